@@ -1,0 +1,26 @@
+import type { HeaderList } from './headers.js'
+
+export interface CapturedRequest {
+  method: string
+  /** Path and query, exactly as the client sent them. */
+  url: string
+  headers: HeaderList
+  body: Buffer
+}
+
+/** What one system did. The body is as it was sent: without chunk framing, but still content-encoded. */
+export interface Observation {
+  status: number
+  headers: HeaderList
+  body: Buffer
+}
+
+/** One request with legacy's response. */
+export interface Exchange {
+  /** When legacy finished answering, in milliseconds since the epoch. */
+  at: number
+  /** How long legacy took. */
+  latencyMs: number
+  request: CapturedRequest
+  response: Observation
+}

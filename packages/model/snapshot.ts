@@ -1,0 +1,54 @@
+import { apiId, isSafeMethod, parseApiName } from './api-name.js'
+import type { ApiSettings, Config, Declaration, GlobalSettings, When } from './settings.js'
+
+/** All settings at one moment: what is broadcast to gateways and verifiers. */
+export interface Snapshot {
+  /** Grows with every change. */
+  version: number
+  global: GlobalSettings
+  /** Whether a GET or HEAD that nobody declared is a read, as in `serve`, or off. */
+  verifyDiscovered: boolean
+  apis: ListedApi[]
+}
+
+export interface ListedApi {
+  id: string
+  name: string
+  when?: When
+  /** A declared template claims every path that fits it; a discovered one only the paths that fold into it. */
+  declared: boolean
+  /** Only what was set on this API. */
+  settings: Partial<ApiSettings>
+}
+
+export function globalSettings(set: Partial<GlobalSettings>): GlobalSettings {
+  return { paused: false, defaults: {}, build: {}, rules: [], waivers: [], masking: { add: [], exempt: [] }, ...set }
+}
+
+/** An API's own settings over the defaults. Global rules, waivers and masking apply on top of these. */
+export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Omit<ListedApi, 'id'>): ApiSettings {
+  const read = isSafeMethod(parseApiName(api.name).method) && (api.declared || snapshot.verifyDiscovered)
+  return {
+    mode: read ? 'read' : 'off',
+    ratio: 1,
+    sampleBy: null,
+    maxPerSecond: 500,
+    window: null,
+    retry: { attempts: 0, delayMs: 200 },
+    candidate: {},
+    rules: [],
+    waivers: [],
+    masking: { add: [], exempt: [] },
+    ...snapshot.global.defaults,
+    ...api.settings,
+  }
+}
+
+export function listedApi({ name, when, ...settings }: Declaration): ListedApi {
+  return { id: apiId(name), name, when, declared: true, settings }
+}
+
+/** The settings that a config file gives on its own, with no store behind it. */
+export function snapshotOf({ apis = [], ...global }: Config, verifyDiscovered: boolean): Snapshot {
+  return { version: 0, global: globalSettings(global), verifyDiscovered, apis: apis.map(listedApi) }
+}

@@ -1,0 +1,45 @@
+import { z } from 'zod'
+
+export const verdictSchema = z.enum(['match', 'waived', 'partial', 'mismatch', 'inconclusive', 'error', 'skipped'])
+export type Verdict = z.infer<typeof verdictSchema>
+export const VERDICTS: readonly Verdict[] = verdictSchema.options
+
+export const countsSchema = z.record(verdictSchema, z.int())
+export type Counts = z.infer<typeof countsSchema>
+
+export function zeroCounts(): Counts {
+  return { match: 0, waived: 0, partial: 0, mismatch: 0, inconclusive: 0, error: 0, skipped: 0 }
+}
+
+/** Why a request was not compared. */
+export type SkipReason =
+  | 'paused'
+  | 'off'
+  | 'unsafe-method'
+  | 'window'
+  | 'ratio'
+  | 'rate'
+  | 'no-settings'
+  | 'too-large'
+  | 'stream'
+  | 'aborted'
+  | 'no-response'
+  | 'overload'
+  | 'expired'
+  | 'backoff'
+  | 'not-modified'
+
+/** What qualifies a verdict. Reasons are a closed list, so they can be logged and used as metric labels. */
+export type Reason =
+  | SkipReason
+  // match
+  | 'after-retry'
+  // mismatch
+  | 'intermittent'
+  // inconclusive
+  | 'noise'
+  | 'legacy-status-changed'
+  // error
+  | 'unreachable'
+  | 'timeout'
+  | 'no-credentials'
