@@ -1,0 +1,105 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import { Queue, Worker } from 'bullmq'
+import type { Log } from '../model/log.js'
+import type { Keys } from '../secret/keys.js'
+import { seal, unseal } from '../secret/seal.js'
+import type { Coordination } from './coordination.js'
+import { withDeadline } from './deadline.js'
+import { assertRoom, JOB_CONCURRENCY, rateWindow } from './job-limits.js'
+import { RECONNECTION, type RedisLink } from './redis-link.js'
+
+const CLOSE_TIMEOUT_MS = 1000
+
+export type Jobs = Pick<Coordination, 'enqueue' | 'work' | 'close'>
+
+export function redisJobs(link: RedisLink, server: { url: string; prefix: string }, keys: Keys, log: Log): Jobs {
+  const prefix = `${server.prefix}:jobs`
+  const queues = new Map<string, { queue: Queue<string>; adding: number }>()
+  const workers: Worker<string>[] = []
+  const running = new Set<Promise<void>>()
+
+  function producerOf(name: string): { queue: Queue<string>; adding: number } {
+    const producer = queues.get(name) ?? {
+      // With either check, a connection lost at the wrong moment would break the queue for good.
+      queue: new Queue<string>(encodeURIComponent(name), {
+        connection: link.redis,
+        prefix,
+        skipWaitingForReady: true,
+        skipVersionCheck: true,
+        streams: { events: { maxLen: 100 } },
+      }).on('error', () => {}),
+      adding: 0,
+    }
+    queues.set(name, producer)
+    return producer
+  }
+
+  /** Never rejects: BullMQ would write the error's message into Redis, unsealed. */
+  async function runSealed(queue: string, data: string, run: (payload: Buffer) => Promise<void>): Promise<void> {
+    try {
+      const payload = unseal(keys, `job ${queue}`, Buffer.from(data, 'base64'))
+      if (payload) return await run(payload)
+      log.error(
+        { queue },
+        'A job in Redis is dropped: it is damaged or was sealed with another secret. ' +
+          'UNDERSTUDY_SECRET must be the same in every process',
+      )
+    } catch (error) {
+      log.error({ queue, error: (error as Error).name }, 'A job failed')
+    }
+  }
+
+  return {
+    enqueue: (name, payload, delayMs) =>
+      link.call(async () => {
+        const producer = producerOf(name)
+        const ahead = producer.adding++
+        try {
+          assertRoom(name, ahead + (await producer.queue.count()), payload)
+          const data = seal(keys, `job ${name}`, payload).toString('base64')
+          await producer.queue.add('job', data, { delay: delayMs, removeOnComplete: true, removeOnFail: true })
+        } finally {
+          producer.adding--
+        }
+      }),
+
+    work(name, { perSecond }, run) {
+      const worker = new Worker<string>(
+        encodeURIComponent(name),
+        async (job) => {
+          const done = runSealed(name, job.data, run)
+          running.add(done)
+          await done
+          running.delete(done)
+        },
+        {
+          connection: { url: server.url, ...RECONNECTION },
+          prefix,
+          concurrency: JOB_CONCURRENCY,
+          limiter: rateWindow(perSecond),
+          // A job whose worker died may have reached legacy, so it is not started again.
+          maxStalledCount: 0,
+          maxStartedAttempts: 1,
+          runRetryDelay: 1000,
+        },
+      )
+      // The link reports outages.
+      workers.push(worker.on('error', () => {}))
+    },
+
+    async close() {
+      // BullMQ's own graceful close waits for Redis, however long it is away.
+      await Promise.all(workers.map((worker) => worker.pause(true)))
+      while (running.size > 0) {
+        await Promise.all(running)
+        // Lets BullMQ send the removal of the finished jobs.
+        await nextTurn()
+      }
+      const closing = [
+        ...workers.map((worker) => worker.close(true)),
+        ...[...queues.values()].map(({ queue }) => queue.close()),
+      ]
+      await withDeadline(CLOSE_TIMEOUT_MS, 'Redis', Promise.all(closing)).catch(() => {})
+    },
+  }
+}
