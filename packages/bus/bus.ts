@@ -31,7 +31,8 @@ export class RecordTooLargeError extends Error {
 export interface Publisher {
   /**
    * Resolves once the bus holds the record, and otherwise rejects within a bounded time; the record may have
-   * arrived all the same. The caller sends it again. Several calls may be in flight.
+   * arrived all the same. The caller sends it again. Several calls may be in flight. The in-process bus holds
+   * nothing itself, so there a call lasts as long as `accept` does.
    */
   publish(record: OutgoingRecord): Promise<void>
   close(): Promise<void>
@@ -48,5 +49,6 @@ export interface Subscription {
 /**
  * Starts delivering records to `accept`, one call at a time and in order within a stream. The next waits for the
  * promise, which is the only back-pressure. It returns at once, and keeps trying while the bus is away.
+ * A record that `accept` rejects comes again: Kafka repeats it, and in process its `publish` rejects.
  */
 export type Subscribe = (accept: (delivery: Delivery) => Promise<void>) => Subscription
