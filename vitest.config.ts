@@ -1,9 +1,14 @@
+import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
+import { summaryReporter } from './test/servers/summary-reporter.js'
 
 export default defineConfig({
   test: {
     include: ['{packages,services,test}/**/*.test.ts'],
     globalSetup: 'test/servers/shared.ts',
+    reporters: ['default', summaryReporter],
+    // Most slow tests wait for a server. Vitest's default would run them one by one on two cores.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
