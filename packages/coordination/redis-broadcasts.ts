@@ -80,9 +80,8 @@ export function redisBroadcasts(
 
   function subscribe(): Redis {
     const redis = link.redis.duplicate()
-    // The link reports outages.
-    redis.on('error', () => {}).on('message', updateAll)
-    return redis.on('ready', () => redis.subscribe(channel).then(updateAll, () => {}))
+    redis.on('error', link.report).on('message', updateAll)
+    return redis.on('ready', () => redis.subscribe(channel).then(updateAll, link.report))
   }
 
   const poll = setInterval(() => {

@@ -27,7 +27,7 @@ export function redisJobs(link: RedisLink, server: { url: string; prefix: string
         skipWaitingForReady: true,
         skipVersionCheck: true,
         streams: { events: { maxLen: 100 } },
-      }).on('error', () => {}),
+      }).on('error', link.report),
       adding: 0,
     }
     queues.set(name, producer)
@@ -83,8 +83,7 @@ export function redisJobs(link: RedisLink, server: { url: string; prefix: string
           runRetryDelay: 1000,
         },
       )
-      // The link reports outages.
-      workers.push(worker.on('error', () => {}))
+      workers.push(worker.on('error', link.report))
     },
 
     async close() {

@@ -10,6 +10,8 @@ export const RECONNECTION = {
   retryStrategy: (attempt: number): number => Math.min(attempt * 100, 500),
   connectTimeout: TIMEOUT_MS,
   disconnectTimeout: 100,
+  // After a failover the old primary stays up as a replica, and the name points elsewhere.
+  reconnectOnError: (error: Error): boolean => error.message.startsWith('READONLY'),
 }
 
 export interface RedisLink {
@@ -17,6 +19,8 @@ export interface RedisLink {
   redis: Redis
   /** Runs `commands`, or rejects at once while Redis is away. Only the first connection attempt is waited for. */
   call<T>(commands: (redis: Redis) => Promise<T>): Promise<T>
+  /** Logs each kind of refusal, such as NOPERM or OOM, once. Lost connections are logged as outages instead. */
+  report(error: Error): void
   ready(): boolean
 }
 
@@ -34,8 +38,18 @@ export function redisLink(url: string, log: Log): RedisLink {
   redis.on('error', outage.failed).on('ready', outage.recovered)
   const firstAttempt = once(redis, 'ready', { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => {})
   const ready = (): boolean => redis.status === 'ready' && redis.stream.writable
+  const refusals = new Set<string | undefined>()
+
+  function report({ name, message }: Error): void {
+    const kind = message.split(' ', 1)[0]
+    if (name !== 'ReplyError' || !ready() || refusals.has(kind)) return
+    refusals.add(kind)
+    log.error({ cause: message }, 'Redis refused a command')
+  }
+
   return {
     redis,
+    report,
     ready,
     async call(commands) {
       await firstAttempt
@@ -43,6 +57,7 @@ export function redisLink(url: string, log: Log): RedisLink {
       try {
         return await commands(redis)
       } catch (error) {
+        report(error as Error)
         // ioredis attaches the command's arguments, which callers would log.
         throw new Error(ready() ? (error as Error).message : 'Redis is not reachable')
       }

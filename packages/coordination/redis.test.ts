@@ -80,6 +80,15 @@ describeWith(['redis'], 'with a Redis of its own', () => {
     expect(await open({ url: `redis://:correct-horse@127.0.0.1:${port}` }).present('a', 'a', 1000)).toBe(1)
   })
 
+  it('reports a user who may not read the keys', async () => {
+    const server = await ownRedis()
+    const redis = new Redis(server.url)
+    onTestFinished(() => redis.disconnect())
+    await redis.acl('SETUSER', 'narrow', 'on', '>horse', '~other:*', '&*', '+@all')
+    const { log } = open({ url: `redis://narrow:horse@127.0.0.1:${server.port}` })
+    await expect.poll(() => log.lines).toEqual([expect.stringContaining('NOPERM')])
+  })
+
   for (const [fault, cure] of [
     ['kill', 'restart'],
     ['freeze', 'thaw'],
