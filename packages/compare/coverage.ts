@@ -1,0 +1,57 @@
+import type { Observation } from '../model/exchange.js'
+import { contentOf, structureOf } from './body.js'
+import { itemClauses } from './fingerprint.js'
+import { headerMap } from './headers.js'
+import { TooLarge } from './limits.js'
+import { type Clauses, clauseOf, compilePolicy, type Policy } from './policy.js'
+import { atOf, type Trail, trailAt } from './report.js'
+import { isFields, Repeated, type Value } from './value.js'
+
+export interface Covered {
+  at: string
+  /** `order` means that only the order of the list there is free, and not its items. */
+  by: 'rule' | 'order' | 'waiver'
+}
+
+/** The paths in each observation that a rule or a waiver in force at the time `at` speaks for. */
+export function coveredPaths(
+  policy: Pick<Policy, 'rules' | 'waivers'>,
+  legacy: Observation,
+  candidate: Observation,
+  at: number,
+): { legacy: Covered[]; candidate: Covered[] } {
+  const clauses = compilePolicy(policy)
+  const of = (observation: Observation): Covered[] => {
+    const headers = Object.fromEntries(headerMap(observation.headers))
+    return [...cover({ status: observation.status, headers, body: bodyOf(observation) }, clauses, trailAt('$'), at)]
+  }
+  return { legacy: of(legacy), candidate: of(candidate) }
+}
+
+function bodyOf(observation: Observation): Value {
+  try {
+    return structureOf(contentOf(observation)) ?? observation.body.toString()
+  } catch (error) {
+    if (error instanceof TooLarge) return observation.body
+    throw error
+  }
+}
+
+function* cover(value: Value, clauses: Clauses, up: Trail, now: number): Generator<Covered> {
+  const isList = Array.isArray(value)
+  const isWaived =
+    clauseOf(clauses, 'waived', now) ||
+    (value === null && clauseOf(clauses, 'null-as-absent', now)) ||
+    (!isList && !isFields(value) && clauseOf(clauses, 'tolerance', now))
+  if (isWaived && !(value instanceof Repeated)) yield { at: atOf(up), by: 'waiver' }
+  else if (clauseOf(clauses, 'shape', now)?.fits(value)) yield { at: atOf(up), by: 'rule' }
+  else if (isList) {
+    if (clauseOf(clauses, 'unordered', now)) yield { at: atOf(up), by: 'order' }
+    for (const [key, item] of value.entries()) {
+      yield* cover(item, itemClauses(value, clauses, key), { up, key, within: value }, now)
+    }
+  } else if (isFields(value)) {
+    for (const [key, field] of Object.entries(value))
+      yield* cover(field, clauses.child(key), { up, key, within: value }, now)
+  }
+}

@@ -1,0 +1,123 @@
+import type { Difference } from '../model/difference.js'
+import type { Observation } from '../model/exchange.js'
+import type { Reason } from '../model/verdict.js'
+import type { Comparator } from './comparator.js'
+import type { Context } from './headers.js'
+import { newCap } from './report.js'
+
+export interface Pair {
+  legacy: Observation
+  candidate: Observation
+}
+
+export interface RetryJudgement {
+  verdict: 'match' | 'waived' | 'mismatch' | 'inconclusive'
+  reason?: Reason
+  /** What stands against the candidate. */
+  differences: Difference[]
+  /** Where the two differ, but legacy also differs from itself. */
+  noise: Difference[]
+  /** The pair that both lists come from. */
+  shown: 'first' | 'fresh'
+}
+
+const LAST_INDEX = /\[\d+\]$| line \d+$/
+const WORD_BREAK = /([\s,;|<>"'=&]+)/
+
+/** Judges a pair that mismatched, in the light of a fresh pair for the same request. */
+export function judgeRetry(compare: Comparator, context: Context, first: Pair, fresh: Pair): RetryJudgement {
+  const before = compare(first.legacy, first.candidate, context, true).differences
+  const after = compare(fresh.legacy, fresh.candidate, context, true)
+  if (after.verdict === 'skipped') return judgement('mismatch', undefined, 'first', before, [])
+
+  const recurring = new Set(before.filter(({ kind }) => kind !== 'bytes').map(signature))
+  const recurs = (difference: Difference): boolean => recurring.has(signature(difference))
+  if (first.legacy.status !== fresh.legacy.status) {
+    const steady = after.differences.filter(recurs)
+    if (steady.length) return judgement('mismatch', undefined, 'fresh', steady, [])
+    return judgement('inconclusive', 'legacy-status-changed', 'first', [], [])
+  }
+
+  // Positions are those of the left-hand side, so legacy's movement is taken once from each end.
+  const ownContext = { ...context, candidateHosts: context.legacyHosts }
+  const movement = (from: Pair, to: Pair): Difference[] => compare(from.legacy, to.legacy, ownContext, true).differences
+  const now = sift(after.differences, movement(fresh, first), recurs)
+  if (now.steady.length) return judgement('mismatch', undefined, 'fresh', now.steady, now.noise)
+  const then = sift(before, movement(first, fresh), () => false)
+  if (then.steady.length) return judgement('mismatch', 'intermittent', 'first', then.steady, then.noise)
+  if (now.noise.length) return judgement('inconclusive', 'noise', 'fresh', [], now.noise)
+  return judgement(after.verdict, 'after-retry', 'fresh', [], [])
+}
+
+function judgement(
+  verdict: RetryJudgement['verdict'],
+  reason: Reason | undefined,
+  shown: RetryJudgement['shown'],
+  differences: Difference[],
+  noise: Difference[],
+): RetryJudgement {
+  return { verdict, ...(reason && { reason }), differences: capped(differences), noise: capped(noise), shown }
+}
+
+function capped(differences: Difference[]): Difference[] {
+  const admits = newCap()
+  return differences.filter(({ kind, place }) => admits(kind, place))
+}
+
+function signature({ kind, place, legacy, candidate }: Difference): string {
+  return `${kind} ${place} ${legacy} ${candidate}`
+}
+
+/** Parts the differences that legacy's own movement explains from those that it does not. */
+function sift(
+  differences: Difference[],
+  movement: Difference[],
+  isSteady: (difference: Difference) => boolean,
+): { steady: Difference[]; noise: Difference[] } {
+  const moves = new Map(movement.map((move) => [positionOf(move), move]))
+  for (const move of movement) {
+    // A list that lost an item has changed its members just as one that gained one has.
+    const gap = move.candidate === undefined && LAST_INDEX.test(move.at) && positionOf({ ...move, legacy: undefined })
+    if (gap && !moves.has(gap)) moves.set(gap, move)
+  }
+  const steady: Difference[] = []
+  const noise: Difference[] = []
+  for (const difference of differences) {
+    const move = isSteady(difference) ? undefined : explanation(difference, moves)
+    if (move) noise.push(difference)
+    else steady.push(difference)
+  }
+  return { steady, noise }
+}
+
+/** An extra item has no position in legacy's list, and an offset into bytes says nothing of what follows it. */
+function positionOf({ at, legacy }: Difference): string {
+  return legacy === undefined ? at.replace(LAST_INDEX, '[+]') : at.replace(/ byte \d+$/, '')
+}
+
+function explanation(difference: Difference, moves: Map<string, Difference>): Difference | undefined {
+  const position = positionOf(difference)
+  const move = moves.get(position)
+  if (move?.kind === 'text' && difference.kind === 'text') return wordsMoved(difference, move) ? move : undefined
+  if (move && (move.kind === difference.kind || replacesWhole(move))) return move
+  for (const { index } of position.matchAll(/[.[]/g)) {
+    const above = moves.get(position.slice(0, index))
+    if (above && replacesWhole(above)) return above
+  }
+  return undefined
+}
+
+/** A value that only changed, or a list that only changed its order, explains no other kind of difference. */
+function replacesWhole({ kind }: Difference): boolean {
+  return kind === 'missing' || kind === 'extra' || kind === 'null' || kind === 'type'
+}
+
+/** Whether, within one line, the candidate departs from legacy only in words that legacy itself changed. */
+function wordsMoved(difference: Difference, move: Difference): boolean {
+  if (difference.legacy === undefined || move.candidate === undefined) return true
+  const [line = [], again = [], theirs = []] = [difference.legacy, move.candidate, difference.candidate].map((text) =>
+    text?.split(WORD_BREAK),
+  )
+  if (line.length !== again.length) return theirs.length > 0
+  return theirs.length === line.length && line.every((word, i) => word === theirs[i] || word !== again[i])
+}

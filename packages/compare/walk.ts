@@ -1,0 +1,202 @@
+import type { DifferenceKind } from '../model/difference.js'
+import type { Rule } from '../model/rule.js'
+import { alignOrdered, alignUnordered, isReordered, NONE } from './align.js'
+import { isWithin } from './decimal.js'
+import { itemClauses } from './fingerprint.js'
+import { parseJson } from './json.js'
+import { type Clauses, clauseOf, scalarText } from './policy.js'
+import { atOf, Lines, placeOf, type Report, type Trail } from './report.js'
+import { suggestRule } from './suggest.js'
+import { ExactNumber, type Fields, occurrencesOf, Repeated, SEQUENCE, typeOf, type Value } from './value.js'
+
+type Side = Value | undefined
+
+/**
+ * Walks two values side by side. Every method tells whether they agree. Without a report, the walk is a probe:
+ * it stops at the first difference.
+ */
+export class Walk {
+  /** Whether some difference was accepted by a waiver. */
+  waived = false
+
+  constructor(
+    private readonly now: number,
+    private report: Report | undefined,
+  ) {}
+
+  values(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
+    if (Object.is(legacy, candidate)) return true
+    if (clauses.here.length === 0 || !clauseOf(clauses, 'waived', this.now)) {
+      return this.unwaived(legacy, candidate, clauses, trail)
+    }
+    return this.probe(() => this.unwaived(legacy, candidate, clauses, trail)) || this.waive()
+  }
+
+  /** Two texts with no structure: rules may take them whole, and otherwise they are compared line by line. */
+  texts(legacy: string, candidate: string, clauses: Clauses, trail: Trail): boolean {
+    if (this.probe(() => this.values(legacy, candidate, clauses, trail))) return true
+    if (clauseOf(clauses, 'json', this.now) || suggestRule(legacy, candidate, '$')) {
+      return this.values(legacy, candidate, clauses, trail)
+    }
+    return this.lists(linesOf(legacy), linesOf(candidate), clauses, trail)
+  }
+
+  /** A difference that only a waiver of the whole value accepts. */
+  outright(kind: DifferenceKind, legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
+    return clauseOf(clauses, 'waived', this.now) ? this.waive() : this.differ(kind, trail, legacy, candidate)
+  }
+
+  private unwaived(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
+    if (legacy === undefined || candidate === undefined) {
+      const isNull = legacy === null || candidate === null
+      const isMember = 'key' in trail && typeof trail.key === 'string'
+      if (isNull && isMember && clauseOf(clauses, 'null-as-absent', this.now)) return this.waive()
+      return this.differ(legacy === undefined ? 'extra' : 'missing', trail, legacy, candidate)
+    }
+    if (legacy instanceof Repeated || candidate instanceof Repeated) {
+      const list = legacy instanceof Repeated ? legacy : (Repeated.of<Value>(legacy) as Value[])
+      return this.lists(list, occurrencesOf(candidate), clauses, trail)
+    }
+    const type = typeOf(legacy)
+    if (type !== typeOf(candidate)) {
+      return this.differ(legacy === null || candidate === null ? 'null' : 'type', trail, legacy, candidate)
+    }
+    if (type === 'object') return this.fields(legacy as Fields, candidate as Fields, clauses, trail)
+    if (type === 'array') return this.lists(legacy as Value[], candidate as Value[], clauses, trail)
+    if (type === 'bytes') return this.bytes(legacy as Buffer, candidate as Buffer, trail)
+    if (legacy instanceof ExactNumber && legacy.canonical === (candidate as ExactNumber).canonical) return true
+    return this.scalars(legacy, candidate, clauses, trail)
+  }
+
+  /** Two unequal scalars of one type. */
+  private scalars(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
+    let kind: DifferenceKind = 'value'
+    let fitted = false
+    for (const clause of clauses.here) {
+      if (clause.is !== 'shape') continue
+      // Where rules overlap, as a global one and an API's may, all of them must hold.
+      fitted = clause.agree ? clause.agree(legacy, candidate) : clause.fits(legacy) && clause.fits(candidate)
+      if (fitted) continue
+      if (!clause.fits(legacy) || !clause.fits(candidate)) kind = 'shape'
+      break
+    }
+    if (fitted) return true
+    if (typeof legacy === 'string' && clauseOf(clauses, 'json', this.now)) {
+      const ours = parseJson(legacy)
+      const theirs = parseJson(candidate as string)
+      if (ours !== undefined && theirs !== undefined) return this.values(ours, theirs, clauses, trail)
+      kind = 'shape'
+    }
+    for (const clause of clauses.here) {
+      if (clause.is !== 'tolerance' || this.now >= clause.until) continue
+      if (isWithin(scalarText(legacy) ?? '', scalarText(candidate) ?? '', clause.tolerance)) return this.waive()
+    }
+    const isRuled = clauseOf(clauses, 'shape', this.now) !== undefined
+    return this.differ(kind, trail, legacy, candidate, (at) =>
+      isRuled ? undefined : suggestRule(legacy, candidate, at),
+    )
+  }
+
+  private fields(legacy: Fields, candidate: Fields, clauses: Clauses, up: Trail): boolean {
+    let agree = true
+    let shared = 0
+    for (const key of Object.keys(legacy)) {
+      const ours = legacy[key]
+      const theirs = Object.hasOwn(candidate, key) ? candidate[key] : undefined
+      if (theirs !== undefined) shared++
+      if (Object.is(ours, theirs) || this.values(ours, theirs, clauses.child(key), { up, key, within: legacy }))
+        continue
+      if (!this.report) return false
+      agree = false
+    }
+    const theirKeys = Object.keys(candidate)
+    for (const key of theirKeys.length === shared ? [] : theirKeys) {
+      if (Object.hasOwn(legacy, key)) continue
+      if (!this.values(undefined, candidate[key], clauses.child(key), { up, key, within: candidate })) agree = false
+    }
+    const ours = legacy[SEQUENCE]
+    const theirs = candidate[SEQUENCE]
+    if (!ours || !theirs || clauseOf(clauses, 'unordered', this.now)) return agree
+    if (sharedSequence(ours, candidate) === sharedSequence(theirs, legacy)) return agree
+    return this.differ('order', up, ours, theirs, (at) => ({ at, as: 'unordered' }))
+  }
+
+  private lists(legacy: Value[], candidate: Value[], clauses: Clauses, up: Trail): boolean {
+    const item = (key: number, ours: Side, theirs: Side): boolean =>
+      this.values(ours, theirs, itemClauses(legacy, clauses, key), { up, key, within: legacy })
+    const unordered = clauseOf(clauses, 'unordered', this.now)
+    if (legacy.length === 1 && candidate.length === 1 && !unordered) return item(0, legacy[0], candidate[0])
+
+    const { waived } = this
+    const inStep =
+      legacy.length === candidate.length && this.probe(() => legacy.every((ours, i) => item(i, ours, candidate[i])))
+    // In an unordered list, another pairing may do without the waiver that this one needed.
+    if (inStep && (!unordered || waived === this.waived)) return true
+    this.waived = waived
+    if (!unordered && !this.report) return false
+
+    const lists = { legacy, candidate, clauses: itemClauses(legacy, clauses, NONE), now: this.now }
+    const alignment = unordered ? alignUnordered(lists, unordered.key) : alignOrdered(lists)
+    let agree = true
+    if (!unordered && isReordered(alignment)) {
+      agree = this.differ('order', up, legacy, candidate, (at) => ({ at, as: 'unordered' }))
+    }
+    for (let i = 0; i < legacy.length && (agree || this.report); i++) {
+      const partner = alignment.partners[i] as number
+      if (!item(i, legacy[i], partner === NONE ? undefined : candidate[partner])) agree = false
+    }
+    for (let i = 0; i < candidate.length && (agree || this.report); i++) {
+      if (alignment.taken[i] === NONE && !item(i, undefined, candidate[i])) agree = false
+    }
+    return agree
+  }
+
+  private bytes(legacy: Buffer, candidate: Buffer, trail: Trail): boolean {
+    if (legacy.equals(candidate)) return true
+    let offset = 0
+    while (legacy[offset] === candidate[offset]) offset++
+    return this.differ('bytes', { at: `${atOf(trail)} byte ${offset}`, place: placeOf(trail) }, legacy, candidate)
+  }
+
+  private probe(agrees: () => boolean): boolean {
+    const { report } = this
+    this.report = undefined
+    try {
+      return agrees()
+    } finally {
+      this.report = report
+    }
+  }
+
+  private waive(): true {
+    this.waived = true
+    return true
+  }
+
+  private differ(kind: DifferenceKind, trail: Trail, legacy: Side, candidate: Side, suggest?: Suggest): false {
+    if ('within' in trail && trail.within instanceof Lines) this.report?.add('text', trail, legacy, candidate)
+    else this.report?.add(kind, trail, legacy, candidate, suggest)
+    return false
+  }
+}
+
+type Suggest = (at: string) => Rule | undefined
+
+/** Splitting loses nothing: a carriage return stays on its line, and a last line feed leaves an empty line. */
+function linesOf(text: string): Value[] {
+  const lines = new Lines()
+  for (const line of text.split('\n')) lines.push(line)
+  return lines
+}
+
+/** The order of an element's children, without those that the other element lacks and that are reported as such. */
+function sharedSequence(names: string[], other: Fields): string {
+  const seen = new Map<string, number>()
+  return names
+    .filter((name) => {
+      const count = (seen.get(name) ?? 0) + 1
+      seen.set(name, count)
+      return count <= occurrencesOf(other[name]).length
+    })
+    .join(' ')
+}
