@@ -14,8 +14,8 @@ export interface Part {
 }
 
 /** Undoes percent-encoding in a text of one character per byte. Bytes that are not text stay bytes. */
-export function decodeField(field: string, charset?: string, plusIsSpace = true): string | Buffer {
-  const bytes = unescapeBuffer(field, plusIsSpace)
+export function decodeField(field: string, charset?: string): string | Buffer {
+  const bytes = unescapeBuffer(field, true)
   return decodeText(bytes, charset) ?? bytes
 }
 

@@ -52,9 +52,9 @@ export const exactRuleSchema = z.discriminatedUnion('as', [
 ])
 export type Rule = z.infer<typeof exactRuleSchema>
 
-// A codec, unlike a transform, can also encode, which a response schema needs.
+/** Takes `as` in any letter case. A codec, unlike a transform, can also encode, which a response schema needs. */
 export const ruleSchema = z.codec(
-  z.looseObject({ at: z.unknown().optional(), as: z.unknown().optional() }),
+  z.looseObject({}).meta({ oneOf: z.toJSONSchema(exactRuleSchema).oneOf }),
   exactRuleSchema,
   {
     decode: (rule) => ({ ...rule, as: typeof rule.as === 'string' ? rule.as.trim().toLowerCase() : rule.as }) as Rule,

@@ -1,0 +1,66 @@
+import type { Difference } from '../model/difference.js'
+import { parsePath, stepText } from '../model/path.js'
+import { maskHeader } from './headers.js'
+import { below, maskJson, maskName, occurrence, type Scope } from './scope.js'
+
+/** The most characters of a value that a difference keeps. The whole of it is in the kept body. */
+const MAX_VALUE_LENGTH = 4096
+const MAX_PATH_LENGTH = 1000
+
+/** `root` is the scope of `$`. A path is masked whatever the settings exempt, since it names a finding. */
+export function maskPath(path: string, root: Scope): string {
+  const { steps, rest } = parsePath(path)
+  const masked = steps.map(({ select, index, deep }) => {
+    const step =
+      select === null ? (index ? '[*]' : '.*') : stepText(typeof select === 'string' ? maskName(select, root) : select)
+    return deep ? `..${step.replace(/^\./, '')}` : step
+  })
+  const whole = `${path.startsWith('$') ? '$' : ''}${masked.join('')}${maskName(rest, root)}`
+  return whole.length > MAX_PATH_LENGTH ? whole.slice(0, MAX_PATH_LENGTH) + root.token('masked', whole) : whole
+}
+
+export function scopeAt(path: string, root: Scope): Scope {
+  return parsePath(path).steps.reduce(
+    (scope, { select }) => (typeof select === 'string' ? below(scope, select) : occurrence(scope, select ?? -1)),
+    root,
+  )
+}
+
+/** Gives a piece of one side's body text, masked as it is in the kept body. */
+export type Excerpt = (text: string) => string
+
+export function maskDifference(difference: Difference, root: Scope, excerpts: [Excerpt, Excerpt]): Difference {
+  const { at, place, legacy, candidate, suggestion } = difference
+  const safe = { ...difference, at: maskPath(at, root), place: maskPath(place, root) }
+  if (legacy !== undefined) safe.legacy = clipped(maskValue(legacy, difference, root, excerpts[0]), root)
+  if (candidate !== undefined) safe.candidate = clipped(maskValue(candidate, difference, root, excerpts[1]), root)
+  if (suggestion) safe.suggestion = { ...suggestion, at: maskPath(suggestion.at, root) }
+  // A rule at a masked path would match nothing.
+  if (safe.suggestion?.at !== suggestion?.at) delete safe.suggestion
+  return safe
+}
+
+function maskValue(json: string, { at, kind }: Difference, root: Scope, excerpt: Excerpt): string {
+  if (kind === 'status' || kind === 'bytes') return json
+  if (kind === 'text') return JSON.stringify(excerpt(JSON.parse(json)))
+  const [part, header, ...inside] = parsePath(at).steps.map(({ select }) => select)
+  const scope = scopeAt(at, root)
+  if (part === 'headers' && header === 'set-cookie' && scope.all !== 'exempt') {
+    const isValue = inside.at(-1) === 'value' && inside.length > 1
+    const masked = isValue
+      ? JSON.stringify(root.token('cookie', JSON.parse(json)))
+      : json.replace(/(?<="value":)"(?:[^"\\]|\\.)*"/g, (value) => `"${root.token('cookie', JSON.parse(value))}"`)
+    return maskJson(masked, { ...scope, all: undefined }) as string
+  }
+  if (part === 'headers' && typeof header === 'string') {
+    const mask = (value: string): string => maskHeader(header, value, scope, below(root, 'query'))
+    const value = JSON.parse(json) as string | string[]
+    return JSON.stringify(Array.isArray(value) ? value.map(mask) : mask(value))
+  }
+  return maskJson(json, scope) ?? JSON.stringify(root.token('masked', json))
+}
+
+function clipped(json: string, root: Scope): string {
+  if (json.length <= MAX_VALUE_LENGTH) return json
+  return JSON.stringify(`${json.slice(json[0] === '"' ? 1 : 0, MAX_VALUE_LENGTH)}… ${root.token('masked', json)}`)
+}

@@ -1,0 +1,38 @@
+import { isSessionCookie, splitPair } from '../compare/cookie.js'
+import type { HeaderList } from '../model/headers.js'
+import { maskName, maskString, repeatedBelow, type Scope } from './scope.js'
+import { maskUrl } from './url.js'
+
+const URL_HEADER = /^(?:(?:content-)?location|referer|x-(?:original|forwarded|rewrite)-ur[il])$/
+
+/** `scope` is that of `$.headers`, and `query` that of `$.query`. */
+export function maskHeaders(headers: HeaderList, scope: Scope, query: Scope): string[] {
+  const scopeOf = repeatedBelow(scope)
+  return headers.map((text, i) => {
+    if (i % 2 === 0) return maskName(text, scope)
+    const name = (headers[i - 1] as string).toLowerCase()
+    return maskHeader(name, text, scopeOf(name), query)
+  })
+}
+
+export function maskHeader(name: string, value: string, scope: Scope, query: Scope): string {
+  if (scope.all === 'exempt') return value
+  if (name === 'cookie') return value.replace(/[^; ][^;]*/g, (pair) => maskCookie(pair, scope))
+  if (name === 'set-cookie') {
+    return value.replace(
+      /^([^;]*)(.*)$/s,
+      (_, pair, attributes) => maskCookie(pair, scope) + maskName(attributes, scope),
+    )
+  }
+  if (scope.all) return maskString(value, scope)
+  if (URL_HEADER.test(name)) return maskUrl(value, query)
+  return maskString(name === 'link' ? value.replace(/(?<=<)[^<>]*/g, (url) => maskUrl(url, query)) : value, scope)
+}
+
+/** A session id gets a kind of its own, by which the comparator knows it again. */
+function maskCookie(pair: string, scope: Scope): string {
+  const [name, value] = splitPair(pair)
+  if (!pair.includes('=')) return scope.token('cookie', name)
+  if (value === '' || scope.settings.child(name).here.includes('exempt')) return pair
+  return `${maskName(name, scope)}=${scope.token(isSessionCookie(name, value) ? 'session' : 'cookie', value)}`
+}

@@ -1,0 +1,96 @@
+import { createHmac } from 'node:crypto'
+import { jsonOf, type Value } from '../compare/index.js'
+import type { Difference } from '../model/difference.js'
+import type { Evidence, KeptObservation } from '../model/example.js'
+import type { CapturedRequest, Observation } from '../model/exchange.js'
+import { type HeaderList, headerValue, withoutHeaders } from '../model/headers.js'
+import { cursorOver } from '../model/path-cursor.js'
+import type { Masking } from '../model/rule.js'
+import { excerptOf, isBinaryBody, maskBody, withUtf8 } from './body.js'
+import { type Excerpt, maskDifference, maskPath, scopeAt } from './difference.js'
+import { maskHeaders } from './headers.js'
+import { below, maskJson, maskString, type Scope, type Setting } from './scope.js'
+import { maskUrl } from './url.js'
+
+export { looksSensitive } from './sensitive.js'
+
+export interface Masker {
+  evidence(request: CapturedRequest, legacy: Observation, candidate: Observation, differences: Difference[]): Evidence
+  /** A path whose keys may be data. Cheap enough to call for every difference. */
+  place(place: string): string
+  /** Free text, such as a trace id or a SQL statement. */
+  text(value: string): string
+  /** The value at a path such as `$.rows.orders[0]`, as masked JSON text. */
+  value(value: Value, at: string): string
+}
+
+/** Letters only, so that no token looks like a number to mask. Ten of them hold 47 bits. */
+const HASH_LETTERS = 10
+const NUMBER_TOKEN = new RegExp(String.raw`(?<!\\)"\[[a-z-]+#([a-z]{${HASH_LETTERS}})\]"`, 'g')
+const MAX_REMEMBERED = 1000
+
+export function createMasker({ add, exempt }: Masking, key: Buffer): Masker {
+  const root: Scope = {
+    token(kind, value, isNumber = false) {
+      // UTF-16 keeps lone surrogates apart, which UTF-8 would turn into one character.
+      const bytes = typeof value === 'string' ? Buffer.from(value, 'utf16le') : value
+      const digest = createHmac('sha256', key).update(bytes).digest()
+      const letters = digest.subarray(0, HASH_LETTERS).map((byte) => 0x61 + (byte % 26))
+      return `[${kind}${isNumber ? '#' : ':'}${String.fromCharCode(...letters)}]`
+    },
+    settings: cursorOver<Setting>([
+      // `[*]` reaches all that `.*` does, and the items of a list too.
+      ...add.flatMap((path) => [path, path.replace(/(?<!\.)\.\*/g, '[*]')]).map((path) => [path, 'add'] as const),
+      ...exempt.map((path) => [path, 'exempt'] as const),
+    ]),
+    depth: 0,
+  }
+  const query = below(root, 'query')
+  const places = new Map<string, string>()
+
+  const message = (sent: { headers: HeaderList; body: Buffer }): { headers: string[]; body: string } => ({
+    headers: maskHeaders(sent.headers, below(root, 'headers'), query).map(storable),
+    body: storable(maskBody(sent, below(root, 'body'))),
+  })
+
+  return {
+    evidence(request, legacy, candidate, differences) {
+      const ours = { status: legacy.status, ...message(legacy) }
+      const theirs = { status: candidate.status, ...message(candidate) }
+      const excerpts: [Excerpt, Excerpt] = [excerptOf(legacy, ours.body, root), excerptOf(candidate, theirs.body, root)]
+      return {
+        request: { method: request.method, url: storable(maskUrl(request.url, query)), ...message(request) },
+        legacy: ours,
+        candidate: theirs,
+        differences: differences.map((difference) => maskDifference(difference, root, excerpts)),
+      }
+    },
+    place(place) {
+      let masked = places.get(place)
+      if (masked === undefined) {
+        masked = maskPath(place, root)
+        if (places.size >= MAX_REMEMBERED) places.clear()
+        if (place.length <= MAX_REMEMBERED) places.set(place, masked)
+      }
+      return masked
+    },
+    text: (value) => storable(maskString(value, root)),
+    value: (value, at) => maskJson(jsonOf(value), scopeAt(at, root)) ?? JSON.stringify(jsonOf(value)),
+  }
+}
+
+/** A kept observation in a form that can be compared again. A masked number becomes a number made from its hash. */
+export function observationOf({ status, headers, body }: KeptObservation): Observation {
+  const plain = withoutHeaders(headers, (name) => name === 'content-encoding' && body !== '')
+  // 0xff is in no UTF-8 text, so the stand-in is compared as bytes again.
+  const bytes = isBinaryBody(body)
+    ? Buffer.from(`\xff${body}`, 'latin1')
+    : Buffer.from(body.replace(NUMBER_TOKEN, (_, letters) => String(Number.parseInt(letters, 36))))
+  const type = headerValue(plain, 'content-type')
+  return { status, headers: plain.map((text, i) => (i % 2 && text === type ? withUtf8(text) : text)), body: bytes }
+}
+
+/** PostgreSQL holds neither NUL nor half a surrogate pair, so they are written as escapes. */
+function storable(text: string): string {
+  return text.replace(/[\0\ud800-\udfff]/gu, (character) => JSON.stringify(character).slice(1, -1))
+}
