@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { outageLog } from '../coordination/outage-log.js'
 import type { Log } from '../model/log.js'
 import type { Delivery, Subscribe } from './bus.js'
-import { DEFAULT_TOPIC, type KafkaOptions, registerCodecs } from './kafka-client.js'
+import { DEFAULT_TOPIC, errorType, type KafkaOptions, registerCodecs } from './kafka-client.js'
 import { kafkaSession, type Session, type Source } from './kafka-session.js'
 
 const RETRY_DELAY_MS = 500
@@ -52,7 +52,8 @@ export function kafkaSubscribe(options: KafkaSubscribeOptions, log: Log): Subscr
         const session = kafkaSession(options, source, { offer, healthy: outage.recovered })
         sessions.set(source, session)
         const reason = await session.ended
-        if (!stopping.signal.aborted) outage.failed(reason)
+        // A cluster's first group, or any after a restart, is told to wait a moment.
+        if (!stopping.signal.aborted && errorType(reason) !== 'GROUP_LOAD_IN_PROGRESS') outage.failed(reason)
         await rest()
       }
     }
