@@ -274,6 +274,20 @@ describe('rules and waivers', () => {
     ])
   })
 
+  test('a waiver of a table covers a row that is compared alone', () => {
+    const rows = createValueComparator({ rules: [], waivers: [{ at: '$.rows.audit' }] })
+    expect(rows({ a: 1 }, undefined, '$.rows.audit[0]', NOW).verdict).toBe('waived')
+    expect(rows({ a: 1 }, undefined, '$.rows.orders[0]', NOW).verdict).toBe('mismatch')
+  })
+
+  test('a large list is paired however it is shuffled or shifted', () => {
+    const items = (n) => range(20_000, (i) => ({ id: uuid(i + n), qty: i }))
+    const id = { at: '$..id', as: 'uuid' }
+    const rules = [id, { at: '$.body', as: 'unordered' }]
+    expect(outcome(json(items(1)), json(items(2).reverse()), { rules })).toBe('match')
+    expect(outcome(json(items(1)), json(items(2).slice(1)), { rules: [id] })).toBe('missing $.body[0]')
+  })
+
   test('covered paths are listed for each side', () => {
     const policy = { rules: [{ at: '$..id', as: 'uuid' }], waivers: [{ at: '$.body.memo' }] }
     expect(coveredPaths(policy, json({ id: uuid(1) }), json({ id: 'bad', memo: 1 }), NOW)).toEqual({

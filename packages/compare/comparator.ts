@@ -6,7 +6,7 @@ import { contentOf, structureOf } from './body.js'
 import { type Context, differingHeaders, type HeaderMap, headerMap, IGNORED_HEADERS, inStep } from './headers.js'
 import { TooLarge } from './limits.js'
 import { mediaOf, textOf } from './media.js'
-import { type Clauses, compilePolicy, type Policy } from './policy.js'
+import { type Clauses, clauseOf, compilePolicy, type Policy } from './policy.js'
 import { Report, trailAt } from './report.js'
 import type { Value } from './value.js'
 import { Walk } from './walk.js'
@@ -70,7 +70,11 @@ export function createComparator(policy: Policy): Comparator {
 export function createValueComparator(policy: Pick<Policy, 'rules' | 'waivers'>): ValueComparator {
   const clauses = compilePolicy(policy)
   return (legacy, candidate, root, at) => {
-    const below = parsePath(root).steps.reduce((cursor, { select }) => cursor.child(select ?? -1), clauses)
+    // A waiver of a whole table covers each row, so the descent stops at one.
+    const below = parsePath(root).steps.reduce(
+      (cursor, { select }) => (clauseOf(cursor, 'waived', at) ? cursor : cursor.child(select ?? -1)),
+      clauses,
+    )
     return judge(at, false, (walk) =>
       walk.values(legacy, candidate, below, { at: root, place: root.replace(/\[\d+\]/g, '[*]') }),
     )
@@ -83,7 +87,8 @@ function judge(now: number, uncapped: boolean, compare: (walk: Walk) => void): C
   try {
     compare(walk)
   } catch (error) {
-    if (!(error instanceof TooLarge)) throw error
+    // JSON inside strings can nest further than any one text does, until the stack runs out.
+    if (!(error instanceof TooLarge || error instanceof RangeError)) throw error
     if (report.differences.length === 0) return skipped('too-large')
     report.truncated = true
   }
@@ -132,7 +137,7 @@ function compareBodies(
   const ourTree = ours.media.format === theirs.media.format ? structureOf(ours) : undefined
   const theirTree = ourTree === undefined ? undefined : structureOf(theirs)
   if (theirTree !== undefined) return walk.values(ourTree, theirTree, clauses, BODY)
-  if (ourTree !== undefined && ours.media.format === 'multipart') return asBytes()
+  if (ours.media.format === 'multipart') return asBytes()
 
   const ourText = textOf(ours.bytes, ours.media)
   const theirText = textOf(theirs.bytes, theirs.media)

@@ -22,7 +22,10 @@ export function splitPair(pair: string): [name: string, value: string] {
 export function cookiesValue(lines: string[], now: number): Fields {
   const cookies = newFields()
   for (const line of lines) {
-    const [[name, value] = ['', ''], ...pairs] = line.split(';').map(splitPair)
+    const [first = '', ...rest] = line.split(';')
+    // With no equals sign, a cookie is all value and no name.
+    const [name, value] = splitPair(first.includes('=') ? first : `=${first}`)
+    const pairs = rest.map(splitPair)
     const attributes = new Map(pairs.filter(([key]) => key).map(([key, text]) => [key.toLowerCase(), text]))
     // Max-Age wins over Expires (RFC 6265 §5.3).
     const maxAge = Number.parseInt(attributes.get('max-age') ?? '', 10)
@@ -32,7 +35,8 @@ export function cookiesValue(lines: string[], now: number): Fields {
     if (!(left <= 0)) cookie.value = isSessionCookie(name, value) ? '(session id)' : value
     for (const [key, text] of attributes) {
       if (key === 'expires' || (key === 'max-age' && left <= 0)) continue
-      addOccurrence(cookie, key, key === 'samesite' || key === 'domain' ? text.toLowerCase().replace(/^\./, '') : text)
+      const meaning = key === 'samesite' || key === 'domain' ? text.toLowerCase().replace(/^\./, '') : text
+      addOccurrence(cookie, key === 'value' ? '@value' : key, meaning)
     }
     addOccurrence(cookies, name, cookie)
   }

@@ -16,7 +16,7 @@ export function maskHeaders(headers: HeaderList, scope: Scope, query: Scope): st
 }
 
 export function maskHeader(name: string, value: string, scope: Scope, query: Scope): string {
-  if (scope.all === 'exempt') return value
+  if (scope.all === 'exempt' || (name === 'access-control-allow-credentials' && value === 'true')) return value
   if (name === 'cookie') return value.replace(/[^; ][^;]*/g, (pair) => maskCookie(pair, scope))
   if (name === 'set-cookie') {
     return value.replace(

@@ -37,6 +37,7 @@ const BODIES = [
   (name, value) => typed('text/plain', `first\n${name}=${value}\n`),
   (name, value) => json({}, name, value),
   (name, value) => json({}, 'Location', `https://x.example/?${name}=${encodeURIComponent(value)}`),
+  (name, value) => typed('text/html', `<html><input type="hidden" name="${name}" value="${value}">`),
   part,
 ]
 const PERSONAL = [
@@ -89,7 +90,15 @@ test('cookies, userinfo and session parameters are masked, and cookie attributes
   )
   expect(JSON.stringify(kept)).not.toContain('1111')
   expect(kept.differences.map(({ legacy }) => legacy)).toContain('"/x"')
-  expect(JSON.stringify(keep(json({}, 'Set-Cookie', 'a=1111')))).not.toContain('1111')
+  for (const line of ['a=1111', '1111', 'a=1111; value=x']) {
+    expect(JSON.stringify(keep(json({}, 'Set-Cookie', line), json({}, 'Set-Cookie', 'a=2')))).not.toContain('1111')
+  }
+})
+
+test('a quoted secret in SQL is masked to its end', () => {
+  expect(masker.text("SET password = 'it''s me' WHERE id = 5")).toMatch(
+    /^SET password = '\[secret:\w+\]' WHERE id = 5$/,
+  )
 })
 
 test('ledger data stays as it was written', () => {

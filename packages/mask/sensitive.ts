@@ -49,12 +49,14 @@ const EMAIL = new RegExp(
 const JWT = /(?<![\w-])eyJ[\w-]{6,}\.[\w-]*(?:\.[\w-]*){1,3}/g
 const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*/g
 const SCHEME =
-  /\b(bearer(?: {1,4}|%20|\+))((?=[a-z]{0,19}[\d._~+/=-]|[a-z]{20})[\w.~+/=-]{6,})|\b(basic )([a-z\d+/]{8,}={1,2})/gi
+  /\b(bearer(?: {1,4}|%20|\+))(?!realm=|error=)((?=[a-z]{0,19}[\d._~+/=-]|[a-z]{20})[\w.~+/=-]{6,})|\b(basic )([a-z\d+/]{8,}={1,2})/gi
 const USERINFO = /(?<=:\/\/)[^\s/?#"<>[\]]{1,512}(?=@)/g
 /** A name and what joins it to a value: `name=`, `"name": "`, `Name: ` or `<name>`. */
 const NAMED =
   /(?<![\w[\uac00-\ud7a3/-])([\w\uac00-\ud7a3-]{2,64})(?:\\?["']? {0,3}[:=] {0,3}(\\?["'])?|(?:(?<=<[\w:-]{2,99}) [^<>]{0,200})?(>)(?:<!\[CDATA\[)?)/g
-const QUOTED_VALUE = { '"': /(?:[^"\\\n]|\\[^\n]){0,4096}/y, "'": /[^'\n]*/y }
+/** A hidden input or a meta tag, as carries a CSRF token. */
+const HTML_FIELD = /(\bname=["']([\w.-]{1,64})["'][^<>]{0,200}?\b(?:value|content)=["'])([^"'<>]+)/gi
+const QUOTED_VALUE = { '"': /(?:[^"\\\n]|\\[^\n]){0,4096}/y, "'": /(?:[^'\n]|''){0,4096}/y }
 const BARE_VALUE = /(?:(?:basic|bearer|digest) )?[^\s&;,"'<>{}[\]]*/iy
 const ELEMENT_VALUE = /[^<\]]*/y
 const NUMBERS = new RegExp(
@@ -66,6 +68,8 @@ const NUMBERS = new RegExp(
   ].join('|')})(?!\d|\.\d{1,2}(?!\d))`,
   'g',
 )
+/** Every pattern above needs one of these, and most values have none. */
+const WORTH_A_LOOK = /[@:=>%&\\+]|\d{4}|eyJ|bearer|-----/i
 /** Lengths and leading digits that card networks issue. */
 const CARD = /^(?:(?:4\d{3}|5[0-8]\d\d|2[2-7]\d\d|35\d\d|6\d{3}|94\d\d)\d{12}|3[47]\d{13}|3[0689]\d{12}|62\d{17})$/
 /** A Korean resident number with no hyphen. Those that start as epoch milliseconds do are left to their field's name. */
@@ -83,12 +87,16 @@ function passesLuhn(digits: string): boolean {
 
 /** Replaces whatever looks sensitive in free text. */
 export function maskText(text: string, token: Tokenize): string {
-  if (text.length < 5) return text
+  if (!WORTH_A_LOOK.test(text)) return text
   const secret = (found: string): string => token('secret', found)
   let masked = text
   if (masked.includes('-----')) masked = masked.replace(PRIVATE_KEY, secret)
   if (masked.includes('://')) masked = masked.replace(USERINFO, secret)
   if (/[:=>]/.test(masked)) masked = maskNamed(masked, token)
+  masked = masked.replace(HTML_FIELD, (found, before, name, value) => {
+    const kind = kindOfName(name)
+    return kind ? before + token(kind, value) : found
+  })
   if (masked.includes('eyJ')) masked = masked.replace(JWT, secret)
   masked = masked.replace(SCHEME, (_, bearer, one, basic, other) => (bearer ?? basic) + secret(one ?? other))
   if (/@|40|64;/.test(masked)) masked = masked.replace(EMAIL, (found) => token('email', found))
