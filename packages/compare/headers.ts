@@ -15,7 +15,7 @@ export interface Context {
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */
 export const IGNORED_HEADERS: readonly string[] = `
-  connection keep-alive proxy-connection transfer-encoding trailer content-length content-encoding
+  connection keep-alive proxy-connection transfer-encoding trailer content-length content-encoding accept-ranges
   content-md5 digest content-digest repr-digest
   date age etag last-modified server x-powered-by via server-timing x-response-time x-runtime
   x-envoy-upstream-service-time x-kong-proxy-latency x-kong-upstream-latency
