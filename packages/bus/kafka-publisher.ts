@@ -1,6 +1,6 @@
 import { withDeadline } from '../coordination/deadline.js'
-import { outageLog } from '../coordination/outage-log.js'
 import type { Log } from '../model/log.js'
+import { outageLog } from '../model/outage-log.js'
 import { type OutgoingRecord, type Publisher, RecordTooLargeError } from './bus.js'
 import {
   DEFAULT_TOPIC,

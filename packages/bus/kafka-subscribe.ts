@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { outageLog } from '../coordination/outage-log.js'
 import type { Log } from '../model/log.js'
+import { outageLog } from '../model/outage-log.js'
 import type { Delivery, Subscribe } from './bus.js'
 import { DEFAULT_TOPIC, errorType, type KafkaOptions, registerCodecs } from './kafka-client.js'
 import { kafkaSession, type Session, type Source } from './kafka-session.js'

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { Redis } from 'ioredis'
 import type { Log } from '../model/log.js'
-import { outageLog } from './outage-log.js'
+import { outageLog } from '../model/outage-log.js'
 
 const TIMEOUT_MS = 2000
 

@@ -19,8 +19,8 @@ export interface Observation {
 export interface Exchange {
   /** When legacy finished answering, in milliseconds since the epoch. */
   at: number
-  /** How long legacy took. */
-  latencyMs: number
+  /** How long legacy took, if that is known. */
+  latencyMs?: number
   request: CapturedRequest
   response: Observation
 }

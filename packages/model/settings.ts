@@ -57,7 +57,7 @@ const candidateSchema = z.strictObject({
 export type CandidateSettings = z.infer<typeof candidateSchema>
 
 const equals = z.union([z.string(), z.number()], 'must be a text or a number')
-const whenSchema = z.union(
+export const whenSchema = z.union(
   [
     z.strictObject({ header: headerNameSchema, equals }),
     z.strictObject({ query: z.string().min(1), equals }),

@@ -1,6 +1,8 @@
 import { apiId, isSafeMethod, parseApiName } from './api-name.js'
 import type { ApiSettings, Config, Declaration, GlobalSettings, When } from './settings.js'
 
+export const SETTINGS_TOPIC = 'settings'
+
 /** All settings at one moment: what is broadcast to gateways and verifiers. */
 export interface Snapshot {
   /** Grows with every change. */

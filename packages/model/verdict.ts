@@ -43,3 +43,4 @@ export type Reason =
   | 'unreachable'
   | 'timeout'
   | 'no-credentials'
+  | 'internal'

@@ -1,16 +1,18 @@
-import type { Log } from '../model/log.js'
+import type { Log } from './log.js'
 
 export interface OutageLog {
   /** Logs the first failure of an outage. Give it only errors that cannot hold captured values. */
   failed(error: unknown): void
   /** Logs the end of an outage, if there was one. */
   recovered(): void
+  failing(): boolean
 }
 
 /** Two lines per outage of `activity`, however many attempts fail. */
 export function outageLog(log: Log, activity: string, fields: object = {}): OutageLog {
   let since: number | undefined
   return {
+    failing: () => since !== undefined,
     failed(error) {
       if (since !== undefined) return
       since = Date.now()
