@@ -1,0 +1,45 @@
+import { type HeaderList, withoutHeaders } from '../model/headers.js'
+
+/** These describe one connection (RFC 9110 §7.6.1). Node has already answered `Expect`. */
+const HOP_BY_HOP = new Set([
+  'connection',
+  'keep-alive',
+  'proxy-connection',
+  'te',
+  'transfer-encoding',
+  'upgrade',
+  'expect',
+])
+
+/** The headers to pass on, less any that `drop` picks by lower-case name. */
+export function endToEnd(headers: HeaderList, drop?: (name: string) => boolean): string[] {
+  const kept: string[] = []
+  let named: string[] | undefined
+  for (let i = 0; i < headers.length; i += 2) {
+    const key = headers[i] as string
+    const value = headers[i + 1] as string
+    const name = key.toLowerCase()
+    if (name === 'connection' && value !== 'keep-alive' && value !== 'close') {
+      named = [...(named ?? []), ...value.toLowerCase().split(/\s*,\s*/)]
+    }
+    if (!HOP_BY_HOP.has(name) && !drop?.(name)) kept.push(key, value)
+  }
+  return named
+    ? withoutHeaders(kept, (name) => name !== 'host' && name !== 'content-length' && named.includes(name))
+    : kept
+}
+
+export function headerText(raw: readonly (Buffer | string)[] | null): string[] {
+  return raw?.map((bytes) => bytes.toString('latin1')) ?? []
+}
+
+/** Such a response ends with its headers, whatever length they state (RFC 9112 §6.3). */
+export function isBodiless(method: string | undefined, status: number): boolean {
+  return method === 'HEAD' || status === 204 || status === 304
+}
+
+export const NO_BYTES: Buffer = Buffer.alloc(0)
+
+export function joinChunks(chunks: Buffer[]): Buffer {
+  return chunks.length > 1 ? Buffer.concat(chunks) : (chunks[0] ?? NO_BYTES)
+}
