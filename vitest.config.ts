@@ -6,6 +6,7 @@ export default defineConfig({
   test: {
     include: ['{packages,services,test}/**/*.test.ts'],
     globalSetup: 'test/servers/shared.ts',
+    setupFiles: 'test/harness/setup.ts',
     reporters: ['default', summaryReporter],
     // Most slow tests wait for a server. Vitest's default would run them one by one on two cores.
     maxWorkers: Math.max(2, availableParallelism() - 1),

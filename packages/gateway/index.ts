@@ -1,0 +1,71 @@
+import type { FastifyPluginAsync } from 'fastify'
+import fastifyPlugin from 'fastify-plugin'
+import { z } from 'zod'
+import { type KafkaOptions, kafkaPublisher } from '../bus/kafka.js'
+import { redisCoordination } from '../coordination/redis.js'
+import { apiNameSchema } from '../model/api-name.js'
+import { parseOrExplain, placeOf } from '../model/usage-error.js'
+import { deriveKeys } from '../secret/keys.js'
+import { createObserver, MAX_CAPTURE_BYTES } from './observer.js'
+
+export type { KafkaOptions }
+
+export interface GatewayOptions {
+  kafka: KafkaOptions
+  /** The URL of the Redis that carries the settings. */
+  redis: string
+  /** Put before every Redis key, so that several installations can share one Redis. */
+  redisPrefix?: string
+  /** Default: `UNDERSTUDY_SECRET`. */
+  secret?: string
+  /** A second secret that is accepted while the first is rotated. Default: `UNDERSTUDY_OTHER_SECRET`. */
+  otherSecret?: string
+  /** A larger body is served whole, and skipped. Default: 8 MiB. */
+  captureBytes?: number
+  /** The most that is held for Kafka; beyond it, requests are skipped. Default: 64 MiB. */
+  bufferBytes?: number
+}
+
+const optionsSchema = z.object({
+  kafka: z.looseObject({ brokers: z.array(z.string()).min(1) }),
+  redis: z.string().regex(/^rediss?:\/\//, 'must be a URL such as redis://127.0.0.1:6379'),
+  captureBytes: z.int().positive().max(MAX_CAPTURE_BYTES).optional(),
+  bufferBytes: z.int().positive().optional(),
+})
+
+const plugin: FastifyPluginAsync<GatewayOptions> = async (app, options) => {
+  parseOrExplain(optionsSchema, options, (path) => `The Understudy gateway's option ${placeOf(path)}`)
+  const { secret = process.env.UNDERSTUDY_SECRET, otherSecret = process.env.UNDERSTUDY_OTHER_SECRET } = options
+  const keys = deriveKeys(secret, otherSecret)
+  const log = app.log.child({ plugin: 'understudy' })
+  const coordination = redisCoordination({ url: options.redis, prefix: options.redisPrefix }, keys, log)
+  const observer = createObserver({
+    ...options,
+    publisher: kafkaPublisher(options.kafka, log),
+    coordination,
+    keys,
+    log,
+  })
+  const templates = new Map<string | undefined, string | null>()
+
+  app.addHook('onRequest', (request, reply, done) => {
+    const route = request.routeOptions.url
+    if (!templates.has(route)) templates.set(route, templateOf(route))
+    observer.observe(request.raw, reply.raw, templates.get(route) ?? undefined)
+    done()
+  })
+  app.addHook('onClose', async () => {
+    await observer.close()
+    await coordination.close()
+  })
+  await observer.settled
+}
+
+/** A route names an API, unless it is a wildcard, as a proxy's is. */
+function templateOf(route: string | undefined): string | null {
+  const template = route?.replace(/\/[^/]*?:(\w+)[^/]*/g, '/:$1')
+  return template && !template.includes('*') && apiNameSchema.safeParse(`GET ${template}`).success ? template : null
+}
+
+/** Publishes the requests and responses of the Fastify app that it is registered in. */
+export const gateway: FastifyPluginAsync<GatewayOptions> = fastifyPlugin(plugin, { name: 'understudy', fastify: '5.x' })

@@ -1,0 +1,130 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { Publisher } from '../bus/bus.js'
+import type { Coordination } from '../coordination/coordination.js'
+import { countPeers } from '../coordination/peers.js'
+import { whyNotAdmitted } from '../model/admission.js'
+import { catchAllName } from '../model/api-name.js'
+import { type Api, createDirectory, type Directory } from '../model/directory.js'
+import { withoutHeaders } from '../model/headers.js'
+import type { Log } from '../model/log.js'
+import { originForm } from '../model/origin.js'
+import type { RequestHead } from '../model/router.js'
+import { SETTINGS_TOPIC, type Snapshot } from '../model/snapshot.js'
+import type { SkipReason } from '../model/verdict.js'
+import type { Keys } from '../secret/keys.js'
+import { isReplayMark, OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
+import { createOutbox, type Outbox } from './outbox.js'
+import { tap } from './tap.js'
+
+export const DEFAULT_CAPTURE_BYTES = 8 * 2 ** 20
+/** Two bodies of this size still fit the record size that the topic is created with. */
+export const MAX_CAPTURE_BYTES = 15 * 2 ** 20
+export const DEFAULT_BUFFER_BYTES = 64 * 2 ** 20
+const FIRST_SETTINGS_MS = 2000
+
+export interface ObserverOptions {
+  publisher: Publisher
+  coordination: Coordination
+  keys: Keys
+  log: Log
+  captureBytes?: number
+  bufferBytes?: number
+  /** The URL of legacy, if requests are proxied to it. */
+  legacy?: string
+}
+
+export interface Observer {
+  /**
+   * Counts a request, and captures it if the settings say so. It takes a client's own `x-understudy-*` headers off
+   * `req`. While a capture runs, it gives a function that gives up on it.
+   */
+  observe(req: IncomingMessage, res: ServerResponse, route?: string): ((reason: SkipReason) => void) | undefined
+  /** Resolves when the first settings are here, or after a short wait for them. */
+  settled: Promise<void>
+  stats(): ReturnType<Outbox['stats']> & { settingsVersion: number | undefined }
+  close(): Promise<void>
+}
+
+/** The gateway's work on plain Node requests, shared by the Fastify plugin and the sidecar. */
+export function createObserver(options: ObserverOptions): Observer {
+  const { coordination, keys, captureBytes = DEFAULT_CAPTURE_BYTES, bufferBytes = DEFAULT_BUFFER_BYTES } = options
+  const outbox = createOutbox({ ...options, bufferBytes })
+  const limits = { captureBytes, reserve: outbox.reserve, release: outbox.release }
+  let directory: Directory | undefined
+  const gateways = countPeers(coordination, 'gateways')
+
+  const settled = new Promise<void>((resolve) => {
+    const patience = setTimeout(resolve, FIRST_SETTINGS_MS)
+    coordination.watch<Snapshot>(SETTINGS_TOPIC, (snapshot) => {
+      directory = createDirectory(snapshot, directory)
+      clearTimeout(patience)
+      resolve()
+    })
+  })
+
+  /** Whether to capture; if not, the request is counted. */
+  function admit(apis: Directory, api: Api, request: RequestHead): boolean {
+    const reason = whyNotAdmitted(apis, api, request, Date.now(), gateways.count())
+    if (reason) outbox.skip(api.name, reason)
+    return !reason
+  }
+
+  function observe(req: IncomingMessage, res: ServerResponse, route?: string): ReturnType<Observer['observe']> {
+    if (isReplayMark(keys, req.headers[REPLAY_HEADER])) return undefined
+    dropOwnHeaders(req)
+    const apis = directory
+    const method = req.method as string
+    if (!apis) return void outbox.skip(catchAllName(method), 'no-settings')
+    // Fastify's `rewriteUrl` keeps what the client sent in `originalUrl`.
+    const url = originForm((req as { originalUrl?: string }).originalUrl ?? (req.url as string))
+    const headers = req.httpVersionMajor > 1 ? asHttp1(req) : req.rawHeaders
+    const head = { method, url, headers }
+    if (isWebSocket(req)) return void outbox.skip(apis.settle(head, 101, route).name, 'stream')
+    const known = apis.find(head, route)
+    if (known && !admit(apis, known, head)) return undefined
+    return tap(req, res, limits, {
+      captured(body, response, latencyMs) {
+        const request = { method, url, headers, body }
+        const api = known ?? apis.settle(request, response.status, route)
+        if (known || admit(apis, api, request)) outbox.add(api.name, { at: Date.now(), latencyMs, request, response })
+      },
+      missed(reason, body) {
+        const status = res.headersSent ? res.statusCode : 502
+        outbox.skip((known ?? apis.settle({ ...head, body }, status, route)).name, reason)
+      },
+    })
+  }
+
+  return {
+    observe,
+    settled,
+    stats: () => ({ ...outbox.stats(), settingsVersion: directory?.version }),
+    async close() {
+      gateways.close()
+      await outbox.close()
+    },
+  }
+}
+
+export function isWebSocket(req: IncomingMessage): boolean {
+  return req.headers.upgrade?.toLowerCase() === 'websocket'
+}
+
+function isOwnHeader(name: string): boolean {
+  return name.startsWith(OWN_HEADER_PREFIX)
+}
+
+function dropOwnHeaders(req: IncomingMessage): void {
+  for (const name in req.headers) {
+    if (!isOwnHeader(name)) continue
+    delete req.headers[name]
+    req.rawHeaders.splice(0, req.rawHeaders.length, ...withoutHeaders(req.rawHeaders, isOwnHeader))
+  }
+}
+
+/** Replays speak HTTP/1.1, which has `Host` for `:authority` and one `Cookie` line (RFC 9113 §8.2.3, §8.3.1). */
+function asHttp1({ rawHeaders, headers }: IncomingMessage): string[] {
+  const rest = withoutHeaders(rawHeaders, (name) => name.startsWith(':') || name === 'host' || name === 'cookie')
+  const host = String(headers[':authority'] ?? headers.host)
+  return ['host', host, ...rest, ...(headers.cookie ? ['cookie', headers.cookie] : [])]
+}

@@ -1,0 +1,174 @@
+import { randomUUID } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { type Publisher, RecordTooLargeError } from '../bus/bus.js'
+import type { Exchange } from '../model/exchange.js'
+import type { Log } from '../model/log.js'
+import { outageLog } from '../model/outage-log.js'
+import type { SkipReason } from '../model/verdict.js'
+import type { Keys } from '../secret/keys.js'
+import { type BatchHeader, type BatchWriter, batchWriter, type Skips } from '../traffic/batch.js'
+import { sealBatch } from '../traffic/record.js'
+
+const BATCH_BYTES = 512 * 1024
+const LINGER_MS = 20
+/** Counts alone are in no hurry. */
+const SKIPS_LINGER_MS = 250
+const MAX_IN_FLIGHT = 4
+/** What a waiting batch is charged beyond its bytes, so that tiny ones cannot pile up without end. */
+const BATCH_OVERHEAD = 1024
+const RESEND_MS = 500
+const DRAIN_MS = 5000
+
+export interface OutboxOptions {
+  publisher: Publisher
+  keys: Keys
+  log: Log
+  /** The most that is held, in bodies being captured and batches not yet sent. */
+  bufferBytes: number
+  legacy?: string
+}
+
+export interface Outbox {
+  /** Claims room for `bytes`, if there is any. */
+  reserve(bytes: number): boolean
+  release(bytes: number): void
+  add(api: string, exchange: Exchange): void
+  skip(api: string, reason: SkipReason): void
+  stats(): { bufferedBytes: number; captured: number; skipped: ReadonlyMap<SkipReason, number>; publishing: boolean }
+  /** Sends what is left, for a few seconds at most. */
+  close(): Promise<void>
+}
+
+interface Waiting {
+  header: BatchHeader
+  counts: BatchWriter['counts']
+  charged: number
+  record: Promise<Buffer>
+}
+
+/** Gathers exchanges and skip counts into numbered batches, and sends each until the bus has it. */
+export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: OutboxOptions): Outbox {
+  const outage = outageLog(log, 'Publishing exchanges')
+  const source = randomUUID()
+  const queue: Waiting[] = []
+  const senders = new Set<Promise<void>>()
+  const skipped = new Map<SkipReason, number>()
+  let writer = batchWriter(BATCH_BYTES)
+  let skips = new Map<string, Map<SkipReason, Skips>>()
+  let timer: NodeJS.Timeout | undefined
+  let sequence = 0
+  let captured = 0
+  let held = 0
+  let unsent = 0
+  let abandoned = false
+
+  function cutIn(ms: number): void {
+    clearTimeout(timer)
+    timer = setTimeout(() => {
+      // With no room, counts wait where they are, in a map that grows no larger than the list of APIs.
+      if (writer.size() === 0 && held >= bufferBytes) cutIn(SKIPS_LINGER_MS)
+      else cut()
+    }, ms).unref()
+  }
+
+  function cut(): void {
+    clearTimeout(timer)
+    timer = undefined
+    if (writer.size() === 0 && skips.size === 0) return
+    const allSkips = [...skips.values()].flatMap((byReason) => [...byReason.values()])
+    const header = { source, sequence: sequence++, at: Date.now(), legacy, skips: allSkips }
+    const rawBytes = writer.size()
+    const record = sealBatch(keys, writer.finish(header)).then((sealed) => {
+      batch.charged = sealed.length + BATCH_OVERHEAD
+      held += batch.charged - rawBytes
+      return sealed
+    })
+    const batch: Waiting = { header, counts: writer.counts, charged: 0, record }
+    writer = batchWriter(BATCH_BYTES)
+    skips = new Map()
+    queue.push(batch)
+    unsent++
+    if (senders.size < MAX_IN_FLIGHT) {
+      const sender = sendQueue(() => senders.delete(sender))
+      senders.add(sender)
+    }
+  }
+
+  async function sendQueue(done: () => void): Promise<void> {
+    for (let batch = queue.shift(); batch; batch = queue.shift()) {
+      await send(batch)
+      held -= batch.charged
+    }
+    done()
+  }
+
+  async function send(batch: Waiting): Promise<void> {
+    while (!abandoned) {
+      try {
+        await publisher.publish({ key: `${source} ${batch.header.sequence}`, value: await batch.record })
+        outage.recovered()
+        unsent--
+        return
+      } catch (error) {
+        if (error instanceof RecordTooLargeError && batch.counts.size > 0) {
+          log.warn({}, "A batch is over the topic's max.message.bytes, so its exchanges are skipped as too-large")
+          keepOnlyCounts(batch)
+          continue
+        }
+        outage.failed(error)
+        await sleep(RESEND_MS, undefined, { ref: false })
+      }
+    }
+  }
+
+  function keepOnlyCounts(batch: Waiting): void {
+    for (const [api, { count }] of batch.counts) batch.header.skips.push({ api, reason: 'too-large', count })
+    batch.counts.clear()
+    batch.record = sealBatch(keys, batchWriter(0).finish(batch.header))
+  }
+
+  function skip(api: string, reason: SkipReason): void {
+    let byReason = skips.get(api)
+    if (!byReason) {
+      byReason = new Map()
+      skips.set(api, byReason)
+    }
+    const tally = byReason.get(reason)
+    if (tally) tally.count++
+    else byReason.set(reason, { api, reason, count: 1 })
+    skipped.set(reason, (skipped.get(reason) ?? 0) + 1)
+    if (!timer) cutIn(SKIPS_LINGER_MS)
+  }
+
+  return {
+    skip,
+    reserve(bytes) {
+      if (held + bytes > bufferBytes) return false
+      held += bytes
+      return true
+    },
+    release(bytes) {
+      held -= bytes
+    },
+    add(api, exchange) {
+      const bodies = exchange.request.body.length + exchange.response.body.length
+      if (held + bodies >= bufferBytes) return skip(api, 'overload')
+      // A large exchange travels alone, so that a topic which refuses it refuses nothing else.
+      if (writer.size() + bodies + 8192 > BATCH_BYTES) cut()
+      if (writer.size() === 0) cutIn(LINGER_MS)
+      held += writer.add(api, exchange)
+      captured++
+      if (writer.size() >= BATCH_BYTES) cut()
+    },
+    stats: () => ({ bufferedBytes: held, captured, skipped, publishing: !outage.failing() }),
+    async close() {
+      cut()
+      const deadline = new AbortController()
+      await Promise.race([Promise.all(senders), sleep(DRAIN_MS, undefined, deadline)])
+      deadline.abort()
+      abandoned = true
+      if (unsent > 0) log.error({ batches: unsent }, 'Stopping with batches that could not be published')
+      await publisher.close()
+    },
+  }
+}

@@ -1,0 +1,132 @@
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http'
+import { type Duplex, PassThrough, pipeline } from 'node:stream'
+import type { Dispatcher } from 'undici'
+import { isWebSocket } from '../../packages/gateway/observer.js'
+import { hasBody } from '../../packages/gateway/tap.js'
+import { endToEnd, headerText, isBodiless } from '../../packages/http/message.js'
+import { type Connections, UNASKED_CONTINUE } from '../../packages/http/pool.js'
+import { type HeaderList, headerValue } from '../../packages/model/headers.js'
+import { originForm } from '../../packages/model/origin.js'
+
+export interface Upstream {
+  connections: Connections
+  /** Send the system's own `Host` instead of the client's. */
+  rewriteHost: boolean
+  failed(error: Error): void
+}
+
+const isHost = (name: string): boolean => name === 'host'
+
+/** Sends a request upstream, once, and streams the answer back. `lost` is called if no whole answer came. */
+export function forward(upstream: Upstream, req: IncomingMessage, res: ServerResponse, lost: () => void): void {
+  upstream.connections.send(
+    {
+      method: req.method as string,
+      path: originForm(req.url as string),
+      headers: endToEnd(req.rawHeaders, upstream.rewriteHost ? isHost : undefined),
+      // undici destroys the body of a failed request, and with `req` would go the client's socket.
+      body: hasBody(req) ? req.pipe(new PassThrough()) : null,
+      upgrade: isWebSocket(req) ? 'websocket' : null,
+    },
+    new Relay(upstream, req, res, lost),
+  )
+}
+
+/** A class, so that a request costs one object rather than six closures. */
+class Relay implements Dispatcher.DispatchHandler {
+  private remaining = Number.NaN
+  private wroteBody = false
+  private resume: (() => void) | undefined
+
+  constructor(
+    private readonly upstream: Upstream,
+    private readonly req: IncomingMessage,
+    private readonly res: ServerResponse,
+    private readonly lost: () => void,
+  ) {}
+
+  onConnect(abort: () => void): void {
+    if (this.res.destroyed) abort()
+    else this.res.on('close', () => this.res.writableEnded || abort())
+  }
+
+  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
+    const { req, res } = this
+    const headers = endToEnd(headerText(raw))
+    if (status < 200) {
+      if (status !== UNASKED_CONTINUE && req.httpVersion === '1.1') res.socket?.write(head(status, headers), 'latin1')
+      return true
+    }
+    this.resume = resume
+    this.remaining = Number(headerValue(headers, 'content-length'))
+    res.sendDate = false
+    res.writeHead(status, statusText, lengthLast(headers))
+    if (isBodiless(req.method, status)) this.end()
+    // A stream's client is waiting for the headers, and the first event may be far off.
+    else if (Number.isNaN(this.remaining))
+      process.nextTick(() => this.wroteBody || res.writableEnded || res.flushHeaders())
+    return true
+  }
+
+  onData(chunk: Buffer): boolean {
+    this.wroteBody = true
+    this.remaining -= chunk.length
+    if (this.remaining === 0) this.end(chunk)
+    else if (!this.res.write(chunk)) {
+      this.res.once('drain', this.resume as () => void)
+      return false
+    }
+    return true
+  }
+
+  onComplete(raw: string[] | null): void {
+    const trailers = headerText(raw)
+    if (trailers.length > 0) this.res.addTrailers(pairs(trailers))
+    this.end()
+  }
+
+  onUpgrade(status: number, raw: Buffer[] | string[] | null, tunnel: Duplex): void {
+    const client = this.req.socket
+    client.write(head(status, headerText(raw)), 'latin1')
+    pipeline(client, tunnel, client, () => tunnel.destroy())
+  }
+
+  onError(error: Error): void {
+    const { res } = this
+    if (res.writableEnded || res.destroyed) return
+    this.lost()
+    const malformed = (error as NodeJS.ErrnoException).code === 'UND_ERR_INVALID_ARG'
+    if (!malformed) this.upstream.failed(error)
+    // Part of an answer must not pass for all of it.
+    if (res.headersSent) res.destroy()
+    else {
+      const status = malformed ? 400 : 502
+      res.writeHead(status, STATUS_CODES[status], { 'content-type': 'text/plain' })
+      this.end(Buffer.from(`${STATUS_CODES[status]}\n`))
+    }
+  }
+
+  private end(chunk?: Buffer): void {
+    if (this.res.writableEnded) return
+    this.res.end(chunk)
+    if (!this.req.complete) this.req.unpipe().resume()
+  }
+}
+
+function pairs(headers: HeaderList): [string, string][] {
+  return headers.flatMap((name, i): [string, string][] => (i % 2 ? [] : [[name, headers[i + 1] as string]]))
+}
+
+function head(status: number, headers: HeaderList): string {
+  const lines = pairs(headers).map(([name, value]) => `${name}: ${value}\r\n`)
+  return `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? ''}\r\n${lines.join('')}\r\n`
+}
+
+/** Node garbles the bytes of a `Content-Disposition` that follows `Content-Length`, as in a non-ASCII file name. */
+function lengthLast(headers: string[]): string[] {
+  if (headerValue(headers, 'content-disposition') === undefined) return headers
+  const isLength = ([name]: [string, string]): number => Number(name.toLowerCase() === 'content-length')
+  return pairs(headers)
+    .sort((a, b) => isLength(a) - isLength(b))
+    .flat()
+}

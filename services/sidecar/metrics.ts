@@ -1,0 +1,31 @@
+import { Counter, Gauge, type Registry } from 'prom-client'
+import type { Sidecar } from './sidecar.js'
+
+export type GatewayStats = ReturnType<Sidecar['stats']>
+
+/** The gateway keeps plain numbers, which are read only when someone scrapes. */
+export function gatewayMetrics(registry: Registry, stats: () => GatewayStats | Promise<GatewayStats>): void {
+  const registers = [registry]
+  new Counter({
+    name: 'understudy_gateway_requests_total',
+    help: 'Requests seen, by what became of them: captured, or the reason for a skip',
+    labelNames: ['fate'],
+    registers,
+    async collect() {
+      const { captured, skipped } = await stats()
+      this.reset()
+      for (const [fate, count] of [['captured', captured] as const, ...skipped]) this.inc({ fate }, count)
+    },
+  })
+  const gauge = (name: string, help: string, read: (stats: GatewayStats) => number): Gauge =>
+    new Gauge({
+      name,
+      help,
+      registers,
+      async collect() {
+        this.set(read(await stats()))
+      },
+    })
+  gauge('understudy_gateway_buffered_bytes', 'Captured bytes that the bus has not taken', (now) => now.bufferedBytes)
+  gauge('understudy_gateway_publishing', 'Whether the bus took the last batch', (now) => Number(now.publishing))
+}

@@ -1,0 +1,38 @@
+import { randomUUID } from 'node:crypto'
+import type { OutgoingRecord } from '../../packages/bus/bus.js'
+import { localCoordination } from '../../packages/coordination/in-process.js'
+import { configSchema } from '../../packages/model/settings.js'
+import { SETTINGS_TOPIC, snapshotOf } from '../../packages/model/snapshot.js'
+import { deriveKeys } from '../../packages/secret/keys.js'
+import type { Batch } from '../../packages/traffic/batch.js'
+import { openRecord } from '../../packages/traffic/record.js'
+import { recordingLog } from '../servers/recording-log.js'
+import { SECRET } from './command.js'
+
+export const keys = deriveKeys(SECRET)
+
+/** The parts that a gateway needs, with a bus that opens and keeps what it is given. */
+export async function gatewayParts(config: object = {}) {
+  const coordination = localCoordination(randomUUID())
+  await coordination.broadcast(SETTINGS_TOPIC, snapshotOf(configSchema.parse(config), true))
+  const batches: Batch[] = []
+  const bus = {
+    batches,
+    /** Runs before each record is taken, and may throw or wait. */
+    gate: (_: OutgoingRecord): unknown => undefined,
+    exchanges: () => batches.flatMap(({ exchanges }) => exchanges.map(({ api, exchange }) => ({ api, ...exchange }))),
+    skips() {
+      const counts: Record<string, number> = {}
+      for (const { api, reason, count } of batches.flatMap(({ skips }) => skips)) {
+        counts[`${api} ${reason}`] = (counts[`${api} ${reason}`] ?? 0) + count
+      }
+      return counts
+    },
+    async publish(record: OutgoingRecord) {
+      await bus.gate(record)
+      batches.push(await openRecord(keys, record.value))
+    },
+    close: () => coordination.close(),
+  }
+  return { bus, publisher: bus, coordination, keys, log: recordingLog() }
+}
