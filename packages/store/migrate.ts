@@ -1,0 +1,23 @@
+import { readdir, readFile } from 'node:fs/promises'
+import { UsageError } from '../model/usage-error.js'
+import type { Sql } from './store.js'
+
+const FOLDER = new URL('migrations/', import.meta.url)
+
+/** Applies the numbered SQL files that the store lacks. Processes that start together take turns. */
+export async function migrate(sql: Sql): Promise<void> {
+  await sql(`select pg_advisory_xact_lock(hashtext('understudy migrations'))`)
+  // `create schema if not exists` needs the right to create one, even if it exists.
+  const [schema] = await sql(`select from pg_namespace where nspname = 'understudy'`)
+  if (!schema) await sql('create schema understudy')
+  await sql('create table if not exists migrations (number int primary key, at timestamptz not null default now())')
+  const applied = (await sql('select number from migrations')).length
+  const files = (await readdir(FOLDER)).sort()
+  if (applied > files.length) {
+    throw new UsageError('The store was written by a newer Understudy. Upgrade this one, or give it another store.')
+  }
+  for (const file of files.slice(applied)) {
+    await sql(await readFile(new URL(file, FOLDER), 'utf8'))
+    await sql('insert into migrations (number) values ($1)', [Number.parseInt(file, 10)])
+  }
+}

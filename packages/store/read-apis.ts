@@ -1,0 +1,93 @@
+import { z } from 'zod'
+import { type Histogram, quantile } from '../model/latency.js'
+import { apiSettingsSchema, whenSchema } from '../model/settings.js'
+import { settingsOf } from '../model/snapshot.js'
+import { type Counts, countsSchema, VERDICTS, zeroCounts } from '../model/verdict.js'
+import type { Span } from './record-counts.js'
+import { type ApiRow, listedApiOf, readGlobal } from './settings.js'
+import type { Sql } from './store.js'
+
+const quantilesSchema = z.object({ p50: z.number().nullable(), p99: z.number().nullable() })
+
+const figuresSchema = z.object({
+  counts: countsSchema,
+  reasons: z.record(z.string(), z.int()).describe('How many verdicts had each reason, such as ratio or after-retry'),
+  latencyMs: z.object({ legacy: quantilesSchema, candidate: quantilesSchema }),
+})
+
+export const apiViewSchema = figuresSchema.extend({
+  id: z.string(),
+  name: z.string(),
+  source: z.enum(['file', 'operator', 'discovered']),
+  when: whenSchema.optional(),
+  settings: apiSettingsSchema.describe('In force, with defaults filled in'),
+  overridden: z.array(z.string()).describe('The settings that were changed through this API'),
+})
+export type ApiView = z.infer<typeof apiViewSchema>
+
+export const periodSchema = figuresSchema.extend({ start: z.iso.datetime() })
+export const buildSchema = z.object({
+  build: z.string(),
+  firstSeen: z.iso.datetime(),
+  lastSeen: z.iso.datetime(),
+  counts: countsSchema,
+})
+
+type CountsRow = Partial<Counts & { reasons: Record<string, number>; legacy_ms: Histogram; candidate_ms: Histogram }>
+
+/** Every API, or only the one with `id`, with its counts of all time. */
+export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string): Promise<ApiView[]> {
+  const { global } = await readGlobal(sql)
+  const rows = await sql<ApiRow & CountsRow>(
+    `select * from apis left join counts on span = 'all' and api_id = id where $1::text is null or id = $1 order by name`,
+    [id],
+  )
+  return rows.map((row) => ({
+    id: row.id,
+    name: row.name,
+    source: row.source,
+    when: row.selector ?? undefined,
+    settings: settingsOf({ global, verifyDiscovered }, listedApiOf(row)),
+    overridden: Object.keys(row.overrides),
+    ...figuresOf(row),
+  }))
+}
+
+/** The newest `limit` periods in which an API had traffic, oldest first. */
+export async function readPeriods(
+  sql: Sql,
+  id: string,
+  span: Span,
+  limit: number,
+): Promise<z.infer<typeof periodSchema>[]> {
+  const rows = await sql<CountsRow & { start: Date }>(
+    'select * from counts where span = $1 and api_id = $2 order by start desc limit $3',
+    [span, id, limit],
+  )
+  return rows.reverse().map((row) => ({ start: row.start.toISOString(), ...figuresOf(row) }))
+}
+
+/** The builds that answered an API, newest first. */
+export async function readBuilds(sql: Sql, id: string): Promise<z.infer<typeof buildSchema>[]> {
+  const rows = await sql<{ build: string; first_seen: Date; last_seen: Date; verdicts: Partial<Counts> }>(
+    'select * from builds where api_id = $1 order by last_seen desc limit 100',
+    [id],
+  )
+  return rows.map(({ build, first_seen, last_seen, verdicts }) => ({
+    build,
+    firstSeen: first_seen.toISOString(),
+    lastSeen: last_seen.toISOString(),
+    counts: { ...zeroCounts(), ...verdicts },
+  }))
+}
+
+function figuresOf(row: CountsRow): z.infer<typeof figuresSchema> {
+  const counts = zeroCounts()
+  for (const verdict of VERDICTS) counts[verdict] = row[verdict] ?? 0
+  const quantiles = (histogram: Histogram): z.infer<typeof quantilesSchema> => ({
+    p50: quantile(histogram, 0.5),
+    p99: quantile(histogram, 0.99),
+  })
+  const latencyMs = { legacy: quantiles(row.legacy_ms ?? {}), candidate: quantiles(row.candidate_ms ?? {}) }
+  return { counts, reasons: row.reasons ?? {}, latencyMs }
+}

@@ -1,0 +1,80 @@
+import { apiId, catchAllName, parseApiName } from '../model/api-name.js'
+import { MAX_DISCOVERED } from '../model/discovery.js'
+import type { Outcome } from '../model/outcome.js'
+import { recordBuilds, recordCounts } from './record-counts.js'
+import { recordFindings } from './record-findings.js'
+import { dropRepeats, type Identity } from './repeats.js'
+import type { Sql, Store } from './store.js'
+
+/** What became of one record of the bus. */
+export interface Entry extends Identity {
+  outcomes: Outcome[]
+  /** Why the record could not be read. */
+  unreadable?: string
+}
+
+/**
+ * Counts entries together with their offsets and batch numbers, in one transaction, so that each is counted once
+ * however often it is offered. Gives those that were new. Entries of one stream must come in order.
+ */
+export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]> {
+  return store.transaction(async (sql) => {
+    await lockBooks(sql)
+    const fresh = await dropRepeats(sql, entries)
+    const outcomes = await listApis(
+      sql,
+      fresh.flatMap((entry) => entry.outcomes),
+    )
+    if (outcomes.length > 0) await recordCounts(sql, outcomes)
+    await recordBuilds(sql, outcomes)
+    await recordFindings(sql, outcomes)
+    await recordUnreadable(sql, fresh)
+    return fresh
+  })
+}
+
+/** Writers take turns, which rules out deadlocks between them. One that freezes loses its turn. */
+export async function lockBooks(sql: Sql): Promise<void> {
+  await sql(
+    `set local idle_in_transaction_session_timeout = '10s'; select pg_advisory_xact_lock(hashtext('understudy books'))`,
+  )
+}
+
+/** Lists the APIs that are new. Past the limit, their outcomes move to the catch-all of their method. */
+async function listApis(sql: Sql, outcomes: Outcome[]): Promise<Outcome[]> {
+  const unlisted = new Map<string, Outcome['api']>()
+  for (const { api } of outcomes) unlisted.set(api.id, api)
+  for (const { id } of await sql<{ id: string }>('select id from apis where id = any($1)', [[...unlisted.keys()]])) {
+    unlisted.delete(id)
+  }
+  if (unlisted.size === 0) return outcomes
+  const [listed] = await sql<{ count: number }>(`select count(*) from apis where source = 'discovered'`)
+  const room = Math.max(0, 2 * MAX_DISCOVERED - (listed?.count ?? 0))
+  const targets = new Map(
+    [...unlisted.values()].map(({ id, name: own }, index) => {
+      const name = index < room ? own : catchAllName(parseApiName(own).method)
+      return [id, { id: apiId(name), name }]
+    }),
+  )
+  await sql(
+    'insert into apis (id, name) select * from jsonb_to_recordset($1) as (id text, name text) on conflict do nothing',
+    [JSON.stringify([...targets.values()])],
+  )
+  return outcomes.map((outcome) => ({ ...outcome, api: targets.get(outcome.api.id) ?? outcome.api }))
+}
+
+async function recordUnreadable(sql: Sql, entries: Entry[]): Promise<void> {
+  const causes = new Map<string, { count: number; position?: string }>()
+  for (const { unreadable, position } of entries) {
+    if (!unreadable) continue
+    const count = (causes.get(unreadable)?.count ?? 0) + 1
+    causes.set(unreadable, { count, position: position && `${position.stream} offset ${position.offset}` })
+  }
+  for (const [cause, { count, position }] of causes) {
+    await sql(
+      `insert into unreadable values ($1, $2, now(), $3)
+       on conflict (cause) do update set count = unreadable.count + $2, last_seen = now(), last_position = $3`,
+      [cause, count, position],
+    )
+  }
+}

@@ -1,0 +1,178 @@
+import { randomUUID } from 'node:crypto'
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest'
+import { describeWith } from '../../test/servers/describe-with.js'
+import { freshDatabase } from '../../test/servers/index.js'
+import { apiId } from '../model/api-name.js'
+import { MAX_DISCOVERED } from '../model/discovery.js'
+import { EXAMPLES_PER_FINDING, MAX_FINDINGS_PER_API } from '../model/outcome.js'
+import { configSchema } from '../model/settings.js'
+import { readApis, readBuilds, readPeriods } from './read-apis.js'
+import { readFindings } from './read-findings.js'
+import { readPipeline } from './read-pipeline.js'
+import { record } from './record.js'
+import { applyConfig, overrideApi, overrideGlobal, readGlobal, readSnapshot } from './settings.js'
+import { openStore } from './store.js'
+
+const AT = Date.UTC(2027, 0, 2, 10, 30)
+const apiOf = (name: string) => ({ id: apiId(name), name })
+const api = apiOf('GET /a')
+const match = (more = {}) => ({ api, at: AT, verdict: 'match', count: 1, ...more })
+const mismatch = (place: string, more = {}) =>
+  match({ verdict: 'mismatch', sightings: [{ kind: 'value', place, noise: false }], ...more })
+const example = (url: string, at: number, provisional = false) => ({
+  id: randomUUID(),
+  requestKey: url,
+  provisional,
+  content: { at: new Date(at).toISOString(), request: { method: 'GET', url } },
+})
+
+describeWith(['postgres'], 'the store', () => {
+  let url: string
+  let store: ReturnType<typeof openStore>
+  beforeAll(async () => {
+    url = await freshDatabase()
+    store = openStore({ url })
+  })
+  beforeEach(() =>
+    store.transaction((sql) =>
+      sql(
+        `truncate apis, examples, offsets, sources, unreadable cascade; update settings set from_file = '{}', overrides = '{}'`,
+      ),
+    ),
+  )
+  afterAll(() => store.close())
+  const view = async () => (await store.transaction((sql) => readApis(sql, true, api.id)))[0]
+  const findings = () => store.transaction((sql) => readFindings(sql, { limit: 1000, offset: 0 }))
+
+  describe('keeps the books', () => {
+    it('by API, minute and build, with both latencies', async () => {
+      const answer = (build: string) => ({ build, legacyMs: 4, candidateMs: 40 })
+      await record(store, [
+        { outcomes: [match({ answer: answer('a') }), match({ at: AT + 60_000, answer: answer('b') })] },
+      ])
+      await record(store, [{ outcomes: [match({ verdict: 'skipped', reason: 'ratio', count: 9 })] }])
+      expect(await view()).toMatchObject({
+        counts: { match: 2, skipped: 9 },
+        reasons: { ratio: 9 },
+        latencyMs: { legacy: { p50: 4 }, candidate: { p50: 40 } },
+      })
+      const matches = async (span) =>
+        (await store.transaction((sql) => readPeriods(sql, api.id, span, 9))).map((p) => p.counts.match)
+      expect([await matches('minute'), await matches('hour')]).toEqual([[1, 1], [2]])
+      expect(await store.transaction((sql) => readBuilds(sql, api.id))).toMatchObject([{ build: 'b' }, { build: 'a' }])
+    })
+
+    it('counting a resent batch once, in any order, and showing the gaps', async () => {
+      const batch = (sequence: number) => ({ batch: { source: 'gateway', sequence }, outcomes: [match()] })
+      await record(store, [batch(4), batch(1), batch(1)])
+      expect(await record(store, [batch(4), batch(2)])).toEqual([batch(2)])
+      expect((await view()).counts.match).toBe(3)
+      expect((await store.transaction(readPipeline)).missingBatches).toBe(2)
+    })
+
+    it('counting a redelivered record once, even if two verifiers race', async () => {
+      const entries = [0, 1, 2].map((offset) => ({ position: { stream: 't/0', offset, at: AT }, outcomes: [match()] }))
+      const broken = { position: { stream: 't/0', offset: 3, at: AT }, outcomes: [], unreadable: 'damaged' }
+      await Promise.all([2, 4, 3, 4].map((length) => record(store, [...entries, broken].slice(0, length))))
+      expect((await view()).counts.match).toBe(3)
+      expect((await store.transaction(readPipeline)).unreadable).toMatchObject([{ cause: 'damaged', count: 1 }])
+    })
+
+    it('when a topic is made anew and its offsets start again', async () => {
+      const entry = (offset: number, at: number) => ({ position: { stream: 't/0', offset, at }, outcomes: [match()] })
+      await record(store, [entry(500, AT), entry(0, AT + 1), entry(1, AT + 1), entry(1, AT + 1)])
+      expect((await view()).counts.match).toBe(3)
+    })
+
+    it('whole or not at all', async () => {
+      const entry = { batch: { source: 'gateway', sequence: 0 }, outcomes: [match()] }
+      await expect(record(store, [{ ...entry, outcomes: [match(), mismatch(null)] }])).rejects.toThrow('null value')
+      await record(store, [entry])
+      expect((await view()).counts).toMatchObject({ match: 1, mismatch: 0 })
+    })
+
+    it('with a bounded number of discovered APIs', async () => {
+      const outcomes = Array.from({ length: 2 * MAX_DISCOVERED + 50 }, (_, n) => match({ api: apiOf(`GET /p${n}`) }))
+      await record(store, [{ outcomes }])
+      const apis = await store.transaction((sql) => readApis(sql, true))
+      expect(apis).toHaveLength(2 * MAX_DISCOVERED + 1)
+      expect(apis.find(({ name }) => name === 'GET /*').counts.match).toBe(50)
+    })
+  })
+
+  describe('keeps findings', () => {
+    it('with the newest few examples, each of another request', async () => {
+      const outcomes = Array.from({ length: 30 }, (_, n) =>
+        mismatch('$.body.fee', { example: example(`/a?${Math.min(n, 20)}`, AT + n) }),
+      )
+      await record(store, [{ outcomes }])
+      const [finding] = await findings()
+      expect(finding.count).toBe(30)
+      expect(finding.examples.map(({ url }) => url)).toEqual(['/a?20', '/a?19', '/a?18', '/a?17', '/a?16'])
+      expect(await store.transaction((sql) => sql('select id from examples'))).toHaveLength(EXAMPLES_PER_FINDING)
+    })
+
+    it('and lets a retry take one back without a trace', async () => {
+      const first = mismatch('$.body.fee', { example: example('/a', AT, true) })
+      await record(store, [{ outcomes: [first] }])
+      await record(store, [
+        { outcomes: [{ ...first, example: undefined, count: -1, withdraws: first.example.id }, match()] },
+      ])
+      expect((await view()).counts).toMatchObject({ match: 1, mismatch: 0 })
+      expect(await findings()).toEqual([])
+      expect(await store.transaction((sql) => sql('select id from examples'))).toEqual([])
+    })
+
+    it('up to a limit, and counts the rest together', async () => {
+      await record(store, [
+        { outcomes: Array.from({ length: MAX_FINDINGS_PER_API + 20 }, (_, n) => mismatch(`$.body.f${n}`)) },
+      ])
+      expect(await findings()).toHaveLength(MAX_FINDINGS_PER_API + 1)
+      expect((await findings())[0]).toMatchObject({ place: '$', count: 20 })
+    })
+  })
+
+  describe('lets the later change of a setting win', () => {
+    const file = (config: object) => store.transaction((sql) => applyConfig(sql, configSchema.parse(config)))
+
+    it('so an unchanged file does not undo an override, and a changed one does', async () => {
+      await file({ apis: [{ name: api.name, ratio: 0.5 }] })
+      await store.transaction((sql) => overrideApi(sql, api.id, { ratio: 0.1, mode: 'off' }))
+      await file({ apis: [{ name: api.name, ratio: 0.5, maxPerSecond: 9 }] })
+      expect((await view()).settings).toMatchObject({ ratio: 0.1, mode: 'off', maxPerSecond: 9 })
+      await file({ apis: [{ name: api.name, ratio: 0.7 }] })
+      expect(await view()).toMatchObject({
+        settings: { ratio: 0.7, mode: 'off', maxPerSecond: 500 },
+        overridden: ['mode'],
+      })
+    })
+
+    it('among the defaults too, one by one', async () => {
+      await file({ defaults: { ratio: 0.5, maxPerSecond: 9 } })
+      await store.transaction((sql) => overrideGlobal(sql, { paused: true, defaults: { ratio: 0.1 } }))
+      await file({ defaults: { ratio: 0.5, maxPerSecond: 8 } })
+      expect((await store.transaction(readGlobal)).global).toMatchObject({
+        paused: true,
+        defaults: { ratio: 0.1, maxPerSecond: 8 },
+      })
+    })
+
+    it('and stops treating a POST as a read once the file no longer says so', async () => {
+      await file({ apis: [{ name: 'POST /search', mode: 'read' }] })
+      const before = await store.transaction((sql) => readSnapshot(sql, true))
+      await file({})
+      expect(await store.transaction((sql) => readSnapshot(sql, true, before.version))).toMatchObject({ apis: [] })
+    })
+  })
+
+  it('is migrated once when several processes start together', async () => {
+    const fresh = await freshDatabase()
+    const stores = [1, 2, 3].map(() => openStore({ url: fresh }))
+    const versions = await Promise.all(stores.map(async (each) => (await each.transaction(readGlobal)).version))
+    expect(new Set(versions).size).toBe(1)
+    await stores[0].transaction((sql) => sql('insert into migrations (number) values (999)'))
+    stores.push(openStore({ url: fresh }))
+    await expect(stores[3].transaction(readGlobal)).rejects.toThrow('written by a newer Understudy')
+    await Promise.all(stores.map((each) => each.close()))
+  })
+})

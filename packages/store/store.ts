@@ -1,0 +1,71 @@
+import pg from 'pg'
+import { UsageError } from '../model/usage-error.js'
+import { migrate } from './migrate.js'
+
+const TIMEOUT_MS = 20_000
+
+export type Sql = <Row extends object = object>(text: string, values?: unknown[]) => Promise<Row[]>
+
+export interface Store {
+  /** Every query runs in a transaction, which is also what lets callers share the embedded store's one session. */
+  transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>
+  close(): Promise<void>
+}
+
+export interface StoreOptions {
+  url: string
+  maxConnections?: number
+}
+
+/** Returns at once. The first transaction that reaches the server brings the schema up to date. */
+export function openStore({ url, maxConnections = 5 }: StoreOptions): Store {
+  const types = new pg.TypeOverrides()
+  types.setTypeParser(pg.types.builtins.INT8, Number)
+  types.setTypeParser(pg.types.builtins.NUMERIC, Number)
+  const pool = new pg.Pool({
+    connectionString: url,
+    application_name: 'understudy',
+    max: maxConnections,
+    connectionTimeoutMillis: TIMEOUT_MS,
+    query_timeout: TIMEOUT_MS,
+    types,
+  })
+  // A lost connection fails the next query, and is reported there.
+  pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}))
+  let migrated: Promise<void> | undefined
+
+  async function run<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    const client = await pool.connect()
+    try {
+      await client.query('begin; set local search_path = understudy')
+      const result = await work(async (text, values) => (await client.query(text, values)).rows)
+      await client.query('commit')
+      client.release()
+      return result
+    } catch (error) {
+      const answered = error instanceof pg.DatabaseError || error instanceof UsageError
+      const rolledBack = answered && (await client.query('rollback').catch(() => false))
+      client.release(!rolledBack)
+      throw error
+    }
+  }
+
+  return {
+    async transaction(work) {
+      migrated ??= run(migrate).catch((error) => {
+        migrated = undefined
+        throw explain(error)
+      })
+      await migrated
+      return run(work)
+    },
+    close: () => pool.end(),
+  }
+}
+
+/** A wrong password, a missing database or missing rights will not mend themselves. */
+function explain(error: unknown): unknown {
+  const lasting = error instanceof pg.DatabaseError && /^(28|3D|42)/.test(error.code ?? '')
+  if (!lasting) return error
+  return new UsageError(`--store: ${error.message}. It needs PostgreSQL 14 or newer, and the right to create a schema.`)
+}
