@@ -1,0 +1,81 @@
+import { type Context, createComparator } from '../compare/index.js'
+import { createMasker, type Masker } from '../mask/index.js'
+import type { Difference } from '../model/difference.js'
+import type { Api } from '../model/directory.js'
+import type { Exchange, Observation } from '../model/exchange.js'
+import { headerValue } from '../model/headers.js'
+import type { Origin } from '../model/origin.js'
+import type { Sighting } from '../model/outcome.js'
+import type { GlobalSettings } from '../model/settings.js'
+
+const DEFAULT_BUILD_HEADER = 'x-build'
+
+/** What it takes to compare the answers of one API, under its own settings and the global ones. */
+export interface Judge {
+  compare: ReturnType<typeof createComparator>
+  masker: Masker
+  /** The candidate build that gave an answer; empty if unknown. */
+  buildOf(answer: Observation): string
+  /** The findings that differences belong to, each once. */
+  sightings(differences: Difference[], noise: boolean): Sighting[]
+}
+
+export type JudgeOf = (global: GlobalSettings, api: Api) => Judge
+
+/** Gives each API's judge, made once for as long as its settings stand. */
+export function judges(maskKey: Buffer): JudgeOf {
+  const made = new WeakMap<Api, Judge>()
+  return (global, api) => {
+    let judge = made.get(api)
+    if (!judge) {
+      judge = createJudge(global, api, maskKey)
+      made.set(api, judge)
+    }
+    return judge
+  }
+}
+
+function createJudge(global: GlobalSettings, { settings }: Api, maskKey: Buffer): Judge {
+  const { header = DEFAULT_BUILD_HEADER, name = '' } = global.build
+  const masker = createMasker(
+    {
+      add: [...global.masking.add, ...settings.masking.add],
+      exempt: [...global.masking.exempt, ...settings.masking.exempt],
+    },
+    maskKey,
+  )
+  return {
+    masker,
+    compare: createComparator({
+      rules: [...settings.rules, ...global.rules],
+      waivers: [...settings.waivers, ...global.waivers],
+      ignoreHeaders: [header],
+    }),
+    buildOf: ({ headers }) => headerValue(headers, header)?.slice(0, 100) || name,
+    sightings(differences, noise) {
+      const found = new Map<string, Sighting>()
+      for (const { kind, place, suggestion } of differences) {
+        const key = `${kind} ${place}`
+        if (found.has(key)) continue
+        const rule = suggestion && { ...suggestion, at: masker.place(suggestion.at) }
+        found.set(key, { kind, place: masker.place(place), noise, suggestion: rule })
+      }
+      return [...found.values()]
+    },
+  }
+}
+
+/**
+ * A system names itself by its own address, by the `Host` it was sent, or by that name with its own port, as nginx
+ * does. The candidate may also be configured with the public name, which is the client's `Host`.
+ */
+export function contextOf({ request, at }: Exchange, legacy: Origin | undefined, candidate: Origin): Context {
+  const host = headerValue(request.headers, 'host')
+  const namesOf = (system: Origin | undefined): string[] => {
+    const names = system ? [system.host] : []
+    if (host) names.push(host)
+    if (host && system?.port) names.push(`${host.replace(/:\d+$/, '')}:${system.port}`)
+    return names
+  }
+  return { request, at, legacyHosts: namesOf(legacy), candidateHosts: namesOf(candidate) }
+}

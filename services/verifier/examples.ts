@@ -1,0 +1,66 @@
+import { hash, randomUUID } from 'node:crypto'
+import type { Difference } from '../../packages/model/difference.js'
+import type { CapturedRequest, Exchange, Observation } from '../../packages/model/exchange.js'
+import {
+  EXAMPLES_PER_FINDING,
+  type KeptExample,
+  MAX_FINDINGS_PER_API,
+  type Sighting,
+} from '../../packages/model/outcome.js'
+import type { Judge } from '../../packages/replay/judge.js'
+import { traceIdOf } from '../../packages/replay/trace.js'
+
+const REFRESH_MS = 60_000
+
+/**
+ * Tells whether an exchange is worth masking and keeping: if it is among the first few different requests that show
+ * one of its findings, and after that once a minute. A storm of mismatches therefore costs little more than counting.
+ */
+export function exampleQuota(): (api: string, sightings: Sighting[], request: CapturedRequest, now: number) => boolean {
+  const byApi = new Map<string, Map<string, { requests: Set<string>; at: number }>>()
+  return (api, sightings, { url, body }, now) => {
+    const findings = byApi.get(api) ?? new Map()
+    byApi.set(api, findings)
+    let wanted = false
+    for (const { kind, place } of sightings) {
+      const own = `${kind} ${place}`
+      const key = findings.size < MAX_FINDINGS_PER_API || findings.has(own) ? own : 'overflow'
+      const kept = findings.get(key) ?? { requests: new Set(), at: now }
+      findings.set(key, kept)
+      const before = kept.requests.size
+      if (before < EXAMPLES_PER_FINDING) kept.requests.add(hash('sha1', url) + hash('sha1', body))
+      if (kept.requests.size === before && now - kept.at < REFRESH_MS) continue
+      kept.at = now
+      wanted = true
+    }
+    return wanted
+  }
+}
+
+export interface Shown {
+  exchange: Exchange
+  legacy: Observation
+  candidate: Observation
+  differences: Difference[]
+  delayMs: number
+  intermittent: boolean
+  provisional: boolean
+}
+
+export function keepExample({ masker, buildOf }: Judge, shown: Shown): KeptExample {
+  const { exchange, legacy, candidate, differences, delayMs, intermittent, provisional } = shown
+  const evidence = masker.evidence(exchange.request, legacy, candidate, differences)
+  return {
+    id: randomUUID(),
+    requestKey: hash('sha256', `${evidence.request.url} ${evidence.request.body}`).slice(0, 16),
+    provisional,
+    content: {
+      ...evidence,
+      at: new Date(exchange.at).toISOString(),
+      delayMs,
+      traceId: traceIdOf(evidence.request.headers, evidence.legacy.headers),
+      build: buildOf(candidate),
+      intermittent,
+    },
+  }
+}

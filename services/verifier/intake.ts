@@ -1,0 +1,66 @@
+import type { Delivery } from '../../packages/bus/bus.js'
+import { whyNotAdmitted } from '../../packages/model/admission.js'
+import type { Api, Directory } from '../../packages/model/directory.js'
+import type { Exchange } from '../../packages/model/exchange.js'
+import { headerValue } from '../../packages/model/headers.js'
+import { type Origin, parseOrigin } from '../../packages/model/origin.js'
+import type { Outcome } from '../../packages/model/outcome.js'
+import type { Keys } from '../../packages/secret/keys.js'
+import { isReplayMark, REPLAY_HEADER } from '../../packages/secret/replay-mark.js'
+import type { Entry } from '../../packages/store/record.js'
+import { readPlainExchange } from '../../packages/traffic/plain.js'
+import { openRecord } from '../../packages/traffic/record.js'
+import { UnreadableError } from '../../packages/traffic/unreadable.js'
+
+/** A read that is to be replayed. */
+export interface Read {
+  api: Api
+  exchange: Exchange
+  /** Where the gateway found legacy. */
+  legacy?: Origin
+}
+
+/** What one record of the bus holds: outcomes that are already decided, and reads to replay. */
+export interface Intake extends Entry {
+  reads: Read[]
+}
+
+/** `verifiers` is how many processes share the rate limits of a plain topic, where no gateway applied them. */
+export async function takeIn(delivery: Delivery, keys: Keys, directory: Directory, verifiers: number): Promise<Intake> {
+  const { format, value, position } = delivery
+  try {
+    const intake = format === 'sealed' ? await sealed(value, keys, directory) : plain(value, keys, directory, verifiers)
+    return { ...intake, position }
+  } catch (error) {
+    return {
+      position,
+      outcomes: [],
+      reads: [],
+      unreadable: error instanceof UnreadableError ? error.message : 'malformed',
+    }
+  }
+}
+
+async function sealed(value: Buffer, keys: Keys, directory: Directory): Promise<Intake> {
+  const { source, sequence, at, skips, exchanges, legacy: url } = await openRecord(keys, value)
+  const legacy = url === undefined ? undefined : parseOrigin(url, 'legacy')
+  return {
+    batch: { source, sequence },
+    outcomes: skips.map(({ api, reason, count }): Outcome => {
+      return { api: directory.named(api), at, verdict: 'skipped', reason, count }
+    }),
+    reads: exchanges.map(({ api, exchange }) => ({ api: directory.named(api), exchange, legacy })),
+  }
+}
+
+function plain(value: Buffer, keys: Keys, directory: Directory, verifiers: number): Intake {
+  const exchange = readPlainExchange(value)
+  // A clock that runs ahead must not use up the rate of the future.
+  exchange.at = Math.min(exchange.at, Date.now())
+  const { request, response, at } = exchange
+  if (isReplayMark(keys, headerValue(request.headers, REPLAY_HEADER))) return { outcomes: [], reads: [] }
+  const api = directory.settle(request, response.status)
+  const reason = whyNotAdmitted(directory, api, request, at, verifiers)
+  if (reason) return { outcomes: [{ api, at, verdict: 'skipped', reason, count: 1 }], reads: [] }
+  return { outcomes: [], reads: [{ api, exchange }] }
+}

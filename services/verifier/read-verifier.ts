@@ -1,0 +1,77 @@
+import { switchedOff } from '../../packages/model/admission.js'
+import type { Directory } from '../../packages/model/directory.js'
+import { mayBeDisguisedWrite } from '../../packages/model/disguise.js'
+import type { Origin } from '../../packages/model/origin.js'
+import type { Outcome } from '../../packages/model/outcome.js'
+import type { Reason, Verdict } from '../../packages/model/verdict.js'
+import type { Answer, Client } from '../../packages/replay/client.js'
+import { contextOf, type JudgeOf } from '../../packages/replay/judge.js'
+import { replayOf } from '../../packages/replay/request.js'
+import { createBackoff } from './backoff.js'
+import type { Page } from './books.js'
+import { exampleQuota, keepExample } from './examples.js'
+import type { Read } from './intake.js'
+import type { Retries } from './retry.js'
+
+/** The answers of an overloaded server, or of the proxy in front of a dead one. */
+const DISTRESS = new Set([429, 502, 503, 504])
+
+export interface ReadVerifierOptions {
+  candidate: Client
+  legacy?: Origin
+  maxAgeMs: number
+  directory(): Directory
+  judgeOf: JudgeOf
+  mark(): string
+  retries: Retries
+  answered(answer: Answer): void
+}
+
+/** Replays a read and compares the answers. It adds exactly one outcome to the page. */
+export function createReadVerifier(options: ReadVerifierOptions): (read: Read, page: Page) => Promise<void> {
+  const { candidate, maxAgeMs, judgeOf, retries } = options
+  const backoff = createBackoff()
+  const wantsExample = exampleQuota()
+
+  return async ({ api: { name }, exchange, legacy = options.legacy }, page) => {
+    // The settings may have changed since the gateway captured this.
+    const directory = options.directory()
+    const api = directory.named(name)
+    const { request, response, at } = exchange
+    const end = (verdict: Verdict, reason?: Reason): void => page.add({ api, at, verdict, reason, count: 1 })
+
+    const started = Date.now()
+    const off = switchedOff(directory, api, request.method)
+    if (off) return end('skipped', off)
+    if (mayBeDisguisedWrite(request)) return end('skipped', 'unsafe-method')
+    if (started - at > maxAgeMs) return end('skipped', 'expired')
+    const replay = replayOf(request, api.settings.candidate, options.mark())
+    if (!replay) return end('error', 'no-credentials')
+    if (!backoff.allows(api.id, started)) return end('skipped', 'backoff')
+
+    const answer = await candidate.ask(replay)
+    const failed = typeof answer === 'string' || (DISTRESS.has(answer.status) && answer.status !== response.status)
+    backoff.report(api.id, failed, Date.now())
+    if (typeof answer === 'string') return end('error', answer)
+    options.answered(answer)
+
+    const judge = judgeOf(directory.global, api)
+    const { verdict, reason, differences } = judge.compare(
+      response,
+      answer,
+      contextOf(exchange, legacy, candidate.system),
+    )
+    const timing = { build: judge.buildOf(answer), legacyMs: exchange.latencyMs, candidateMs: answer.latencyMs }
+    const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing }
+    if (verdict !== 'mismatch') return page.add(outcome)
+
+    const delayMs = Math.max(0, started - at)
+    const provisional = retries.claim(api, exchange, answer)
+    outcome.sightings = judge.sightings(differences, false)
+    if (provisional || wantsExample(api.id, outcome.sightings, request, started)) {
+      const shown = { exchange, legacy: response, candidate: answer, differences, delayMs }
+      outcome.example = keepExample(judge, { ...shown, intermittent: false, provisional })
+    }
+    page.add(outcome, provisional ? retries.prepare(api, { exchange, answer, legacy, delayMs }, outcome) : undefined)
+  }
+}

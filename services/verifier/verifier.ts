@@ -1,0 +1,133 @@
+import type { Registry } from 'prom-client'
+import type { Delivery, Subscribe, Subscription } from '../../packages/bus/bus.js'
+import type { Coordination } from '../../packages/coordination/coordination.js'
+import { countPeers } from '../../packages/coordination/peers.js'
+import { createDirectory, type Directory } from '../../packages/model/directory.js'
+import type { Log } from '../../packages/model/log.js'
+import type { Origin } from '../../packages/model/origin.js'
+import { rateLimiter } from '../../packages/model/rate.js'
+import { createClient } from '../../packages/replay/client.js'
+import { judges } from '../../packages/replay/judge.js'
+import type { Keys } from '../../packages/secret/keys.js'
+import { replayMarker } from '../../packages/secret/replay-mark.js'
+import type { Relay } from '../../packages/store/relay.js'
+import type { Store } from '../../packages/store/store.js'
+import { openBooks, type Page } from './books.js'
+import { type Read, takeIn } from './intake.js'
+import { verifierMetrics } from './metrics.js'
+import { createReadVerifier } from './read-verifier.js'
+import { createRetries } from './retry.js'
+
+export interface VerifierOptions {
+  subscribe: Subscribe
+  store: Store
+  relay: Relay
+  coordination: Coordination
+  keys: Keys
+  log: Log
+  registry: Registry
+  candidate: Origin
+  /** Asked only by retries. */
+  legacy?: Origin
+  rewriteHost?: boolean
+  concurrency: number
+  timeoutMs: number
+  maxAgeMs: number
+  retriesPerSecond: number
+}
+
+export interface Verifier {
+  ready(): boolean
+  /** Finishes the replays under way and records them. */
+  close(): Promise<void>
+}
+
+/** Takes records off the bus, verifies their exchanges and keeps the books. It begins once it has the settings. */
+export function startVerifier(options: VerifierOptions): Verifier {
+  const { keys, log, concurrency } = options
+  const candidate = createClient(options.candidate, options.timeoutMs)
+  const legacy = options.legacy && createClient(options.legacy, options.timeoutMs)
+  const metrics = verifierMetrics(options.registry)
+  const books = openBooks(options.store, log)
+  const verifiers = countPeers(options.coordination, 'verifiers')
+  const mayLog = rateLimiter()
+  let directory: Directory | undefined
+  let subscription: Subscription | undefined
+  let closing = false
+
+  const shared = {
+    candidate,
+    maxAgeMs: options.maxAgeMs,
+    directory: () => directory as Directory,
+    judgeOf: judges(keys.mask),
+    mark: replayMarker(keys),
+  }
+  const retries = createRetries({ ...options, ...shared, books, legacy, perSecond: options.retriesPerSecond })
+  const verifyRead = createReadVerifier({
+    ...shared,
+    legacy: options.legacy,
+    retries,
+    answered: ({ latencyMs }) => metrics.replay.observe(latencyMs / 1000),
+  })
+
+  let inFlight = 0
+  let wake: (() => void) | undefined
+  const nextFinish = (): Promise<void> =>
+    new Promise((resolve) => {
+      wake = resolve
+    })
+
+  async function verify(read: Read, page: Page): Promise<void> {
+    metrics.inFlight.set(++inFlight)
+    page.expect()
+    try {
+      await verifyRead(read, page)
+    } catch (error) {
+      // A message can quote a captured value; the frames below it cannot.
+      const frames = (error as Error).stack?.split('\n').filter((line) => line.startsWith('    at '))
+      if (mayLog(Date.now(), 0.2)) log.error({ error: (error as Error).name, frames }, 'A comparison failed')
+      page.add({ api: read.api, at: read.exchange.at, verdict: 'error', reason: 'internal', count: 1 })
+    }
+    page.done()
+    metrics.inFlight.set(--inFlight)
+    wake?.()
+  }
+
+  async function accept(delivery: Delivery): Promise<void> {
+    await books.room()
+    const { outcomes, reads, ...entry } = await takeIn(delivery, keys, shared.directory(), verifiers.count())
+    if (entry.unreadable && mayLog(Date.now(), 0.2)) {
+      log.warn({ cause: entry.unreadable, position: entry.position }, 'A record is unreadable')
+    }
+    if (reads[0]) metrics.lag.set((Date.now() - reads[0].exchange.at) / 1000)
+    const page = books.open(entry, delivery.acknowledge)
+    for (const outcome of outcomes) page.add(outcome)
+    for (const read of reads) {
+      while (inFlight >= concurrency) await nextFinish()
+      void verify(read, page)
+    }
+    page.done()
+  }
+
+  options.relay.watch((snapshot) => {
+    if (closing) return
+    directory = createDirectory(snapshot, directory)
+    const layers = [snapshot.global.defaults, ...snapshot.apis.map(({ settings }) => settings)]
+    if (layers.some(({ retry }) => retry?.attempts)) retries.start()
+    subscription ??= options.subscribe(accept)
+  })
+
+  return {
+    ready: () => subscription?.ready() ?? false,
+    async close() {
+      closing = true
+      verifiers.close()
+      books.beginClosing()
+      await subscription?.stop()
+      while (inFlight > 0) await nextFinish()
+      await retries.stop()
+      await books.close()
+      await Promise.all([subscription?.close(), candidate.close(), legacy?.close()])
+    },
+  }
+}
