@@ -1,0 +1,37 @@
+import { Gauge, type Registry } from 'prom-client'
+import { VERDICTS } from '../../packages/model/verdict.js'
+import { readApis } from '../../packages/store/read-apis.js'
+import { readPipeline } from '../../packages/store/read-pipeline.js'
+import type { Store } from '../../packages/store/store.js'
+
+/** The books of the whole installation. These are gauges because a retry can take a mismatch back. */
+export function bookMetrics(registry: Registry, store: Store): void {
+  const registers = [registry]
+  new Gauge({
+    name: 'understudy_verdicts',
+    help: 'Verdicts of all time. A discovered API is labelled with its id, since its name came from traffic',
+    labelNames: ['api', 'verdict'],
+    registers,
+    async collect() {
+      const apis = await store.transaction((sql) => readApis(sql, false)).catch(() => [])
+      this.reset()
+      for (const { id, name, source, counts } of apis) {
+        const api = source === 'discovered' ? id : name
+        for (const verdict of VERDICTS) if (counts[verdict]) this.set({ api, verdict }, counts[verdict])
+      }
+    },
+  })
+  new Gauge({
+    name: 'understudy_uncounted_records',
+    help: 'Records that ended in no verdict: unreadable, or missing from the numbering',
+    labelNames: ['state'],
+    registers,
+    async collect() {
+      const pipeline = await store.transaction(readPipeline).catch(() => undefined)
+      this.reset()
+      if (!pipeline) return
+      this.set({ state: 'missing' }, pipeline.missingBatches)
+      for (const { count } of [{ count: 0 }, ...pipeline.unreadable]) this.inc({ state: 'unreadable' }, count)
+    },
+  })
+}

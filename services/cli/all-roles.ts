@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto'
+import { MessageChannel } from 'node:worker_threads'
+import { portSubscribe } from '../../packages/bus/in-process.js'
+import { localCoordination } from '../../packages/coordination/in-process.js'
+import { startEmbeddedPostgres } from '../../packages/store/embedded.js'
+import { relaySettings } from '../../packages/store/relay.js'
+import type { Store } from '../../packages/store/store.js'
+import { adminServer } from '../admin/admin.js'
+import { gatewayMetrics } from '../sidecar/metrics.js'
+import { startVerifier } from '../verifier/verifier.js'
+import { readConfig } from './config-file.js'
+import { openDataFolder } from './data-folder.js'
+import {
+  adminFlags,
+  commonFlags,
+  legacyFlags,
+  liveFlags,
+  proxyFlags,
+  replayFlags,
+  required,
+  text,
+  type Values,
+} from './flags.js'
+import type { Lifetime } from './lifetime.js'
+import { startProxyThread } from './proxy.js'
+import { adminToken, keysFromEnvironment } from './secrets.js'
+import { keepConfigInForce, reachStore, serveHttp, verifierLimits } from './wiring.js'
+
+export const allRolesFlags = {
+  ...legacyFlags,
+  ...replayFlags,
+  ...proxyFlags,
+  ...adminFlags,
+  data: required('DIR', 'where verdicts, settings and generated secrets are kept', text, '.understudy'),
+  ...liveFlags,
+  ...commonFlags,
+}
+
+export interface AllRoles {
+  proxy: string
+  admin: string
+  store: Store
+  token: string
+  /** Where the token is kept, if it was generated. */
+  tokenFile?: string
+}
+
+/** Gateway, verifier and admin API in one process, with the in-process bus and the embedded store. */
+export async function startAllRoles(life: Lifetime, flags: Values<typeof allRolesFlags>): Promise<AllRoles> {
+  const { log, registry, keep } = life
+  const { UNDERSTUDY_SECRET: givenSecret, UNDERSTUDY_ADMIN_TOKEN: givenToken } = process.env
+  // What can be wrong is checked before anything is written.
+  const config = flags.config && readConfig(flags.config)
+  if (givenSecret) keysFromEnvironment()
+  if (givenToken) adminToken()
+
+  const folder = keep(await openDataFolder(flags.data))
+  const secret = givenSecret || (await folder.secret('secret')).value
+  const generated = givenToken ? undefined : await folder.secret('admin-token')
+  const token = adminToken(generated?.value)
+  const keys = keysFromEnvironment(secret)
+
+  const postgres = keep(await startEmbeddedPostgres(folder.storeFolder))
+  const store = await reachStore(life, postgres.url, 1)
+  const channel = randomUUID()
+  const coordination = keep(localCoordination(channel))
+  const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: true }))
+  const bus = new MessageChannel()
+  const parts = { store, relay, coordination, keys, log, registry }
+  const verifier = keep(
+    startVerifier({ ...flags, ...verifierLimits(flags), ...parts, subscribe: portSubscribe(bus.port1) }),
+  )
+
+  let proxying = false
+  const checks = (): Record<string, boolean> => ({
+    store: relay.storeReady(),
+    verifier: verifier.ready(),
+    proxy: proxying,
+  })
+  const app = adminServer({ ...parts, token, checks })
+  const admin = await serveHttp(life, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
+  if (flags.config && config) await keepConfigInForce(life, flags.config, config, store, relay)
+  else await relay.refresh()
+
+  const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
+  const proxy = keep(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret }))
+  gatewayMetrics(registry, proxy.stats)
+  proxying = true
+  return { proxy: proxy.url, admin, store, token, tokenFile: generated?.file }
+}

@@ -1,0 +1,100 @@
+import { readFileSync, unwatchFile, watchFile } from 'node:fs'
+import { isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml'
+import type { z } from 'zod'
+import type { Log } from '../../packages/model/log.js'
+import { type Config, configSchema } from '../../packages/model/settings.js'
+import { parseOrExplain, placeOf, UsageError } from '../../packages/model/usage-error.js'
+
+const MAX_BYTES = 8 * 2 ** 20
+const POLL_MS = 200
+
+/** Reads YAML or JSON into `schema`, or throws a `UsageError` that names the line. */
+export function readYaml<T extends z.ZodType>(file: string, schema: T): z.output<T> {
+  const lineCounter = new LineCounter()
+  const document = parseDocument(readText(file), { lineCounter, prettyErrors: false, merge: true })
+  const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}:`
+  const [error] = [...document.errors, ...document.warnings]
+  if (error) throw new UsageError(`${at(error.pos[0])} this is not valid YAML or JSON: ${error.message}`)
+  if (document.contents === null) throw new UsageError(`${file} is empty. Write {} for no settings.`)
+  let value: unknown
+  try {
+    value = document.toJS({ maxAliasCount: 100_000 })
+  } catch (cause) {
+    throw new UsageError(`${file}: ${(cause as Error).message}`)
+  }
+  return parseOrExplain(schema, value, (path) => {
+    // A missing setting has no line of its own, so the nearest parent's is given.
+    const nodes = path.map((key, depth) => {
+      const parent = document.getIn(path.slice(0, depth), true)
+      const pair = isMap(parent) ? parent.items.find((item) => isScalar(item.key) && item.key.value === key) : undefined
+      return pair?.key ?? document.getIn(path.slice(0, depth + 1), true)
+    })
+    return `${at(nodes.findLast(isNode)?.range?.[0])} ${placeOf(path) || 'the file'}`
+  })
+}
+
+function readText(file: string): string {
+  let bytes: Buffer
+  try {
+    bytes = readFileSync(file)
+  } catch (error) {
+    throw new UsageError(`Cannot read ${file} (${(error as NodeJS.ErrnoException).code}). Check the path.`)
+  }
+  if (bytes.length > MAX_BYTES) throw new UsageError(`${file} is larger than the limit of 8 MiB.`)
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
+  } catch {
+    throw new UsageError(`${file} is not UTF-8 text. Save it as UTF-8.`)
+  }
+}
+
+export function readConfig(file: string): Config {
+  return readYaml(file, configSchema)
+}
+
+/**
+ * Applies `first` at once, and the file again whenever it changes. A file with a mistake changes nothing; one that
+ * could not be applied is tried until it is. Gives a function that stops watching.
+ */
+export async function followConfig(
+  file: string,
+  first: Config,
+  apply: (config: Config) => Promise<void>,
+  log: Log,
+): Promise<() => void> {
+  let pending: Config | undefined = first
+  let applying = false
+  let timer: NodeJS.Timeout | undefined
+
+  async function applyPending(): Promise<void> {
+    if (applying) return
+    applying = true
+    try {
+      for (let config = pending; config; config = pending) {
+        await apply(config)
+        if (pending === config) pending = undefined
+        log.info({ file }, 'The config file is in force')
+      }
+    } catch {
+      timer = setTimeout(applyPending, 1000).unref()
+    }
+    applying = false
+  }
+
+  function reload(): void {
+    try {
+      pending = readConfig(file)
+      void applyPending()
+    } catch (error) {
+      log.error({}, `${(error as Error).message} The settings stay as they were.`)
+    }
+  }
+
+  // Polling also sees an editor's rename and a Kubernetes ConfigMap's swapped link, which `fs.watch` misses.
+  watchFile(file, { interval: POLL_MS }, reload)
+  await applyPending()
+  return () => {
+    unwatchFile(file, reload)
+    clearTimeout(timer)
+  }
+}

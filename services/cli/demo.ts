@@ -1,0 +1,78 @@
+import { copyFile, mkdtemp, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Command } from 'commander'
+import { parseOrigin } from '../../packages/model/origin.js'
+import { readApis } from '../../packages/store/read-apis.js'
+import type { Store } from '../../packages/store/store.js'
+import { DEMO_CONFIG, startLedger } from '../demo/systems.js'
+import { ACCOUNTS, ledgerTraffic } from '../demo/traffic.js'
+import { allRolesFlags, startAllRoles } from './all-roles.js'
+import { addFlags } from './flags.js'
+import { type Lifetime, runUntilStopped } from './lifetime.js'
+import { summarise } from './summary.js'
+
+const { legacy: _legacy, candidate: _candidate, config: _config, data: _data, ...demoFlags } = allRolesFlags
+const VISITORS = 4
+const IDLE_VISIT_MS = 250
+
+export function demoCommand(): Command {
+  const command = new Command('demo').description('verify a small ledger against a rewrite with planted bugs')
+  const parse = addFlags(command, demoFlags)
+  return command.action(async () => {
+    const flags = parse()
+    await runUntilStopped(flags.logLevel === 'info' ? 'warn' : flags.logLevel, async (life) => {
+      console.log('Starting a brokerage ledger, its rewrite, and Understudy between them…')
+      const data = await mkdtemp(join(tmpdir(), 'understudy-demo-'))
+      life.keep({ close: () => rm(data, { recursive: true, force: true }) })
+      const config = join(data, 'understudy.yaml')
+      await copyFile(DEMO_CONFIG, config)
+      const ledger = await startLedger(life.keep)
+      const systems = {
+        legacy: parseOrigin(ledger.legacy, 'legacy'),
+        candidate: parseOrigin(ledger.candidate, 'candidate'),
+      }
+      const { proxy, admin, token, tokenFile, store } = await startAllRoles(life, {
+        ...flags,
+        ...systems,
+        data,
+        config,
+      })
+
+      await drive(life, proxy, store)
+      console.log(`
+The demo stays up, with light traffic, until Ctrl-C.
+  Gateway    ${proxy}
+  Admin API  ${admin}/api
+  Settings   ${config}
+
+  curl -H "Authorization: Bearer ${tokenFile ? token : '$UNDERSTUDY_ADMIN_TOKEN'}" ${admin}/api/findings`)
+    })
+  })
+}
+
+/** Visits every account once, prints what was found, and goes on at an easy pace. */
+async function drive({ keep }: Lifetime, proxy: string, store: Store): Promise<void> {
+  const traffic = keep(ledgerTraffic(proxy))
+  let next = 0
+  let sent = 0
+  async function visitor(): Promise<void> {
+    while (next < ACCOUNTS) {
+      const requests = await traffic.visit(next++)
+      sent += requests
+    }
+  }
+  await Promise.all(Array.from({ length: VISITORS }, visitor))
+  while ((await verdictsIn(store)) < sent) await sleep(100)
+  console.log(`\n${sent} requests went through the gateway to legacy, and were verified on the rewrite.\n`)
+  console.log((await store.transaction(summarise)).join('\n'))
+
+  const timer = setInterval(() => traffic.visit(next++).catch(() => {}), IDLE_VISIT_MS)
+  keep({ close: () => clearInterval(timer) })
+}
+
+async function verdictsIn(store: Store): Promise<number> {
+  const apis = await store.transaction((sql) => readApis(sql, true))
+  return apis.flatMap(({ counts }) => Object.values(counts)).reduce((sum, count) => sum + count, 0)
+}

@@ -1,0 +1,37 @@
+import { Command } from 'commander'
+import { kafkaPublisher } from '../../packages/bus/kafka.js'
+import { gatewayMetrics } from '../sidecar/metrics.js'
+import { startSidecar } from '../sidecar/sidecar.js'
+import { kafkaFlags, kafkaOptions, redisFlags, statusFlags } from './cluster-flags.js'
+import { addFlags, commonFlags, legacyFlags, proxyFlags } from './flags.js'
+import { runUntilStopped } from './lifetime.js'
+import { keysFromEnvironment } from './secrets.js'
+import { openRedis, serveStatus } from './wiring.js'
+
+export function gatewayCommand(): Command {
+  const command = new Command('gateway').description('proxy clients to legacy, and publish the exchanges to Kafka')
+  const parse = addFlags(command, {
+    ...legacyFlags,
+    ...proxyFlags,
+    ...kafkaFlags,
+    ...redisFlags,
+    ...statusFlags,
+    ...commonFlags,
+  })
+  return command.action(async () => {
+    const flags = parse()
+    const kafka = kafkaOptions(flags)
+    const keys = keysFromEnvironment()
+    await runUntilStopped(flags.logLevel, async (life) => {
+      const { log, registry, keep } = life
+      const coordination = openRedis(life, flags, keys)
+      const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
+      const publisher = kafkaPublisher(kafka, log)
+      const sidecar = keep(await startSidecar({ ...flags, ...limits, publisher, coordination, keys, log }))
+      gatewayMetrics(registry, sidecar.stats)
+      // Clients are served with Kafka and Redis away, so neither may take a gateway out of its load balancer.
+      const status = await serveStatus(life, flags, () => ({}))
+      log.info({ proxy: sidecar.url, status }, 'The gateway is up')
+    })
+  })
+}

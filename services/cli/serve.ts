@@ -1,0 +1,20 @@
+import { Command } from 'commander'
+import { allRolesFlags, startAllRoles } from './all-roles.js'
+import { addFlags } from './flags.js'
+import { runUntilStopped } from './lifetime.js'
+
+export function serveCommand(): Command {
+  const command = new Command('serve').description('run gateway, verifier and admin API, with nothing to install')
+  const parse = addFlags(command, allRolesFlags)
+  return command.action(async () => {
+    const flags = parse()
+    await runUntilStopped(flags.logLevel, async (life) => {
+      const { proxy, admin, tokenFile } = await startAllRoles(life, flags)
+      life.log.info({ proxy, admin }, 'Understudy is up')
+      // Standard output is often a log too, so the token stays in its file.
+      console.log(`Send clients to  ${proxy}`)
+      console.log(`Admin API        ${admin}/api`)
+      console.log(`Admin token      ${tokenFile ? `in the file ${tokenFile}` : 'from UNDERSTUDY_ADMIN_TOKEN'}`)
+    })
+  })
+}

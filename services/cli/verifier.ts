@@ -1,0 +1,46 @@
+import { Command } from 'commander'
+import { kafkaSubscribe } from '../../packages/bus/kafka.js'
+import { parseOrigin } from '../../packages/model/origin.js'
+import { UsageError } from '../../packages/model/usage-error.js'
+import { relaySettings } from '../../packages/store/relay.js'
+import { startVerifier } from '../verifier/verifier.js'
+import { kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags, topicName } from './cluster-flags.js'
+import { addFlags, commonFlags, legacyFlags, liveFlags, optional, replayFlags, required } from './flags.js'
+import { runUntilStopped } from './lifetime.js'
+import { keysFromEnvironment } from './secrets.js'
+import { openRedis, reachStore, serveStatus, verifierLimits } from './wiring.js'
+
+export function verifierCommand(): Command {
+  const command = new Command('verifier').description(
+    'replay exchanges from Kafka to the candidate, and record the verdicts',
+  )
+  const parse = addFlags(command, {
+    ...replayFlags,
+    ...legacyFlags,
+    legacy: optional('URL', 'the system in service, which only retries ask', parseOrigin),
+    ...liveFlags,
+    ...kafkaFlags,
+    kafkaGroup: required('NAME', 'the consumer group', topicName, 'understudy'),
+    plainTopic: optional('NAME', 'also read JSON exchanges that your own gateway publishes here', topicName),
+    ...redisFlags,
+    ...storeFlags,
+    ...statusFlags,
+    ...commonFlags,
+  })
+  return command.action(async () => {
+    const flags = parse()
+    const kafka = { ...kafkaOptions(flags), group: flags.kafkaGroup, plainTopic: flags.plainTopic }
+    if (kafka.plainTopic === kafka.topic) throw new UsageError('--plain-topic must differ from --kafka-topic.')
+    const keys = keysFromEnvironment()
+    await runUntilStopped(flags.logLevel, async (life) => {
+      const { log, registry, keep } = life
+      const store = await reachStore(life, flags.store)
+      const coordination = openRedis(life, flags, keys)
+      const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: false }))
+      const parts = { subscribe: kafkaSubscribe(kafka, log), store, relay, coordination, keys, log, registry }
+      const verifier = keep(startVerifier({ ...flags, ...verifierLimits(flags), ...parts }))
+      const status = await serveStatus(life, flags, () => ({ store: relay.storeReady(), kafka: verifier.ready() }))
+      log.info({ status }, 'The verifier is up')
+    })
+  })
+}

@@ -1,0 +1,72 @@
+import type { FastifyInstance } from 'fastify'
+import type { Coordination } from '../../packages/coordination/coordination.js'
+import { redisCoordination } from '../../packages/coordination/redis.js'
+import { type Address, listen } from '../../packages/http/listen.js'
+import type { Config } from '../../packages/model/settings.js'
+import { UsageError } from '../../packages/model/usage-error.js'
+import type { Keys } from '../../packages/secret/keys.js'
+import type { Relay } from '../../packages/store/relay.js'
+import { applyConfig } from '../../packages/store/settings.js'
+import { openStore, type Store } from '../../packages/store/store.js'
+import { statusServer } from '../admin/status.js'
+import type { VerifierOptions } from '../verifier/verifier.js'
+import type { redisFlags, statusFlags } from './cluster-flags.js'
+import { followConfig } from './config-file.js'
+import type { commonFlags, liveFlags, replayFlags, Values } from './flags.js'
+import type { Lifetime } from './lifetime.js'
+
+export function openRedis({ log, keep }: Lifetime, flags: Values<typeof redisFlags>, keys: Keys): Coordination {
+  return keep(redisCoordination({ url: flags.redis, prefix: flags.redisPrefix }, keys, log))
+}
+
+/** A store that refuses us stops the start. One that is merely away does not: it is used when it is back. */
+export async function reachStore({ keep }: Lifetime, url: string, maxConnections?: number): Promise<Store> {
+  const store = keep(openStore({ url, maxConnections }))
+  await store
+    .transaction(async () => {})
+    .catch((error) => {
+      if (error instanceof UsageError) throw error
+    })
+  return store
+}
+
+export async function keepConfigInForce(
+  life: Lifetime,
+  file: string,
+  first: Config,
+  store: Store,
+  relay: Relay,
+): Promise<void> {
+  async function apply(config: Config): Promise<void> {
+    await store.transaction((sql) => applyConfig(sql, config))
+    await relay.refresh()
+  }
+  life.keep({ close: await followConfig(file, first, apply, life.log) })
+}
+
+export async function serveHttp(
+  { keep }: Lifetime,
+  app: FastifyInstance,
+  address: Address,
+  flag: string,
+): Promise<string> {
+  await app.ready()
+  const url = await listen(app.server, address, flag)
+  keep({ close: () => new Promise((resolve) => app.server.close(resolve).closeIdleConnections()) })
+  return url
+}
+
+export async function serveStatus(
+  life: Lifetime,
+  { host, statusPort }: Values<typeof statusFlags & typeof commonFlags>,
+  checks: () => Record<string, boolean>,
+): Promise<string | undefined> {
+  if (statusPort === undefined) return undefined
+  return serveHttp(life, statusServer({ ...life, checks }), { host, port: statusPort }, '--status-port')
+}
+
+export function verifierLimits(
+  flags: Values<typeof replayFlags & typeof liveFlags>,
+): Pick<VerifierOptions, 'timeoutMs' | 'maxAgeMs' | 'retriesPerSecond'> {
+  return { timeoutMs: flags.timeout, maxAgeMs: flags.maxAge, retriesPerSecond: flags.retryRate }
+}

@@ -1,0 +1,10 @@
+# The demo's settings. Edit this file while the demo runs, and the change is in force within a second.
+rules:
+  - { at: $.body.requestId, as: uuid }
+  - { at: $.body.asOf, as: timestamp, within: 2m }
+apis:
+  - name: GET /accounts/:id/holdings
+    rules:
+      - { at: $.body.holdings, as: unordered, key: symbol }
+  - name: GET /quotes/:symbol
+  - { name: POST /instruments/search, mode: read }

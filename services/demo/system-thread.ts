@@ -1,0 +1,19 @@
+import pg from 'pg'
+import { listen } from '../../packages/http/listen.js'
+import { runThread } from '../../packages/thread/thread.js'
+import { candidateLedger } from './candidate.js'
+import { legacyLedger } from './legacy.js'
+
+await runThread(async ({ system, database }: { system: 'legacy' | 'candidate'; database: string }) => {
+  const pool = new pg.Pool({ connectionString: database, max: 4 })
+  const candidate = system === 'candidate' ? candidateLedger(pool) : undefined
+  await candidate?.ready()
+  const server = candidate?.server ?? legacyLedger(pool)
+  return {
+    url: await listen(server, { host: '127.0.0.1', port: 0 }, '--port'),
+    close() {
+      server.close()
+      return pool.end()
+    },
+  }
+})
