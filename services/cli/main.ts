@@ -1,17 +1,24 @@
 #!/usr/bin/env node
+import { readdirSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { UsageError } from '../../packages/model/usage-error.js'
-import { adminCommand } from './admin.js'
-import { demoCommand } from './demo.js'
-import { gatewayCommand } from './gateway.js'
-import { serveCommand } from './serve.js'
-import { verifierCommand } from './verifier.js'
 
 const { version, description } = createRequire(import.meta.url)('understudy-verifier/package.json')
 const program = new Command('understudy').description(description).version(version).exitOverride()
-for (const command of [demoCommand, serveCommand, gatewayCommand, verifierCommand, adminCommand]) {
-  program.addCommand(command().copyInheritedSettings(program))
+
+// Only the command that was asked for is loaded, so that a gateway holds none of the other roles' code.
+const names = readdirSync(new URL('commands', import.meta.url)).flatMap((file) => /^(.*)\.js$/.exec(file)?.[1] ?? [])
+const asked = names.filter((name) => name === process.argv[2])
+for (const name of asked.length > 0 ? asked : names) {
+  const command: Command = (await import(`./commands/${name}.js`)).default()
+  inherit(command, program)
+  program.addCommand(command)
+}
+
+function inherit(command: Command, parent: Command): void {
+  command.copyInheritedSettings(parent)
+  for (const subcommand of command.commands) inherit(subcommand, command)
 }
 
 try {

@@ -1,9 +1,9 @@
 import { Command } from 'commander'
-import { allRolesFlags, startAllRoles } from './all-roles.js'
-import { addFlags } from './flags.js'
-import { runUntilStopped } from './lifetime.js'
+import { allRolesFlags, startAllRoles } from '../all-roles.js'
+import { addFlags } from '../flags.js'
+import { runUntilStopped } from '../lifetime.js'
 
-export function serveCommand(): Command {
+export default function serveCommand(): Command {
   const command = new Command('serve').description('run gateway, verifier and admin API, with nothing to install')
   const parse = addFlags(command, allRolesFlags)
   return command.action(async () => {

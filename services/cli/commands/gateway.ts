@@ -1,14 +1,14 @@
 import { Command } from 'commander'
-import { kafkaPublisher } from '../../packages/bus/kafka.js'
-import { gatewayMetrics } from '../sidecar/metrics.js'
-import { startSidecar } from '../sidecar/sidecar.js'
-import { kafkaFlags, kafkaOptions, redisFlags, statusFlags } from './cluster-flags.js'
-import { addFlags, commonFlags, legacyFlags, proxyFlags } from './flags.js'
-import { runUntilStopped } from './lifetime.js'
-import { keysFromEnvironment } from './secrets.js'
-import { openRedis, serveStatus } from './wiring.js'
+import { kafkaPublisher } from '../../../packages/bus/kafka.js'
+import { gatewayMetrics } from '../../sidecar/metrics.js'
+import { startSidecar } from '../../sidecar/sidecar.js'
+import { kafkaFlags, kafkaOptions, redisFlags, statusFlags } from '../cluster-flags.js'
+import { addFlags, commonFlags, legacyFlags, proxyFlags } from '../flags.js'
+import { runUntilStopped } from '../lifetime.js'
+import { keysFromEnvironment } from '../secrets.js'
+import { openRedis, serveStatus } from '../wiring.js'
 
-export function gatewayCommand(): Command {
+export default function gatewayCommand(): Command {
   const command = new Command('gateway').description('proxy clients to legacy, and publish the exchanges to Kafka')
   const parse = addFlags(command, {
     ...legacyFlags,

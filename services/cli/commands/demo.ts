@@ -3,21 +3,21 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Command } from 'commander'
-import { parseOrigin } from '../../packages/model/origin.js'
-import { readApis } from '../../packages/store/read-apis.js'
-import type { Store } from '../../packages/store/store.js'
-import { DEMO_CONFIG, startLedger } from '../demo/systems.js'
-import { ACCOUNTS, ledgerTraffic } from '../demo/traffic.js'
-import { allRolesFlags, startAllRoles } from './all-roles.js'
-import { addFlags } from './flags.js'
-import { type Lifetime, runUntilStopped } from './lifetime.js'
-import { summarise } from './summary.js'
+import { parseOrigin } from '../../../packages/model/origin.js'
+import { readApis } from '../../../packages/store/read-apis.js'
+import type { Store } from '../../../packages/store/store.js'
+import { DEMO_CONFIG, startLedger } from '../../demo/systems.js'
+import { ACCOUNTS, ledgerTraffic } from '../../demo/traffic.js'
+import { allRolesFlags, startAllRoles } from '../all-roles.js'
+import { addFlags } from '../flags.js'
+import { type Lifetime, runUntilStopped } from '../lifetime.js'
+import { summarise } from '../summary.js'
 
 const { legacy: _legacy, candidate: _candidate, config: _config, data: _data, ...demoFlags } = allRolesFlags
 const VISITORS = 4
 const IDLE_VISIT_MS = 250
 
-export function demoCommand(): Command {
+export default function demoCommand(): Command {
   const command = new Command('demo').description('verify a small ledger against a rewrite with planted bugs')
   const parse = addFlags(command, demoFlags)
   return command.action(async () => {

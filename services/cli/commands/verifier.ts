@@ -1,16 +1,16 @@
 import { Command } from 'commander'
-import { kafkaSubscribe } from '../../packages/bus/kafka.js'
-import { parseOrigin } from '../../packages/model/origin.js'
-import { UsageError } from '../../packages/model/usage-error.js'
-import { relaySettings } from '../../packages/store/relay.js'
-import { startVerifier } from '../verifier/verifier.js'
-import { kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags, topicName } from './cluster-flags.js'
-import { addFlags, commonFlags, legacyFlags, liveFlags, optional, replayFlags, required } from './flags.js'
-import { runUntilStopped } from './lifetime.js'
-import { keysFromEnvironment } from './secrets.js'
-import { openRedis, reachStore, serveStatus, verifierLimits } from './wiring.js'
+import { kafkaSubscribe } from '../../../packages/bus/kafka.js'
+import { parseOrigin } from '../../../packages/model/origin.js'
+import { UsageError } from '../../../packages/model/usage-error.js'
+import { relaySettings } from '../../../packages/store/relay.js'
+import { startVerifier } from '../../verifier/verifier.js'
+import { kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags, topicName } from '../cluster-flags.js'
+import { addFlags, commonFlags, legacyFlags, liveFlags, optional, replayFlags, required } from '../flags.js'
+import { runUntilStopped } from '../lifetime.js'
+import { keysFromEnvironment } from '../secrets.js'
+import { openRedis, reachStore, serveStatus, verifierLimits } from '../wiring.js'
 
-export function verifierCommand(): Command {
+export default function verifierCommand(): Command {
   const command = new Command('verifier').description(
     'replay exchanges from Kafka to the candidate, and record the verdicts',
   )

@@ -1,14 +1,14 @@
 import { Command } from 'commander'
-import { relaySettings } from '../../packages/store/relay.js'
-import { adminServer } from '../admin/admin.js'
-import { redisFlags, storeFlags } from './cluster-flags.js'
-import { readConfig } from './config-file.js'
-import { addFlags, adminFlags, commonFlags } from './flags.js'
-import { runUntilStopped } from './lifetime.js'
-import { adminToken, keysFromEnvironment } from './secrets.js'
-import { keepConfigInForce, openRedis, reachStore, serveHttp } from './wiring.js'
+import { relaySettings } from '../../../packages/store/relay.js'
+import { adminServer } from '../../admin/admin.js'
+import { redisFlags, storeFlags } from '../cluster-flags.js'
+import { readConfig } from '../config-file.js'
+import { addFlags, adminFlags, commonFlags } from '../flags.js'
+import { runUntilStopped } from '../lifetime.js'
+import { adminToken, keysFromEnvironment } from '../secrets.js'
+import { keepConfigInForce, openRedis, reachStore, serveHttp } from '../wiring.js'
 
-export function adminCommand(): Command {
+export default function adminCommand(): Command {
   const command = new Command('admin').description('serve the admin API, and put settings in force')
   const parse = addFlags(command, { ...adminFlags, ...storeFlags, ...redisFlags, ...commonFlags })
   return command.action(async () => {
