@@ -1,0 +1,3 @@
+export { installJournal, type JournalStatus, journalStatus, pruneJournal, removeJournal } from './postgres/install.js'
+export { type LegacyWrites, readLegacyWrites, wroteLate } from './postgres/legacy.js'
+export { LATE_MS, type LegacyWindow, type Writer } from './writers.js'

@@ -1,0 +1,27 @@
+import type { ClientBase, CustomTypesConfig, QueryArrayConfig, QueryArrayResult } from 'pg'
+import type { Run, TextRow } from '../run.js'
+
+/** Type parsers that leave every value as the server sent it. */
+export const UNPARSED = { getTypeParser: () => (value: unknown) => value } as CustomTypesConfig
+
+export function runWith(query: (config: QueryArrayConfig) => Promise<QueryArrayResult>): Run {
+  return async (text, values, name) => {
+    const results = await query({ text, values, name, rowMode: 'array', types: UNPARSED })
+    return [results].flat().flatMap(({ rows }) => rows as TextRow[])
+  }
+}
+
+export function runOn(client: ClientBase): Run {
+  return runWith((config) => client.query(config))
+}
+
+/** Runs `work` in a transaction that `begin` opens. */
+export async function inTransaction<T>(run: Run, begin: string, work: () => Promise<T>): Promise<T> {
+  try {
+    await run(begin)
+    return await work()
+  } finally {
+    // After an error the server turns this into a rollback.
+    await run('COMMIT')
+  }
+}

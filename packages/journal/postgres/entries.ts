@@ -1,0 +1,47 @@
+import type { Row, RowChange, TableFacts, Unfollowed } from '../../model/row-change.js'
+import { netChanges, type RowVersions } from '../net-changes.js'
+import type { TextRow } from '../run.js'
+import type { Catalogue } from './catalogue.js'
+import { parseRow } from './row-text.js'
+import { SCHEMA } from './schema.js'
+
+/** Selects journal entries in the form that `changesIn` reads. A WHERE clause follows. */
+export const SELECT_ENTRIES = `SELECT relation, old_row, new_row FROM ${SCHEMA}.entries`
+
+export interface SeenChanges {
+  changes: RowChange[]
+  tables: TableFacts[]
+  unfollowed: Unfollowed[]
+}
+
+/** The net changes in journal entries, leaving out the tables named in `except`. */
+export async function changesIn(entries: TextRow[], catalogue: Catalogue, except: string[]): Promise<SeenChanges> {
+  const versions = new Map<string, RowVersions>()
+  const unreadable = new Set<string>()
+  for (const [oid, oldText, newText] of entries) {
+    const table = await catalogue.byOid(oid as string)
+    const name = table?.facts.name ?? `dropped table ${oid}`
+    if (except.includes(name)) continue
+    const before = table && oldText ? parseRow(oldText, table.storedColumns) : undefined
+    const after = table && newText ? parseRow(newText, table.storedColumns) : undefined
+    if (!table || !(before || after)) {
+      unreadable.add(name)
+      continue
+    }
+    const ofTable = versions.get(name) ?? { table: table.facts, removed: [], added: [] }
+    versions.set(name, ofTable)
+    if (before) ofTable.removed.push(before)
+    if (after) ofTable.added.push(after)
+  }
+  return {
+    changes: [...versions.values()].flatMap(netChanges),
+    tables: [...versions.values()].map(({ table }) => table),
+    unfollowed: [...unreadable].map((name) => ({ kind: 'unreadable', name })),
+  }
+}
+
+/** The net changes between two results of a SELECT of whole rows. */
+export function changesBetween(table: TableFacts, before: string[], after: string[]): RowChange[] {
+  const parse = (rows: string[]): Row[] => rows.map((text) => parseRow(text, table.columns) as Row)
+  return netChanges({ table, removed: parse(before), added: parse(after) })
+}
