@@ -1,0 +1,73 @@
+import type { Run, TextRow } from '../journal/run.js'
+import type { Prediction, Stop } from '../model/prediction.js'
+
+/** One statement of the application's, by what it means for a transaction. `W` is the dialect's own analysis. */
+export type Statement<W = unknown> = { text: string } & (
+  | { kind: 'begin' | 'characteristics'; tag: string; readOnly?: boolean }
+  | { kind: 'commit' | 'rollback'; chain: boolean }
+  | { kind: 'savepoint' | 'release' | 'rollback-to'; name: string }
+  | { kind: 'refused'; stop: Stop }
+  /** `read` changes nothing, `setting` only the session, and `write` may change anything. */
+  | { kind: 'read' | 'setting' | 'write'; work: W }
+)
+
+/** How a door runs one statement of the application's on the rehearsal's connection. `R` is the door's own result. */
+export interface Call<R> {
+  /**
+   * Sends `sql`, as a single statement, with the application's parameters. If `hidden` is set, its last column is not
+   * the application's: the door takes it out of the result and hands it back, and with `only` the rows go too.
+   */
+  send(sql: string, hidden?: 'last' | 'only'): Promise<{ result: R; rowCount: number; hidden: string[] }>
+  /** Runs a query whose parameters are those of the application's at these positions. */
+  probe(sql: string, positions: number[]): Promise<TextRow[]>
+  /** The result of a statement that was not sent, from its command tag. */
+  answer(tag: string): R
+}
+
+export interface StepOptions {
+  /** The statement is a transaction by itself, so what is checked at a commit is checked now. */
+  commits: boolean
+  readOnly: boolean
+}
+
+/** One database transaction that cannot commit. */
+export interface Stage<W> {
+  /** Runs a statement and captures its changes. If it fails, it is undone and the stage stays usable. */
+  step<R>(text: string, work: W, call: Call<R>, options: StepOptions): Promise<R>
+  savepoint(id: number): Promise<void>
+  release(id: number): Promise<void>
+  rollbackTo(id: number): Promise<void>
+  /** Fails as a commit would. */
+  checkCommit(): Promise<void>
+  /** Undoes the settings that were to last for one transaction of the application's. */
+  endTransaction(): Promise<void>
+  /** Reads the changes, then rolls back and cleans the connection. */
+  finish(): Promise<Finished>
+}
+
+export interface Finished {
+  prediction: Omit<Prediction, 'strays'>
+  /** `performance.now()` at the moment that is `footing.run.to` by the database's clock. */
+  endedAt: number
+  /** Whether the connection can serve another rehearsal. */
+  reusable: boolean
+}
+
+export interface Limits {
+  /** By `performance.now()`. The server itself lets go of all locks by then, even if this process is frozen. */
+  deadline: number
+  /** How long after the deadline the journal keeps logging, for legacy's write. */
+  watchMs: number
+}
+
+export type SqlFault = 'in-failed-transaction' | 'no-transaction' | 'no-savepoint'
+
+/** All that is particular to one kind of database. */
+export interface Dialect<W> {
+  /** Splits and classifies. Text that cannot be parsed throws the error that the server would give. */
+  parse(text: string): Statement<W>[]
+  open(run: Run, limits: Limits): Promise<Stage<W>>
+  error(fault: SqlFault): Error
+  /** Why the rehearsal cannot go on after `error`, or undefined if that is the application's to handle. */
+  stopFor(error: unknown): Stop | undefined
+}

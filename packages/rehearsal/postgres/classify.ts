@@ -1,0 +1,162 @@
+import {
+  hasSqlDetails,
+  type Node,
+  parseSync,
+  type TransactionStmt,
+  type VariableSetStmt,
+  type ViewStmt,
+} from 'libpg-query'
+import type { StopReason } from '../../model/prediction.js'
+import type { Statement } from '../dialect.js'
+import { sqlError } from './errors.js'
+import { type Target, targetsOf } from './targets.js'
+import { findAll, stringsOf } from './tree.js'
+
+export interface Work {
+  targets: Target[]
+  /** The functions and procedures that it names. */
+  routines: string[]
+  /** Settings that it changes until the end of the transaction. */
+  localSettings: string[]
+}
+
+/** The names of the cursors and prepared statements that the rehearsal itself makes start with this. */
+export const OWN_NAME = 'understudy_'
+
+const MAX_CACHED = 1000
+const MAX_CACHED_LENGTH = 10_000
+const cache = new Map<string, Statement<Work>[]>()
+
+const READS = new Set(['SelectStmt', 'VariableShowStmt'])
+const WRITES = new Set(
+  'Insert Update Delete Merge Truncate Call Do Explain Lock Notify Prepare Execute DeclareCursor Fetch ConstraintsSet'
+    .split(' ')
+    .map((name) => `${name}Stmt`),
+)
+/** Built-in functions that are common in queries and known to write nothing. */
+const PURE =
+  /^(count|sum|min|max|avg|lower|upper|now|version|current_(schema|database|setting)|set_config|jsonb?_\w+|array_agg|unnest)$/
+/** Functions whose effect no rollback undoes. */
+const LASTING =
+  /^(setval|lo_export|dblink\w*|pg_(terminate_backend|cancel_backend|reload_conf|promote|logical_\w+|\w+_replication_slot|replication_\w+|stat_reset\w*|file_\w+))$/
+/** Settings that change how the server reads text, or whether it may write outside the rehearsal. */
+const GUARDED = /^(default_transaction_read_only|transaction_read_only|standard_conforming_strings|client_encoding)$/
+
+/** Splits `text` with PostgreSQL's own parser. What is not known to stay inside a transaction is refused. */
+export function classify(text: string): Statement<Work>[] {
+  const cached = cache.get(text)
+  if (cached) return cached
+  const bytes = Buffer.from(text)
+  const statements = parse(text).map(({ stmt, stmt_location: from = 0, stmt_len: length }) =>
+    classifyOne(stmt as Node, bytes.toString('utf8', from, length ? from + length : undefined)),
+  )
+  if (cache.size >= MAX_CACHED) cache.clear()
+  if (text.length <= MAX_CACHED_LENGTH) cache.set(text, statements)
+  return statements
+}
+
+function parse(text: string): NonNullable<ReturnType<typeof parseSync>['stmts']> {
+  if (text.includes('\0')) throw sqlError('08P01', 'invalid message format')
+  try {
+    return text.trim() ? (parseSync(text).stmts ?? []) : []
+  } catch (error) {
+    throw hasSqlDetails(error) ? sqlError('42601', error.message) : error
+  }
+}
+
+function classifyOne(node: Node, text: string): Statement<Work> {
+  if ('TransactionStmt' in node) return transactionControl(node.TransactionStmt, text)
+  if ('VariableSetStmt' in node) return setting(node.VariableSetStmt, text)
+  const type = Object.keys(node)[0] as string
+  if (type === 'CopyStmt') return refuse(text, 'COPY', 'unsupported')
+  if (!READS.has(type) && !WRITES.has(type) && !staysInSession(node)) {
+    return refuse(
+      text,
+      type
+        .replace(/Stmt$/, '')
+        .replace(/\B[A-Z]/g, ' $&')
+        .toUpperCase(),
+    )
+  }
+  if ('SelectStmt' in node && node.SelectStmt.intoClause && !isTemporary(node.SelectStmt.intoClause.rel)) {
+    return refuse(text, 'SELECT INTO')
+  }
+
+  const calls = findAll(node, 'FuncCall')
+  if ('CallStmt' in node && node.CallStmt.funccall) calls.push(node.CallStmt.funccall)
+  const names = calls.map(({ funcname }) => stringsOf(funcname).at(-1) as string)
+  const lasting = names.find((name) => LASTING.test(name))
+  if (lasting) return refuse(text, `${lasting}()`)
+  const configured = calls
+    .filter((_, i) => names[i] === 'set_config')
+    .map(({ args = [] }) => ({
+      name: findAll(args[0], 'A_Const')[0]?.sval?.sval?.toLowerCase() ?? '',
+      local: findAll(args[2], 'A_Const')[0]?.boolval?.boolval === true,
+    }))
+  const guarded = configured.find(({ name }) => GUARDED.test(name))
+  if (guarded) return refuse(text, `SET ${guarded.name}`)
+
+  const work = {
+    targets: targetsOf(node),
+    routines: [...new Set(names.filter((name) => !PURE.test(name)))],
+    localSettings: configured.filter(({ name, local }) => name && local).map(({ name }) => name),
+  }
+  if (!READS.has(type) || work.targets.length > 0 || work.routines.length > 0) return { kind: 'write', text, work }
+  return { kind: configured.length > 0 ? 'setting' : 'read', text, work }
+}
+
+function staysInSession(node: Node): boolean {
+  if ('CreateStmt' in node) return isTemporary(node.CreateStmt.relation)
+  if ('CreateTableAsStmt' in node) return isTemporary(node.CreateTableAsStmt.into?.rel)
+  const isTheirs = (name: string | undefined): boolean => name !== undefined && !name.startsWith(OWN_NAME)
+  if ('ClosePortalStmt' in node) return isTheirs(node.ClosePortalStmt.portalname)
+  return 'DeallocateStmt' in node && isTheirs(node.DeallocateStmt.name)
+}
+
+function isTemporary(relation: ViewStmt['view']): boolean {
+  return relation?.relpersistence === 't'
+}
+
+function transactionControl(node: TransactionStmt, text: string): Statement<Work> {
+  const { kind, options, savepoint_name: name = '', chain = false } = node
+  switch (kind) {
+    case 'TRANS_STMT_BEGIN':
+      return { kind: 'begin', text, tag: 'BEGIN', readOnly: readOnlyIn(options) }
+    case 'TRANS_STMT_START':
+      return { kind: 'begin', text, tag: 'START TRANSACTION', readOnly: readOnlyIn(options) }
+    case 'TRANS_STMT_COMMIT':
+      return { kind: 'commit', text, chain }
+    case 'TRANS_STMT_ROLLBACK':
+      return { kind: 'rollback', text, chain }
+    case 'TRANS_STMT_SAVEPOINT':
+      return { kind: 'savepoint', text, name }
+    case 'TRANS_STMT_RELEASE':
+      return { kind: 'release', text, name }
+    case 'TRANS_STMT_ROLLBACK_TO':
+      return { kind: 'rollback-to', text, name }
+    default:
+      return refuse(text, 'two-phase commit')
+  }
+}
+
+function setting(node: VariableSetStmt, text: string): Statement<Work> {
+  const name = node.name?.toLowerCase() ?? 'ALL'
+  if (name === 'transaction' || name === 'transaction_isolation') {
+    return { kind: 'characteristics', text, tag: 'SET', readOnly: readOnlyIn(node.args) }
+  }
+  const value = findAll(node.args, 'A_Const')[0]?.sval?.sval ?? ''
+  const harmless = /^(standard_conforming_strings on|client_encoding utf-?8)$/i.test(`${name} ${value}`)
+  const changesMode =
+    node.kind === 'VAR_SET_MULTI' && (name === 'transaction snapshot' || readOnlyIn(node.args) !== undefined)
+  if (name === 'ALL' || changesMode || (GUARDED.test(name) && !harmless)) return refuse(text, `SET or RESET ${name}`)
+  return { kind: 'setting', text, work: { targets: [], routines: [], localSettings: node.is_local ? [name] : [] } }
+}
+
+function readOnlyIn(options: Node[] | undefined): boolean | undefined {
+  const option = findAll(options, 'DefElem').findLast(({ defname }) => defname === 'transaction_read_only')
+  return option && findAll(option.arg, 'A_Const')[0]?.ival?.ival === 1
+}
+
+function refuse(text: string, what: string, reason: StopReason = 'unsafe-statement'): Statement<Work> {
+  return { kind: 'refused', text, stop: { reason, detail: `${what} cannot be rehearsed` } }
+}

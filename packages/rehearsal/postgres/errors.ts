@@ -1,0 +1,31 @@
+import pg from 'pg'
+import type { Stop } from '../../model/prediction.js'
+import type { SqlFault } from '../dialect.js'
+
+const FAULTS: Record<SqlFault, [code: string, message: string]> = {
+  'in-failed-transaction': ['25P02', 'current transaction is aborted, commands ignored until end of transaction block'],
+  'no-transaction': ['25P01', 'this statement can only be used in transaction blocks'],
+  'no-savepoint': ['3B001', 'savepoint does not exist'],
+}
+
+const STOPS: [codes: RegExp, stop: Stop][] = [
+  [/^(40001|40P01|55P03)$/, { reason: 'rival', detail: 'another transaction changed or held a row' }],
+  [/^(57014|25P03)$/, { reason: 'deadline', detail: 'the database ended the rehearsal at its deadline' }],
+  [/^2D000$/, { reason: 'procedure-commits', detail: 'a procedure or DO block tried to end the transaction' }],
+  [/^25001$/, { reason: 'unsupported', detail: 'a statement needs a transaction of its own' }],
+  [/^(57P|53|08(?!P01))/, { reason: 'database-failed', detail: 'the database ended the session or ran out of room' }],
+]
+
+/** An error as the server would report it. */
+export function sqlError(code: string, message: string): Error {
+  return Object.assign(new pg.DatabaseError(message, 0, 'error'), { severity: 'ERROR', code })
+}
+
+export function faultError(fault: SqlFault): Error {
+  return sqlError(...FAULTS[fault])
+}
+
+export function stopFor(error: unknown): Stop | undefined {
+  const { code = '' } = error as { code?: string }
+  return STOPS.find(([codes]) => codes.test(code))?.[1]
+}

@@ -1,0 +1,73 @@
+import { CLOCK } from '../../journal/postgres/row-text.js'
+import { INSTALLED, SCHEMA } from '../../journal/postgres/schema.js'
+import { firstColumn, type Run, runForJson } from '../../journal/run.js'
+import type { Footing } from '../../model/prediction.js'
+import type { Limits } from '../dialect.js'
+import { RehearsalStopped } from '../stopped.js'
+import { OWN_NAME } from './classify.js'
+
+/** A rehearsal's connection must be opened with these options: whatever escapes the transaction cannot write. */
+export const STARTUP_OPTIONS = '-c default_transaction_read_only=on -c standard_conforming_strings=on'
+
+/** Shorter than the server's default deadlock check, so that it is the rehearsal that gives way. */
+const LOCK_WAIT_MS = 500
+
+// The server runs a WITH HOLD cursor to its end when the transaction commits or is prepared. This one fails.
+export const BEGIN_UNCOMMITTABLE = `BEGIN ISOLATION LEVEL REPEATABLE READ READ WRITE;
+  DECLARE ${OWN_NAME}no_commit CURSOR WITH HOLD FOR SELECT 1 / (pg_catalog.random() * 0)::int`
+
+const WAYS_OUT = `coalesce(
+  (SELECT 'the foreign table ' || ftrelid::regclass FROM pg_foreign_table
+    WHERE pg_relation_is_updatable(ftrelid, true) <> 0 LIMIT 1),
+  (SELECT 'the function ' || proname FROM pg_proc
+    WHERE proname IN ('dblink_exec', 'pg_background_launch', 'http_post') LIMIT 1),
+  (SELECT 'the language ' || lanname FROM pg_language WHERE lanispl AND NOT lanpltrusted LIMIT 1))`
+
+const SURVEY = `SELECT json_build_object('database', current_database(), 'snapshot', pg_current_snapshot()::text,
+  'transaction', pg_current_xact_id()::text, 'now', ${CLOCK}, 'firstMultixact', mxid_age('1'),
+  'installed', ${INSTALLED}, 'wayOut', ${WAYS_OUT},
+  'watchesClient', CASE WHEN version() ~* 'linux' THEN set_config('client_connection_check_interval', '10', true) END)`
+
+const ARM = `SELECT json_build_object('journalUntil', ${SCHEMA}.arm($1), 'underWay',
+  CASE WHEN pg_snapshot_xmin(pg_current_snapshot()) < pg_current_xact_id() THEN ARRAY(
+    SELECT (pg_current_xact_id()::text::bigint - age(backend_xid))::text FROM pg_stat_get_activity(NULL)
+    WHERE age(backend_xid) > 0 AND backend_xid IS NOT NULL
+      AND datid = (SELECT oid FROM pg_database WHERE datname = current_database())) ELSE '{}' END)`
+
+interface Survey extends Pick<Footing, 'database' | 'snapshot' | 'transaction'> {
+  now: number
+  firstMultixact: number
+  installed: boolean
+  wayOut: string | null
+}
+
+export interface Opening {
+  footing: Footing
+  firstMultixact: number
+  /** Statements that make the server keep the deadline: one for before other work, and one for after it. */
+  limitWork(): string
+  limitIdling: string
+}
+
+/** Begins the transaction that cannot commit, and has the journal log until legacy is done. */
+export async function openTransaction(run: Run, { deadline, watchMs }: Limits): Promise<Opening> {
+  const left = (): number => Math.max(1, Math.floor(deadline - performance.now()))
+  const limitWork = (): string =>
+    `SET LOCAL statement_timeout = ${left()}; SET LOCAL idle_in_transaction_session_timeout = ${left()}`
+  const [[readOnly], survey] = await Promise.all([
+    run(`${BEGIN_UNCOMMITTABLE}; ${limitWork()}; SET LOCAL lock_timeout = ${LOCK_WAIT_MS};
+      SHOW default_transaction_read_only`).then(firstColumn),
+    runForJson<Survey>(run, SURVEY, [], `${OWN_NAME}survey`) as Promise<Survey>,
+  ])
+  const { database, snapshot, transaction, now, firstMultixact, installed, wayOut } = survey
+  if (readOnly !== 'on') throw new RehearsalStopped('unsafe-database', 'a pooler dropped the connection options')
+  if (wayOut) throw new RehearsalStopped('unsafe-database', `${wayOut} can write where a rollback does not reach`)
+
+  const limitIdling = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout',
+    greatest(1, ${now + left()} - ${CLOCK})::int::text, true)`
+  const armed = installed
+    ? await runForJson<Pick<Footing, 'journalUntil' | 'underWay'>>(run, ARM, [left() + watchMs], `${OWN_NAME}arm`)
+    : undefined
+  const footing = { database, snapshot, transaction, underWay: [], run: { from: now, to: now }, ...armed }
+  return { footing, firstMultixact, limitWork, limitIdling }
+}

@@ -1,0 +1,175 @@
+import type { Run } from '../journal/run.js'
+import type { Stop } from '../model/prediction.js'
+import type { Call, Dialect, Finished, Limits, Stage, Statement } from './dialect.js'
+import { RehearsalStopped } from './stopped.js'
+import { playTransactions, type Session, type Transactions } from './transactions.js'
+
+/** How long a transaction that is still open at the response may take to end, before it counts as abandoned. */
+const OPEN_TRANSACTION_GRACE_MS = 100
+
+/** The one connection of a rehearsal, as a door provides it. */
+export interface Backend {
+  run: Run
+  /** Hands the connection back, or closes it. Resolves when the server holds nothing of the rehearsal any more. */
+  release(reusable: boolean): Promise<void>
+}
+
+export interface Rehearsal<B extends Backend> {
+  /** Runs the statements in `text` for `session`, one result each. Calls of all sessions take turns. */
+  execute<R>(session: Session, text: string, connect: () => Promise<B>, call: (backend: B) => Call<R>): Promise<R[]>
+  /** Rolls back what `session` left open, as the end of its connection would. */
+  disconnect(session: Session): void
+  /** Ends the rehearsal at once. The first stop is the one that is reported. Gives the error for the application. */
+  stop(stop: Stop): Error
+  /** Resolves after a stop, when the locks are gone. */
+  stopped: Promise<Stop>
+  /** Takes no more statements, and predicts. `connect` serves a rehearsal that ran none. Rejects after a stop. */
+  finish(connect?: () => Promise<B>): Promise<Finished | undefined>
+  isOver(): boolean
+}
+
+/** The life of one rehearsal, whichever door its statements come through. It ends in a rollback by the deadline. */
+export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits: Limits): Rehearsal<B> {
+  let connecting: Promise<B> | undefined
+  let live: { backend: B; stage: Stage<W>; transactions: Transactions<W> } | undefined
+  let turn: Promise<unknown> = Promise.resolve()
+  let waiting = 0
+  let onIdle: (() => void) | undefined
+  let accepting = true
+  let released = false
+  let failure: RehearsalStopped | undefined
+  let announce: (stop: Stop) => void
+  const stopped = new Promise<Stop>((resolve) => {
+    announce = resolve
+  })
+  const timer = setTimeout(
+    () => stop({ reason: 'deadline', detail: 'the candidate did not finish in time' }),
+    limits.deadline - performance.now(),
+  )
+
+  async function release(reusable: boolean): Promise<void> {
+    clearTimeout(timer)
+    if (released) return
+    released = true
+    await connecting?.then(
+      (backend) => backend.release(reusable),
+      () => {},
+    )
+  }
+
+  function stop(cause: Stop): Error {
+    accepting = false
+    failure ??= new RehearsalStopped(cause.reason, cause.detail)
+    if (!released) void release(false).then(() => announce(cause))
+    return failure
+  }
+
+  function inTurn<T>(work: () => Promise<T>): Promise<T> {
+    waiting++
+    const result = turn.then(async () => {
+      try {
+        if (failure) throw failure
+        return await work()
+      } catch (error) {
+        const cause = error instanceof RehearsalStopped ? error.stop : dialect.stopFor(error)
+        throw failure ?? (cause ? stop(cause) : error)
+      } finally {
+        if (--waiting === 0) onIdle?.()
+      }
+    })
+    turn = result.catch(() => {})
+    return result
+  }
+
+  /** A failure of the rehearsal's own work is never the application's to handle. */
+  function asStop(error: unknown): never {
+    if (error instanceof RehearsalStopped) throw error
+    const { code = 'no code' } = error as { code?: string }
+    const { reason, detail } = dialect.stopFor(error) ?? { reason: 'database-failed', detail: `error ${code}` }
+    throw new RehearsalStopped(reason, detail)
+  }
+
+  async function open(connect: () => Promise<B>): Promise<NonNullable<typeof live>> {
+    connecting = connect()
+    const backend = await connecting
+    if (failure) throw failure
+    const stage = await dialect.open(backend.run, limits)
+    return { backend, stage, transactions: playTransactions(dialect, stage) }
+  }
+
+  /** Several statements in one text are one transaction, unless they say otherwise. */
+  async function playAll<R>(
+    transactions: Transactions<W>,
+    session: Session,
+    statements: Statement<W>[],
+    call: Call<R>,
+  ): Promise<R[]> {
+    const results: R[] = []
+    let implicit = false
+    try {
+      for (const statement of statements) {
+        if (statements.length > 1 && transactions.status(session) === 'idle') {
+          implicit = true
+          await transactions.begin(session)
+        }
+        results.push(await transactions.execute(session, statement, call))
+        if (statement.kind === 'begin') implicit = false
+      }
+    } finally {
+      if (implicit && transactions.status(session) !== 'idle') await transactions.end(session, true)
+    }
+    return results
+  }
+
+  /** Waits for the statements under way, and briefly for a handler that answers first and commits afterwards. */
+  async function quiet(): Promise<void> {
+    do {
+      await turn
+      await new Promise(setImmediate)
+      if (waiting > 0 || failure || !live?.transactions.open().length) continue
+      const moved = await new Promise<boolean>((resolve) => {
+        const grace = setTimeout(resolve, OPEN_TRANSACTION_GRACE_MS, false)
+        onIdle = () => {
+          clearTimeout(grace)
+          resolve(true)
+        }
+      })
+      if (!moved) return
+    } while (!failure && (waiting > 0 || live?.transactions.open().length))
+  }
+
+  return {
+    stop,
+    stopped,
+    isOver: () => !accepting,
+    execute(session, text, connect, call) {
+      if (!accepting) return Promise.reject(failure ?? new Error('This rehearsal is over, so its query was not run'))
+      return inTurn(async () => {
+        live ??= await open(connect).catch(asStop)
+        return playAll(live.transactions, session, dialect.parse(text), call(live.backend))
+      })
+    },
+    disconnect(session) {
+      if (!accepting) return
+      inTurn(async () => {
+        if (live && live.transactions.status(session) !== 'idle') await live.transactions.end(session, false)
+      }).catch(() => {})
+    },
+    async finish(connect) {
+      await quiet()
+      accepting = false
+      return inTurn(async () => {
+        try {
+          if (connect) live ??= await open(connect)
+          for (const session of live?.transactions.open() ?? []) await live?.transactions.end(session, false)
+          const finished = await live?.stage.finish()
+          if (failure) throw failure
+          await release(finished?.reusable ?? false)
+          return finished
+        } catch (error) {
+          return asStop(error)
+        }
+      })
+    },
+  }
+}

@@ -1,0 +1,156 @@
+import type { Call, Dialect, Stage, Statement } from './dialect.js'
+import { RehearsalStopped } from './stopped.js'
+
+/** Stands for one connection of the application's. */
+export type Session = object
+
+interface Transaction {
+  failed: boolean
+  readOnly: boolean
+}
+
+/** A savepoint on the stage. The one without a name is where its session's transaction began. */
+interface Mark {
+  session: Session
+  id: number
+  name?: string
+  /** The sessions that wrote between this mark and the next. */
+  writers: Set<Session>
+  /** Its session is done with it, but marks of others lie above it. */
+  spent: boolean
+}
+
+export interface Transactions<W> {
+  execute<R>(session: Session, statement: Statement<W>, call: Call<R>): Promise<R>
+  begin(session: Session): Promise<void>
+  /** Gives whether the transaction took effect. */
+  end(session: Session, commit: boolean): Promise<boolean>
+  status(session: Session): 'idle' | 'open' | 'failed'
+  /** The sessions that are in a transaction, the latest first. */
+  open(): Session[]
+}
+
+/** Plays the transactions of any number of sessions as savepoints of one stage. Calls must not overlap. */
+export function playTransactions<W>(dialect: Dialect<W>, stage: Stage<W>): Transactions<W> {
+  const open = new Map<Session, Transaction>()
+  const marks: Mark[] = []
+  let lastId = 0
+
+  const find = (session: Session, name?: string): number =>
+    marks.findLastIndex((mark) => mark.session === session && mark.name === name && !mark.spent)
+
+  async function mark(session: Session, name?: string): Promise<void> {
+    marks.push({ session, name, id: ++lastId, writers: new Set(), spent: false })
+    await stage.savepoint(lastId)
+  }
+
+  async function release(session: Session, from: number): Promise<void> {
+    for (const mark of marks.slice(from)) mark.spent ||= mark.session === session
+    const released = marks.splice(marks.findLastIndex(({ spent }) => !spent) + 1)
+    for (const { writers } of released) for (const writer of writers) marks.at(-1)?.writers.add(writer)
+    if (released[0]) await stage.release(released[0].id)
+  }
+
+  async function rollBack(session: Session, to: number): Promise<void> {
+    const writers = new Set(marks.slice(to).flatMap((mark) => [...mark.writers]))
+    if (!writers.delete(session)) return
+    if (writers.size > 0) {
+      throw new RehearsalStopped('unsupported', "one connection's rollback would undo what another wrote meanwhile")
+    }
+    const target = marks[to] as Mark
+    const above = marks.splice(to + 1)
+    target.writers.clear()
+    await stage.rollbackTo(target.id)
+    for (const other of above) if (other.session !== session && !other.spent) await mark(other.session, other.name)
+  }
+
+  /** Deferred checks cover the whole stage, so they wait while another session's writes are unfinished. */
+  const mayCheck = (session: Session): boolean =>
+    !marks.some(({ writers }) => [...writers].some((writer) => writer !== session && open.has(writer)))
+
+  async function begin(session: Session, readOnly = false): Promise<void> {
+    open.set(session, { failed: false, readOnly })
+    await mark(session)
+  }
+
+  async function end(session: Session, commit: boolean): Promise<boolean> {
+    const start = find(session)
+    let committed = false
+    try {
+      if (commit && !open.get(session)?.failed) {
+        if (mayCheck(session)) await stage.checkCommit()
+        committed = true
+      }
+    } finally {
+      open.delete(session)
+      if (!committed) await rollBack(session, start)
+      await release(session, start)
+      if (open.size === 0) await stage.endTransaction()
+    }
+    return committed
+  }
+
+  async function play<R>(session: Session, statement: Statement<W>, call: Call<R>): Promise<R> {
+    const transaction = open.get(session)
+    if (transaction?.failed && !['commit', 'rollback', 'rollback-to'].includes(statement.kind)) {
+      throw dialect.error('in-failed-transaction')
+    }
+    switch (statement.kind) {
+      case 'refused':
+        throw new RehearsalStopped(statement.stop.reason, statement.stop.detail)
+      case 'begin':
+      case 'characteristics':
+        if (transaction) transaction.readOnly = statement.readOnly ?? transaction.readOnly
+        else if (statement.kind === 'begin') await begin(session, statement.readOnly)
+        return call.answer(statement.tag)
+      case 'commit':
+      case 'rollback': {
+        if (!transaction && statement.chain) throw dialect.error('no-transaction')
+        const committed = transaction ? await end(session, statement.kind === 'commit') : statement.kind === 'commit'
+        if (statement.chain) await begin(session, transaction?.readOnly)
+        return call.answer(committed ? 'COMMIT' : 'ROLLBACK')
+      }
+      case 'savepoint':
+      case 'release':
+      case 'rollback-to': {
+        if (!transaction) throw dialect.error('no-transaction')
+        if (statement.kind === 'savepoint') return mark(session, statement.name).then(() => call.answer('SAVEPOINT'))
+        const at = find(session, statement.name)
+        if (at < 0) throw dialect.error('no-savepoint')
+        if (statement.kind === 'release') return release(session, at).then(() => call.answer('RELEASE'))
+        await rollBack(session, at)
+        await release(session, at + 1)
+        transaction.failed = false
+        return call.answer('ROLLBACK')
+      }
+      default: {
+        const commits = !transaction && statement.kind === 'write' && mayCheck(session)
+        const readOnly = transaction?.readOnly === true && statement.kind === 'write'
+        const result = await stage.step(statement.text, statement.work, call, { commits, readOnly })
+        if (statement.kind === 'write') marks.at(-1)?.writers.add(session)
+        if (open.size === 0) await stage.endTransaction()
+        return result
+      }
+    }
+  }
+
+  return {
+    begin,
+    end,
+    async execute(session, statement, call) {
+      try {
+        return await play(session, statement, call)
+      } catch (error) {
+        const transaction = open.get(session)
+        if (transaction) transaction.failed = true
+        throw error
+      }
+    },
+    status(session) {
+      const transaction = open.get(session)
+      if (!transaction) return 'idle'
+      return transaction.failed ? 'failed' : 'open'
+    },
+    open: () => [...open.keys()].reverse(),
+  }
+}
