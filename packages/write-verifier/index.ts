@@ -1,0 +1,121 @@
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http'
+import type { FastifyPluginCallback } from 'fastify'
+import fastifyPlugin from 'fastify-plugin'
+import type { RedisOptions } from '../coordination/redis.js'
+import { redisPredictions } from '../coordination/redis-predictions.js'
+import type { Log } from '../model/log.js'
+import { UsageError } from '../model/usage-error.js'
+import type { OutboundOptions } from '../rehearsal/outbound.js'
+import { loadParser } from '../rehearsal/postgres/dialect.js'
+import { deriveKeys } from '../secret/keys.js'
+import { REFUSAL_HEADER, sealRehearsalReply } from '../secret/rehearsal-reply.js'
+import { REHEARSAL_PATH } from '../secret/rehearsal-request.js'
+import { isReplayMark, REPLAY_HEADER } from '../secret/replay-mark.js'
+import { admission } from './admission.js'
+import { guardHttp } from './outbound-http.js'
+import { guardSockets } from './outbound-sockets.js'
+import { type Handler, isPerformed } from './perform.js'
+import { type PgModule, pgBackends } from './pg-backend.js'
+import { openPgDoor } from './pg-door.js'
+import { rehearse, type Theatre } from './rehearse.js'
+import { bindEvents, inScope, type Scope, unscoped } from './scope.js'
+
+export type { CannedAnswer, OutboundOptions } from '../rehearsal/outbound.js'
+
+export interface WriteVerifierOptions {
+  /** The `pg` module that the application, or its ORM, uses. */
+  pg: PgModule
+  /** Where predictions go. Without it they travel in the reply to the gateway. */
+  redis?: string | RedisOptions
+  /** The default is `UNDERSTUDY_SECRET`. */
+  secret?: string
+  /** A second secret that is accepted while the first is being rotated. */
+  previousSecret?: string
+  outbound?: OutboundOptions
+  /** Hears only of Redis going away and coming back. */
+  log?: Log
+}
+
+export interface WriteVerifier {
+  /** Wraps a Node request handler, such as an Express app. */
+  wrap(handler: Handler): RequestListener
+  /** For Fastify, in place of `wrap`. Register it before any other plugin or hook. */
+  plugin: FastifyPluginCallback
+  /** Closes the library's own connections. The plugin does so when Fastify closes. */
+  close(): Promise<void>
+}
+
+const ORDINARY: Scope = { kind: 'ordinary' }
+const REPLAY: Scope = { kind: 'replay' }
+const SILENT: Log = { info() {}, warn() {}, error() {} }
+
+/** Lets a gateway rehearse writes on this process, and makes replayed reads read-only. Call it before any query. */
+export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
+  const { pg, redis, secret = process.env.UNDERSTUDY_SECRET, previousSecret, outbound = {}, log = SILENT } = options
+  if (!pg?.Client || !pg.Pool || !('getStartupConf' in pg.Client.prototype)) {
+    throw new UsageError(
+      "writeVerifier needs the application's pg module, and not pg-native: import pg from 'pg'; writeVerifier({ pg })",
+    )
+  }
+  const keys = deriveKeys(secret, previousSecret)
+  const predictions = redis ? redisPredictions(typeof redis === 'string' ? { url: redis } : redis, log) : undefined
+  const theatre: Theatre = { keys, predictions, outbound, backends: pgBackends(pg), ordinary: { begun: 0, ended: 0 } }
+  const admit = admission(theatre)
+  openPgDoor(pg)
+  guardSockets()
+  const ready = Promise.all([loadParser(), guardHttp()])
+
+  async function answerRehearsal(handler: Handler, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const arrived = Date.now()
+    const order = await admit(request)
+    if (typeof order === 'string') {
+      response.writeHead(403, { [REFUSAL_HEADER]: order, connection: 'close' }).end()
+      return
+    }
+    await Promise.all([ready, guardHttp()])
+    // Counting from the arrival too keeps the deadline when this machine's clock is behind the gateway's.
+    const leftMs = Math.min(order.expires, arrived + order.budgetMs) - Date.now()
+    const reply = await rehearse(theatre, handler, order, leftMs, request.socket)
+    response.setHeader('content-type', 'application/octet-stream').end(sealRehearsalReply(keys, order.id, reply))
+  }
+
+  /** Calls `next` in the scope that the request calls for, unless it is the gateway's request for a rehearsal. */
+  function receive(handler: Handler, request: IncomingMessage, response: ServerResponse, next: () => unknown): unknown {
+    if (isPerformed(request)) return next()
+    if (asksForRehearsal(request)) {
+      return unscoped(() => answerRehearsal(handler, request, response).catch(() => response.destroy()))
+    }
+    if (isReplayMark(keys, request.headers[REPLAY_HEADER])) {
+      bindEvents(REPLAY, request, response)
+      return ready.then(() => inScope(REPLAY, next))
+    }
+    theatre.ordinary.begun++
+    response.once('close', () => theatre.ordinary.ended++)
+    return inScope(ORDINARY, next)
+  }
+
+  async function close(): Promise<void> {
+    predictions?.close()
+    await theatre.backends.close()
+  }
+
+  const plugin: FastifyPluginCallback = (fastify, _options, registered) => {
+    fastify.addHook('onRequest', (request, reply, done) => {
+      if (asksForRehearsal(request.raw)) reply.hijack()
+      receive(fastify.routing, request.raw, reply.raw, done)
+    })
+    fastify.addHook('onClose', close)
+    registered()
+  }
+
+  return {
+    wrap: (handler) => (request, response) => receive(handler, request, response, () => handler(request, response)),
+    plugin: fastifyPlugin(plugin, { name: 'understudy-write-verifier' }),
+    close,
+  }
+}
+
+function asksForRehearsal(request: IncomingMessage): boolean {
+  const { url = '' } = request
+  return url.endsWith(REHEARSAL_PATH) && !url.includes('?') && !isPerformed(request)
+}

@@ -1,0 +1,90 @@
+import type { Socket } from 'node:net'
+import { withDeadline } from '../coordination/deadline.js'
+import type { Predictions } from '../coordination/redis-predictions.js'
+import type { Prediction } from '../model/prediction.js'
+import { type OutboundOptions, outboundRecorder } from '../rehearsal/outbound.js'
+import type { Work } from '../rehearsal/postgres/classify.js'
+import { postgres } from '../rehearsal/postgres/dialect.js'
+import { startRehearsal } from '../rehearsal/rehearsal.js'
+import { RehearsalStopped } from '../rehearsal/stopped.js'
+import type { Keys } from '../secret/keys.js'
+import { type Rehearsed, type Stopped, sealPrediction } from '../secret/rehearsal-reply.js'
+import type { RehearsalOrder } from '../secret/rehearsal-request.js'
+import { type Handler, perform } from './perform.js'
+import type { Login, PgBackend, PgBackends, PgVisit } from './pg-backend.js'
+import { lastLogin } from './pg-door.js'
+import { watchStrays } from './pg-strays.js'
+import type { RehearsalScope } from './scope.js'
+
+/** The part of the gateway's budget that is kept for rolling back and answering. */
+const MARGIN_MS = 25
+export const REDIS_WAIT_MS = 250
+
+/** What the rehearsals of one `writeVerifier` share. */
+export interface Theatre {
+  keys: Keys
+  backends: PgBackends
+  outbound: OutboundOptions
+  predictions?: Predictions
+  /** How many ordinary requests have begun, and how many have ended. */
+  ordinary: { begun: number; ended: number }
+  /** That of the last rehearsal. One that runs no query still needs the journal to watch legacy. */
+  login?: Login
+}
+
+/** Runs one rehearsal to its end. `leftMs` is what remains of its budget. */
+export async function rehearse(
+  theatre: Theatre,
+  handler: Handler,
+  order: RehearsalOrder,
+  leftMs: number,
+  gateway: Socket,
+): Promise<Rehearsed | Stopped> {
+  const deadline = performance.now() + leftMs - MARGIN_MS
+  const rehearsal = startRehearsal<Work, PgBackend>(postgres, { deadline, watchMs: order.watchMs + MARGIN_MS })
+  const outbound = outboundRecorder(theatre.outbound)
+  const database: PgVisit = { connect: theatre.backends.connect, clients: new WeakSet(), named: new Map() }
+  const scope: RehearsalScope = { kind: 'rehearsal', rehearsal, outbound, database }
+  const abandoned = (): void => void rehearsal.stop({ reason: 'deadline', detail: 'the gateway hung up' })
+  gateway.once('close', abandoned)
+  const { ended } = theatre.ordinary
+  const strays = watchStrays()
+
+  async function play(): Promise<Rehearsed> {
+    const from = Date.now()
+    const response = await perform(handler, scope, order.request, gateway)
+    const login = database.login ?? theatre.login ?? lastLogin()
+    const finished = await rehearsal.finish(login && (() => database.connect(login)))
+    theatre.login = database.login ?? theatre.login
+    const run = { from, to: Date.now() }
+    const endedAt = finished?.endedAt ?? performance.now()
+    const prediction: Prediction = {
+      ...(finished?.prediction ?? { changes: [], tables: [], selects: [], statements: [], unfollowed: [] }),
+      // An ordinary request's callbacks may run for no request too, so beside one nothing can be concluded.
+      strays: strays(theatre.ordinary.begun === ended ? login : undefined),
+    }
+    const sealed = sealPrediction(theatre.keys, order.id, prediction)
+    const sealedPrediction = (await store(theatre, order.id, sealed)) ? undefined : sealed
+    return { outcome: 'rehearsed', response, outbound: outbound.calls, run, endedAt, sealedPrediction }
+  }
+
+  const stopped = rehearsal.stopped.then((stop): Stopped => ({ outcome: 'stopped', stop, outbound: outbound.calls }))
+  const played = play().catch((error) => {
+    const detail = 'the request could not be given to the handler'
+    rehearsal.stop(error instanceof RehearsalStopped ? error.stop : { reason: 'handler-failed', detail })
+    return stopped
+  })
+  return Promise.race([played, stopped]).finally(() => {
+    gateway.off('close', abandoned)
+    strays(undefined)
+  })
+}
+
+/** False if the prediction has to travel in the reply. */
+async function store({ predictions }: Theatre, id: string, sealed: Buffer): Promise<boolean> {
+  if (!predictions) return false
+  return withDeadline(REDIS_WAIT_MS, 'Redis', predictions.put(id, sealed)).then(
+    () => true,
+    () => false,
+  )
+}

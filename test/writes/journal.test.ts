@@ -1,0 +1,237 @@
+import { expect, it, onTestFinished } from 'vitest'
+import {
+  installJournal,
+  journalStatus,
+  pruneJournal,
+  readLegacyWrites,
+  removeJournal,
+  wroteLate,
+} from '../../packages/journal/index.js'
+import { describeWith } from '../servers/describe-with.js'
+import { brief, connect, dump, LEDGER, MODES, openStage, signal } from './stage.js'
+
+const CHARGE = 'UPDATE accounts SET balance = balance - 10 WHERE id = 1'
+const CHARGED = 'accounts 1,ann,100 > 1,ann,90'
+
+async function staged(options) {
+  const stage = await openStage({ mode: 'journal', ...options })
+  onTestFinished(stage.close)
+  return stage
+}
+
+async function loginAs(stage, name, grants) {
+  const role = `${new URL(stage.url).pathname.slice(1)}_${name}`
+  await stage.db.query(`CREATE ROLE ${role} LOGIN; GRANT ${grants} TO ${role}`)
+  const client = await connect(`${stage.url.replace('postgres@', `${role}@`)}?application_name=${name}`)
+  onTestFinished(() => client.end())
+  return Object.assign(client, { role })
+}
+
+describeWith(['postgres'], 'the journal', () => {
+  it('installs twice, reports its state, and leaves no trace in a dump', async () => {
+    const { db, url } = await staged({ mode: 'statements' })
+    const original = await dump(url)
+    await installJournal(db)
+    expect(await installJournal(db)).toEqual({ installed: true, logging: false, covered: 3, uncovered: [], entries: 0 })
+    expect([await removeJournal(db), await removeJournal(db)]).toEqual([true, false])
+    expect(await dump(url)).toBe(original)
+    expect(await journalStatus(db)).toMatchObject({ installed: false, covered: 0 })
+  })
+
+  it("must be installed by the tables' owner", async () => {
+    const stage = await staged({ mode: 'statements' })
+    await expect(installJournal(await loginAs(stage, 'app', 'ALL ON accounts'))).rejects.toThrow(
+      'does not own public.accounts',
+    )
+  })
+
+  it('logs only while a verified write is in flight, and is pruned', async () => {
+    const stage = await staged()
+    await stage.db.query(CHARGE)
+    expect((await journalStatus(stage.db)).entries).toBe(0)
+    await stage.rehearse(CHARGE, { budgetMs: 1500, watchMs: 0 })
+    await stage.db.query(CHARGE)
+    await expect.poll(() => journalStatus(stage.db)).toMatchObject({ logging: false, entries: 1 })
+    await stage.db.query(CHARGE)
+    await pruneJournal(stage.db)
+    expect((await journalStatus(stage.db)).entries).toBe(1)
+    await stage.db.query('UPDATE understudy_journal.log SET at = at - 11 * 60000')
+    await pruneJournal(stage.db)
+    expect((await journalStatus(stage.db)).entries).toBe(0)
+  })
+
+  it('changes nothing that an application sees, whatever its role', async () => {
+    const observe = async (mode) => {
+      const stage = await staged({ mode })
+      const grants = 'ALL ON accounts, orders, notes, orders_id_seq'
+      const [app, other] = [await loginAs(stage, 'app', grants), await loginAs(stage, 'other', grants)]
+      await stage.rehearse('SELECT 1')
+      const seen = []
+      for (const [client, sql] of [
+        [
+          app,
+          "SET TimeZone = 'Asia/Seoul'; INSERT INTO orders (fee) VALUES (1), (2) RETURNING id, fee; SELECT lastval()",
+        ],
+        [app, 'SHOW TimeZone; BEGIN READ ONLY; SELECT count(*) FROM orders; COMMIT'],
+        [app, "BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO notes VALUES ('x')"],
+        [other, `BEGIN ISOLATION LEVEL SERIALIZABLE; ${CHARGE}; COMMIT`],
+        [app, 'COMMIT; BEGIN; DELETE FROM notes WHERE n = 1; TRUNCATE notes; COMMIT; SELECT lastval()'],
+      ]) {
+        seen.push([await client.query(sql)].flat().map(({ command, rowCount, rows }) => [command, rowCount, rows]))
+      }
+      return { seen, entries: (await journalStatus(stage.db)).entries }
+    }
+    expect(await observe('journal')).toEqual({ seen: (await observe('statements')).seen, entries: 8 })
+  })
+
+  it('shows values only to roles that may read the table', async () => {
+    const stage = await staged({ schema: `${LEDGER} ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC` })
+    const reader = await loginAs(stage, 'reader', 'SELECT ON notes')
+    const reply = await stage.rehearse(CHARGE)
+    await stage.db.query(`${CHARGE}; INSERT INTO notes VALUES ('x', 0)`)
+    await expect(reader.query('SELECT FROM understudy_journal.log')).rejects.toThrow('permission denied')
+    const read = await readLegacyWrites(reader, reply.prediction, { ms: 10_000 })
+    expect(brief(read.changes)).toEqual(['notes - > x,0'])
+    expect(read).toMatchObject({ complete: false, unfollowed: [{ kind: 'unreadable', name: 'public.accounts' }] })
+  })
+
+  it("sees triggers, cascades, routines and generated columns, whatever the session's settings", async () => {
+    const stage = await staged({
+      schema: `${LEDGER} INSERT INTO orders (account_id, fee) VALUES (3, 5);
+        CREATE TABLE audit (id int, twice int GENERATED ALWAYS AS (id * 2) STORED, on_day timestamptz, doc json);
+        CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+          INSERT INTO audit (id, on_day, doc) VALUES (OLD.id, '2027-01-02 00:00Z', '"\\u0000"'); RETURN NULL; END $$;
+        CREATE CONSTRAINT TRIGGER audit AFTER DELETE ON accounts INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION audit();
+        CREATE PROCEDURE close_account() LANGUAGE sql AS 'DELETE FROM accounts WHERE id = 3'`,
+    })
+    const reply = await stage.rehearse('CALL close_account()')
+    const legacy = await stage.legacy(
+      reply,
+      "SET TimeZone = 'Asia/Seoul'; SET DateStyle = 'German'; CALL close_account()",
+    )
+    const expected = ['accounts 3,cy,300 > -', 'audit - > 3,6,2027-01-02 00:00:00+00,"\\u0000"', 'orders 1,3,5 > -']
+    expect([brief(reply.prediction.changes), brief(legacy.changes)]).toEqual([expected, expected])
+    expect([reply.prediction.unfollowed, legacy.complete]).toEqual([[], true])
+  })
+
+  it('sees what legacy wrote when the candidate ran no query at all', async () => {
+    const stage = await staged()
+    const legacy = await stage.legacy(await stage.rehearse(() => {}), CHARGE)
+    expect([brief(legacy.changes), legacy.complete]).toEqual([[CHARGED], true])
+  })
+
+  it.each([
+    ['a later table', 'CREATE TABLE later (id int)', '', 'public.later'],
+    ['a disabled trigger', 'ALTER TABLE accounts DISABLE TRIGGER USER', '', 'public.accounts'],
+    [
+      'a trigger that was off for a moment',
+      '',
+      'ALTER TABLE notes DISABLE TRIGGER understudy_journal_rows; DELETE FROM notes; ALTER TABLE notes ENABLE ALWAYS TRIGGER understudy_journal_rows;',
+      'public.notes',
+    ],
+  ])('is not complete with %s', async (_, earlier, meanwhile, name) => {
+    const stage = await staged()
+    await stage.db.query(earlier)
+    const reply = await stage.rehearse(CHARGE)
+    const legacy = await stage.legacy(reply, meanwhile + CHARGE)
+    expect([brief(reply.prediction.changes), brief(legacy.changes)]).toEqual([[CHARGED], [CHARGED]])
+    expect(legacy).toMatchObject({ complete: false, unfollowed: [{ kind: 'not-journaled', name }] })
+  })
+
+  it('is not complete once it has stopped logging', async () => {
+    const stage = await staged()
+    const { prediction } = await stage.rehearse(CHARGE)
+    expect((await readLegacyWrites(stage.db, prediction, { ms: 60_000 })).unfollowed[0].kind).toBe('journal-lapsed')
+  })
+
+  it('tells a rival from legacy by role or application, and keeps to the window', async () => {
+    const stage = await staged()
+    const rival = await loginAs(stage, 'rival', 'ALL ON accounts')
+    const reply = await stage.rehearse(CHARGE)
+    await rival.query('UPDATE accounts SET balance = 0 WHERE id = 2')
+    await stage.db.query(CHARGE)
+    const [[written]] = await stage.rows('SELECT max(at) FROM understudy_journal.log')
+    const ms = written - reply.prediction.footing.run.to + 0.01
+    await stage.db.query('DELETE FROM notes')
+    for (const identity of [{ role: 'postgres' }, { application: '' }]) {
+      const read = await readLegacyWrites(stage.db, reply.prediction, { ms, ...identity })
+      expect([brief(read.changes), read.rivals]).toMatchObject([
+        [CHARGED],
+        [{ role: rival.role, application: 'rival' }],
+      ])
+    }
+    expect((await readLegacyWrites(stage.db, reply.prediction, { ms })).writers).toHaveLength(2)
+  })
+
+  it('counts a transaction that wrote before it was logging as a rival', async () => {
+    const stage = await staged()
+    const rival = await loginAs(stage, 'rival', 'ALL ON notes')
+    await rival.query('BEGIN; DELETE FROM notes')
+    const reply = await stage.rehearse(CHARGE)
+    expect((await stage.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
+  })
+
+  it.each([
+    ['journal', 'SELECT 1', 'SELECT charge()'],
+    ['journal', '', CHARGE],
+    ['statements', CHARGE.replace('id = 1', 'id = 2'), CHARGE],
+  ])('shows a write that escaped the rehearsal and was committed (%s, %s, %s)', async (mode, inside, escaping) => {
+    const stage = await staged({
+      mode,
+      schema: `${LEDGER} CREATE FUNCTION charge() RETURNS void LANGUAGE sql AS '${CHARGE}'`,
+    })
+    const { fire: enqueue, fired } = signal()
+    const worker = fired.then((sql) => stage.pool.query(sql))
+    const reply = await stage.rehearse(async (pool) => {
+      if (inside) await pool.query(inside)
+      enqueue(escaping)
+      await worker
+    })
+    expect((await stage.legacy(reply, CHARGE)).candidateCommitted).toBe(true)
+    expect((await stage.legacy(await stage.rehearse(CHARGE), CHARGE)).candidateCommitted).toBe(false)
+  })
+})
+
+describeWith(['postgres'], 'reading what legacy left', () => {
+  it.each(MODES)('finds rows under other generated keys, with the facts to pair them (%s)', async (mode) => {
+    const schema = `${LEDGER} CREATE TABLE lines (order_id int REFERENCES orders, n int, PRIMARY KEY (order_id, n));
+      CREATE TABLE "Événements" (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), t int); INSERT INTO "Événements" (t) VALUES (1)`
+    const stage = await staged({ schema, mode })
+    const write =
+      'INSERT INTO orders (fee) VALUES (5); INSERT INTO lines VALUES (lastval(), 1); INSERT INTO "Événements" (t) VALUES (2)'
+    const reply = await stage.rehearse(write)
+    const legacy = await stage.legacy(reply, write)
+    expect(brief(legacy.changes)).toEqual([
+      expect.stringMatching(/^"Événements" - > .{36},2$/),
+      'lines - > 2,1',
+      'orders - > 2,,5',
+    ])
+    expect(legacy.tables.find(({ name }) => name === 'public.orders')).toEqual({
+      name: 'public.orders',
+      key: ['id'],
+      columns: [
+        { name: 'id', type: 'int4', generated: 'sequence' },
+        { name: 'account_id', type: 'int4' },
+        { name: 'fee', type: 'numeric' },
+        { name: 'ref', type: 'uuid', generated: 'uuid' },
+        { name: 'at', type: 'timestamptz', generated: 'time', time: true },
+      ],
+      foreignKeys: [{ columns: ['account_id'], table: 'public.accounts', references: ['id'] }],
+    })
+  })
+
+  it.each(MODES)('notices a write that comes after the window (%s)', async (mode) => {
+    const stage = await staged({ mode })
+    const reply = await stage.rehearse(CHARGE)
+    const read = await stage.legacy(reply, CHARGE)
+    expect(await wroteLate(stage.db, reply.prediction, read.window, read)).toBe(false)
+    await stage.db.query(CHARGE)
+    expect(await wroteLate(stage.db, reply.prediction, read.window, read)).toBe(true)
+  })
+
+  it("refuses a prediction from another database than the verifier's", async () => {
+    const [stage, other] = [await staged(), await staged()]
+    const read = await other.legacy(await stage.rehearse(CHARGE), CHARGE)
+    expect(read).toMatchObject({ complete: false, changes: [], unfollowed: [{ kind: 'database' }] })
+  })
+})

@@ -1,0 +1,219 @@
+import pg from 'pg'
+import Cursor from 'pg-cursor'
+import { expect, it, onTestFinished } from 'vitest'
+import { redisPredictions } from '../../packages/coordination/redis-predictions.js'
+import { openPrediction } from '../../packages/secret/rehearsal-reply.js'
+import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.js'
+import { describeWith } from '../servers/describe-with.js'
+import { freePort, freshRedis } from '../servers/index.js'
+import { recordingLog } from '../servers/recording-log.js'
+import { brief, connect, keys, LEDGER, MODES, openStage, orderFor, send, signal } from './stage.js'
+
+async function staged(options) {
+  const stage = await openStage(options)
+  onTestFinished(stage.close)
+  return stage
+}
+
+const code = (query) =>
+  query.then(
+    () => 'ok',
+    (error) => error.code,
+  )
+const note = (body) => `INSERT INTO notes VALUES ('${body}', 0)`
+
+describeWith(['postgres'], 'the library', () => {
+  it('gives the handler the original request, and the gateway its response', async () => {
+    const stage = await staged()
+    stage.act = async (_, request, response) => {
+      const { method, url, headers, socket } = request
+      response.writeHead(201, { 'X-Seen': [method, url, headers['x-a'], socket.remoteAddress].join(' ') })
+      for await (const chunk of request) response.write(chunk)
+    }
+    const body = Buffer.from([0, 10, 255])
+    const order = orderFor({ method: 'PUT', url: '/a%2Fb?x=1', headers: ['X-A', '1', 'X-A', '2'], body })
+    const { response, prediction } = await send(stage.origin, order)
+    expect(response).toMatchObject({
+      status: 201,
+      body,
+      headers: expect.arrayContaining(['PUT /a%2Fb?x=1 1, 2 127.0.0.1']),
+    })
+    expect(prediction.changes).toEqual([])
+  })
+
+  it("keeps the client's type parsers, row mode, named statements and session settings", async () => {
+    const stage = await staged({
+      schema: `${LEDGER} CREATE SCHEMA other; CREATE TABLE other.notes (id int PRIMARY KEY)`,
+    })
+    const client = await connect(stage.url)
+    onTestFinished(() => client.end())
+    client.setTypeParser(23, (text) => `int ${text}`)
+    await client.query('SET search_path TO other')
+    const { value, prediction } = await stage.rehearse(async () => [
+      (await client.query({ name: 'add', text: 'INSERT INTO notes VALUES ($1) RETURNING id', values: [1] })).rows,
+      (await client.query({ name: 'add', values: [2], rowMode: 'array' })).rows,
+    ])
+    expect(value).toEqual([[{ id: 'int 1' }], [['int 2']]])
+    expect(brief(prediction.changes)).toEqual(['other.notes - > 1', 'other.notes - > 2'])
+  })
+
+  it('ends SET LOCAL and READ ONLY with the transaction', async () => {
+    const stage = await staged()
+    const { value } = await stage.rehearse(async (pool) => {
+      await pool.query("BEGIN; SET LOCAL TimeZone = 'Asia/Seoul'; COMMIT")
+      const refused = await code(pool.query(`BEGIN READ ONLY; ${note('x')}`))
+      return [refused, await code(pool.query(note('y'))), (await pool.query('SHOW TimeZone')).rows[0].TimeZone]
+    })
+    expect(value).toEqual(['25006', 'ok', (await stage.rows('SHOW TimeZone'))[0][0]])
+  })
+
+  it.each(MODES)('checks deferred constraints at each commit (%s)', async (mode) => {
+    const schema = `${LEDGER} CREATE TABLE holds (account int REFERENCES accounts DEFERRABLE INITIALLY DEFERRED)`
+    const stage = await staged({ schema, mode })
+    const { value, prediction } = await stage.rehearse(async (pool) => [
+      await code(pool.query('INSERT INTO holds VALUES (8)')),
+      await code(pool.query('BEGIN; INSERT INTO holds VALUES (8); COMMIT')),
+      await code(pool.query('BEGIN; INSERT INTO holds VALUES (9); INSERT INTO accounts VALUES (9); COMMIT')),
+    ])
+    expect(value).toEqual(['23503', '23503', 'ok'])
+    expect(brief(prediction.changes)).toEqual(['accounts - > 9,,0', 'holds - > 9'])
+  })
+
+  it('joins pooled connections in one transaction, and stops if a rollback would cross them', async () => {
+    const stage = await staged()
+    const withTwo = (end) => async (pool) => {
+      const client = await pool.connect()
+      await client.query('BEGIN; UPDATE accounts SET balance = 1 WHERE id = 1')
+      await pool.query('UPDATE accounts SET balance = balance + 1 WHERE id = 1')
+      await client.query(end).finally(() => client.release())
+    }
+    expect(brief((await stage.rehearse(withTwo('COMMIT'))).prediction.changes)).toEqual([
+      'accounts 1,ann,100 > 1,ann,2',
+    ])
+    expect((await stage.rehearse(withTwo('ROLLBACK'))).stop.reason).toBe('unsupported')
+  })
+
+  it('counts a commit just after the response, but not a transaction that is left open', async () => {
+    const stage = await staged()
+    const answerFirst = (end) => async (pool, _, response) => {
+      const client = await pool.connect()
+      onTestFinished(() => client.release())
+      await client.query(`BEGIN; ${note('x')}`)
+      response.end()
+      await client.query('SELECT pg_sleep(0.02)')
+      await client.query(end)
+    }
+    expect((await stage.rehearse(answerFirst('COMMIT'))).prediction.changes).toHaveLength(1)
+    expect((await stage.rehearse(answerFirst('SELECT 1'))).prediction.changes).toEqual([])
+  })
+
+  it('leaves no advisory lock, prepared statement or lastval behind', async () => {
+    const stage = await staged()
+    await stage.rehearse('SELECT pg_advisory_lock(7); INSERT INTO orders DEFAULT VALUES')
+    expect(await stage.rows('SELECT pg_try_advisory_lock(7)')).toEqual([[true]])
+    expect((await stage.rehearse('SELECT lastval()')).error.code).toBe('55000')
+    for (const _ of [1, 2]) expect((await stage.rehearse('PREPARE p AS SELECT 1')).error).toBeUndefined()
+  })
+
+  it('keeps rehearsals and ordinary requests apart on a crowded pool', async () => {
+    const stage = await staged()
+    stage.act = (pool, { url }) =>
+      new Promise((resolve) => pool.query(note(url), () => pool.query(note(url)).then(resolve)))
+    const replies = await Promise.all(
+      Array.from({ length: 60 }, (_, i) =>
+        i % 4 ? fetch(`${stage.origin}/real`, { method: 'POST' }) : send(stage.origin, orderFor({ url: `/${i}` })),
+      ),
+    )
+    expect(await stage.rows('SELECT body, count(*)::int FROM notes WHERE n = 0 GROUP BY 1')).toEqual([['/real', 90]])
+    for (let i = 0; i < 60; i += 4)
+      expect(brief(replies[i].prediction.changes)).toEqual(Array(2).fill(`notes - > /${i},0`))
+  })
+
+  it('gives way to a rival that changes its row', async () => {
+    const stage = await staged()
+    const { fire: seen, fired } = signal()
+    const rival = fired.then(() => stage.db.query('UPDATE accounts SET balance = 5'))
+    const reply = await stage.rehearse(async (pool) => {
+      seen(await pool.query('SELECT 1'))
+      await rival
+      await pool.query('UPDATE accounts SET balance = 6')
+    })
+    expect(reply.stop.reason).toBe('rival')
+  })
+
+  it('names what statement capture cannot follow', async () => {
+    const stage = await staged({
+      schema: `${LEDGER} CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${note('t')}; RETURN NULL; END $$;
+        CREATE TRIGGER audit AFTER DELETE ON accounts EXECUTE FUNCTION audit();
+        CREATE FUNCTION tidy() RETURNS void LANGUAGE sql AS 'DELETE FROM notes'`,
+    })
+    const { prediction } = await stage.rehearse('DELETE FROM accounts WHERE id = 3; SELECT tidy()')
+    expect(prediction.unfollowed.map(({ kind, name }) => `${kind} ${name}`).sort()).toEqual([
+      'cascade public.orders',
+      'routine tidy',
+      'table public.notes',
+      'trigger audit on public.accounts',
+    ])
+  })
+
+  it.each(MODES)('predicts 10,000 rows, and stops past the limit (%s)', async (mode) => {
+    const stage = await staged({ mode })
+    const insert = (rows) => `INSERT INTO orders (fee) SELECT generate_series(1, ${rows})`
+    const reply = await stage.rehearse(insert(10_000))
+    expect(reply.prediction.changes).toHaveLength(10_000)
+    expect((await stage.legacy(reply, insert(10_000))).changes).toHaveLength(10_000)
+    expect((await stage.rehearse(insert(50_001))).stop.reason).toBe('too-large')
+  })
+
+  it('runs a replayed read read-only, and leaves the connection as it was', async () => {
+    const stage = await staged()
+    const seen = []
+    stage.act = async (pool) => {
+      const client = await pool.connect()
+      const attempts = [note('x'), `BEGIN READ WRITE; ${note('x')}`, 'ROLLBACK', `COMMIT; ${note('x')}`, 'SELECT 1']
+      for (const sql of attempts) seen.push(await code(client.query(sql)))
+      seen.push((await client.query(new Cursor('SHOW transaction_read_only')).read(5))[0].transaction_read_only)
+      client.release()
+    }
+    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
+    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: 'forged' } })
+    expect(seen.join(' ')).toBe('25006 25006 ok 25006 ok on ok ok ok ok ok off')
+    expect(await stage.rows('SELECT count(*)::int FROM notes WHERE n = 0')).toEqual([[2]])
+  })
+
+  it('works with no rights beyond those to write', async () => {
+    const stage = await staged()
+    const role = `${new URL(stage.url).pathname.slice(1)}_app`
+    await stage.db.query(
+      `CREATE ROLE ${role} LOGIN; GRANT SELECT, UPDATE ON accounts TO ${role}; GRANT INSERT ON notes TO ${role}`,
+    )
+    const pool = new pg.Pool({ connectionString: stage.url.replace('postgres@', `${role}@`) })
+    onTestFinished(() => pool.end())
+    const { prediction } = await stage.rehearse(() =>
+      pool.query(`UPDATE accounts SET id = 7 WHERE id = 3; ${note('x')}`),
+    )
+    expect(brief(prediction.changes)).toEqual(['accounts - > 7,cy,300', 'accounts 3,cy,300 > -'])
+    expect(prediction.unfollowed).toContainEqual({ kind: 'unreadable', name: 'public.notes' })
+  })
+})
+
+describeWith(['postgres', 'redis'], 'predictions', () => {
+  it('go to Redis sealed, where a second instance also learns that the request was used', async () => {
+    const redis = await freshRedis()
+    const [first, second] = [await staged({ redis }), await staged({ redis })]
+    const predictions = redisPredictions(redis, recordingLog())
+    onTestFinished(predictions.close)
+    first.act = (pool) => pool.query(note('private'))
+    const order = orderFor()
+    expect((await send(first.origin, order)).sealedPrediction).toBeUndefined()
+    const sealed = await predictions.get(order.id)
+    expect(sealed.includes('private')).toBe(false)
+    expect(brief(openPrediction(keys, order.id, sealed).changes)).toEqual(['notes - > private,0'])
+    expect((await send(second.origin, order)).reason).toBe('reused')
+  })
+
+  it('travel in the reply while Redis is away', async () => {
+    const stage = await staged({ redis: `redis://127.0.0.1:${await freePort()}` })
+    expect((await stage.rehearse(note('x'))).prediction.changes).toHaveLength(1)
+  })
+})
