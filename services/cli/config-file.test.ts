@@ -16,6 +16,7 @@ describe('a config file', () => {
   it('reads the same as people save and type it', () => {
     const expected = read(clean)
     expect(read(`\uFEFF${clean.replaceAll('\n', '\r\n')}`)).toEqual(expected)
+    expect(read(clean.replaceAll('\n', '\r'))).toEqual(expected)
     expect(read(JSON.stringify(expected, null, '\t'))).toEqual(expected)
     expect(read(clean.replace('GET /a/:id', 'get  /a/{id}').replace('off', 'Off').replaceAll('"', ''))).toEqual(
       expected,

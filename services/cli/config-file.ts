@@ -11,7 +11,11 @@ const POLL_MS = 200
 /** Reads YAML or JSON into `schema`, or throws a `UsageError` that names the line. */
 export function readYaml<T extends z.ZodType>(file: string, schema: T): z.output<T> {
   const lineCounter = new LineCounter()
-  const document = parseDocument(readText(file), { lineCounter, prettyErrors: false, merge: true })
+  const document = parseDocument(readText(file).replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+  })
   const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}:`
   const [error] = [...document.errors, ...document.warnings]
   if (error) throw new UsageError(`${at(error.pos[0])} this is not valid YAML or JSON: ${error.message}`)
@@ -65,6 +69,7 @@ export async function followConfig(
   let pending: Config | undefined = first
   let applying = false
   let timer: NodeJS.Timeout | undefined
+  let quiet: NodeJS.Timeout | undefined
 
   async function applyPending(): Promise<void> {
     if (applying) return
@@ -90,11 +95,18 @@ export async function followConfig(
     }
   }
 
+  // Half of a file can be valid, and lack the line that keeps an API off.
+  function changed(): void {
+    clearTimeout(quiet)
+    quiet = setTimeout(reload, 1.25 * POLL_MS)
+  }
+
   // Polling also sees an editor's rename and a Kubernetes ConfigMap's swapped link, which `fs.watch` misses.
-  watchFile(file, { interval: POLL_MS }, reload)
+  watchFile(file, { interval: POLL_MS }, changed)
   await applyPending()
   return () => {
-    unwatchFile(file, reload)
+    unwatchFile(file, changed)
+    clearTimeout(quiet)
     clearTimeout(timer)
   }
 }
