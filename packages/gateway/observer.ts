@@ -10,11 +10,10 @@ import type { Log } from '../model/log.js'
 import { originForm } from '../model/origin.js'
 import type { RequestHead } from '../model/router.js'
 import { SETTINGS_TOPIC, type Snapshot } from '../model/snapshot.js'
-import type { SkipReason } from '../model/verdict.js'
 import type { Keys } from '../secret/keys.js'
 import { isReplayMark, OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
 import { createOutbox, type Outbox } from './outbox.js'
-import { tap } from './tap.js'
+import { Tap } from './tap.js'
 
 export const DEFAULT_CAPTURE_BYTES = 8 * 2 ** 20
 /** Two bodies of this size still fit the record size that the topic is created with. */
@@ -36,9 +35,9 @@ export interface ObserverOptions {
 export interface Observer {
   /**
    * Counts a request, and captures it if the settings say so. It takes a client's own `x-understudy-*` headers off
-   * `req`. While a capture runs, it gives a function that gives up on it.
+   * `req`. While a capture runs, it gives the tap.
    */
-  observe(req: IncomingMessage, res: ServerResponse, route?: string): ((reason: SkipReason) => void) | undefined
+  observe(req: IncomingMessage, res: ServerResponse, route?: string): Tap | undefined
   /** Resolves when the first settings are here, or after a short wait for them. */
   settled: Promise<void>
   stats(): ReturnType<Outbox['stats']> & { settingsVersion: number | undefined }
@@ -69,7 +68,7 @@ export function createObserver(options: ObserverOptions): Observer {
     return !reason
   }
 
-  function observe(req: IncomingMessage, res: ServerResponse, route?: string): ReturnType<Observer['observe']> {
+  function observe(req: IncomingMessage, res: ServerResponse, route?: string): Tap | undefined {
     if (isReplayMark(keys, req.headers[REPLAY_HEADER])) return undefined
     dropOwnHeaders(req)
     const apis = directory
@@ -82,7 +81,7 @@ export function createObserver(options: ObserverOptions): Observer {
     if (isWebSocket(req)) return void outbox.skip(apis.settle(head, 101, route).name, 'stream')
     const known = apis.find(head, route)
     if (known && !admit(apis, known, head)) return undefined
-    return tap(req, res, limits, {
+    return new Tap(req, res, limits, {
       captured(body, response, latencyMs) {
         const request = { method, url, headers, body }
         const api = known ?? apis.settle(request, response.status, route)

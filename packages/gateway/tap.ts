@@ -26,44 +26,81 @@ export function hasBody({ headers, httpVersionMajor, method }: IncomingMessage):
   return headers['transfer-encoding'] !== undefined || (httpVersionMajor > 1 && method !== 'GET' && method !== 'HEAD')
 }
 
+const TAP = Symbol('tap')
+type Tapped<T> = T & { [TAP]: Tap }
+
+interface Side {
+  chunks: Buffer[]
+  length: number
+}
+
 /**
  * Copies the bytes of one request and its response as they pass, without consuming, delaying or changing them.
  * The listener hears of the exchange only after its last byte has gone to the socket.
- * Gives a function that gives up on the capture.
+ *
+ * The methods put on `req` and `res` are shared, not closures: V8 allocates a function that is assigned to a property
+ * in the old generation, from where it would keep every exchange alive until the next full collection.
  */
-export function tap(
-  req: IncomingMessage,
-  res: ServerResponse,
-  limits: TapLimits,
-  listener: TapListener,
-): (reason: SkipReason) => void {
-  const started = performance.now()
-  const request = { chunks: [] as Buffer[], length: 0 }
-  const response = { chunks: [] as Buffer[], length: 0 }
-  let requestEnded = !hasBody(req)
-  let givenHeaders: unknown
-  let headers: HeaderList | undefined
-  let ending = false
-  let done = false
+export class Tap {
+  private readonly started = performance.now()
+  private readonly request: Side = { chunks: [], length: 0 }
+  private readonly response: Side = { chunks: [], length: 0 }
+  private readonly original: Pick<ServerResponse, 'writeHead' | 'write' | 'end'> & Pick<IncomingMessage, 'push'>
+  private requestEnded: boolean
+  private givenHeaders: unknown
+  private headers: HeaderList | undefined
+  private ending = false
+  private done = false
 
-  function finish(reason?: SkipReason): void {
-    if (done) return
-    done = true
-    limits.release(request.length + response.length)
-    const requestBody = requestEnded ? joinChunks(request.chunks) : undefined
-    const status = res.statusCode
-    const body = reason || isBodiless(req.method, status) ? NO_BYTES : joinChunks(response.chunks)
-    request.chunks = response.chunks = []
-    if (reason || !requestBody) listener.missed(reason ?? 'aborted', requestBody)
-    else listener.captured(requestBody, { status, headers: headers ?? [], body }, performance.now() - started)
+  constructor(
+    private readonly req: IncomingMessage,
+    private readonly res: ServerResponse,
+    private readonly limits: TapLimits,
+    private readonly listener: TapListener,
+  ) {
+    this.original = { writeHead: res.writeHead, write: res.write, end: res.end, push: req.push }
+    this.requestEnded = !hasBody(req)
+    if (!this.requestEnded) this.tapRequest()
+    ;(res as Tapped<ServerResponse>)[TAP] = this
+    res.writeHead = writeHead
+    res.write = write
+    res.end = end
+    res.on('close', close)
   }
 
-  function keep(side: typeof request, chunk: unknown, encoding: unknown, copy: boolean): void {
-    if (done || !(typeof chunk === 'string' || chunk instanceof Uint8Array)) return
+  /** Ends the capture; with a reason, gives up on it. */
+  finish(reason?: SkipReason): void {
+    if (this.done) return
+    this.done = true
+    const { request, response, listener, headers = [] } = this
+    this.limits.release(request.length + response.length)
+    const requestBody = this.requestEnded ? joinChunks(request.chunks) : undefined
+    const status = this.res.statusCode
+    const body = reason || isBodiless(this.req.method, status) ? NO_BYTES : joinChunks(response.chunks)
+    request.chunks.length = response.chunks.length = 0
+    if (reason || !requestBody) listener.missed(reason ?? 'aborted', requestBody)
+    else listener.captured(requestBody, { status, headers, body }, performance.now() - this.started)
+  }
+
+  private tapRequest(): void {
+    const { req } = this
+    if (req.readableDidRead) this.finish('aborted')
+    else if (req.readableLength > 0) {
+      const early = req.read()
+      req.unshift(early)
+      this.keep(this.request, early, req.readableEncoding, true)
+    }
+    this.requestEnded = req.complete
+    ;(req as Tapped<IncomingMessage>)[TAP] = this
+    req.push = push
+  }
+
+  private keep(side: Side, chunk: unknown, encoding: unknown, copy: boolean): void {
+    if (this.done || !(typeof chunk === 'string' || chunk instanceof Uint8Array)) return
     const charset = typeof encoding === 'string' ? (encoding as BufferEncoding) : undefined
     const length = Buffer.byteLength(chunk, charset)
-    if (side.length + length > limits.captureBytes) finish('too-large')
-    else if (!limits.reserve(length)) finish('overload')
+    if (side.length + length > this.limits.captureBytes) this.finish('too-large')
+    else if (!this.limits.reserve(length)) this.finish('overload')
     else {
       side.length += length
       if (typeof chunk === 'string') side.chunks.push(Buffer.from(chunk, charset))
@@ -71,51 +108,60 @@ export function tap(
     }
   }
 
-  function keepResponse(chunk: unknown, encoding: unknown, last: boolean): void {
-    if (!headers) {
-      headers = sentHeaders(res, givenHeaders)
-      if (ENDLESS.test(headerValue(headers, 'content-type') ?? '')) finish('stream')
+  private keepResponse(chunk: unknown, encoding: unknown): void {
+    if (!this.headers) {
+      this.headers = sentHeaders(this.res, this.givenHeaders)
+      if (ENDLESS.test(headerValue(this.headers, 'content-type') ?? '')) this.finish('stream')
     }
     // A writer may reuse its buffer before the response ends.
-    keep(response, chunk, encoding, !last)
+    this.keep(this.response, chunk, encoding, !this.ending)
   }
 
-  if (!requestEnded) {
-    if (req.readableDidRead) finish('aborted')
-    else if (req.readableLength > 0) {
-      const early = req.read()
-      req.unshift(early)
-      keep(request, early, req.readableEncoding, true)
-    }
-    requestEnded = req.complete && !done
-    const push = req.push
-    req.push = (chunk, encoding) => {
-      if (chunk === null) requestEnded = true
-      else keep(request, chunk, encoding, true)
-      return push.call(req, chunk, encoding)
-    }
+  pushed(chunk: unknown, encoding?: BufferEncoding): boolean {
+    if (chunk === null) this.requestEnded = true
+    else this.keep(this.request, chunk, encoding, true)
+    return this.original.push.call(this.req, chunk, encoding)
   }
 
-  const { writeHead, write, end } = res
-  res.writeHead = (...args: unknown[]) => {
-    givenHeaders = args[2] ?? args[1]
-    return Reflect.apply(writeHead, res, args)
+  wroteHead(args: unknown[]): ServerResponse {
+    this.givenHeaders = args[2] ?? args[1]
+    return Reflect.apply(this.original.writeHead, this.res, args)
   }
-  res.write = (...args: unknown[]) => {
-    const result = Reflect.apply(write, res, args)
+
+  wrote(args: unknown[]): boolean {
+    const result = Reflect.apply(this.original.write, this.res, args)
     // Over HTTP/2, `end` passes its chunk through `write`.
-    if (!ending) keepResponse(args[0], args[1], false)
+    if (!this.ending) this.keepResponse(args[0], args[1])
     return result
   }
-  res.end = (...args: unknown[]) => {
-    ending = true
-    const result = Reflect.apply(end, res, args)
-    keepResponse(args[0], args[1], true)
-    finish()
+
+  ended(args: unknown[]): ServerResponse {
+    this.ending = true
+    const result = Reflect.apply(this.original.end, this.res, args)
+    this.keepResponse(args[0], args[1])
+    this.finish()
     return result
   }
-  res.on('close', () => finish('aborted'))
-  return finish
+}
+
+function push(this: Tapped<IncomingMessage>, chunk: unknown, encoding?: BufferEncoding): boolean {
+  return this[TAP].pushed(chunk, encoding)
+}
+
+function writeHead(this: Tapped<ServerResponse>, ...args: unknown[]): ServerResponse {
+  return this[TAP].wroteHead(args)
+}
+
+function write(this: Tapped<ServerResponse>, ...args: unknown[]): boolean {
+  return this[TAP].wrote(args)
+}
+
+function end(this: Tapped<ServerResponse>, ...args: unknown[]): ServerResponse {
+  return this[TAP].ended(args)
+}
+
+function close(this: Tapped<ServerResponse>): void {
+  this[TAP].finish('aborted')
 }
 
 /** Node merges the headers given to `writeHead` into those set before, but if none were set it keeps no record. */

@@ -2,7 +2,7 @@ import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:ht
 import { type Duplex, PassThrough, pipeline } from 'node:stream'
 import type { Dispatcher } from 'undici'
 import { isWebSocket } from '../../packages/gateway/observer.js'
-import { hasBody } from '../../packages/gateway/tap.js'
+import { hasBody, type Tap } from '../../packages/gateway/tap.js'
 import { endToEnd, headerText, isBodiless } from '../../packages/http/message.js'
 import { type Connections, UNASKED_CONTINUE } from '../../packages/http/pool.js'
 import { type HeaderList, headerValue } from '../../packages/model/headers.js'
@@ -17,8 +17,8 @@ export interface Upstream {
 
 const isHost = (name: string): boolean => name === 'host'
 
-/** Sends a request upstream, once, and streams the answer back. `lost` is called if no whole answer came. */
-export function forward(upstream: Upstream, req: IncomingMessage, res: ServerResponse, lost: () => void): void {
+/** Sends a request upstream, once, and streams the answer back. `tap` is told if no whole answer came. */
+export function forward(upstream: Upstream, req: IncomingMessage, res: ServerResponse, tap: Tap | undefined): void {
   upstream.connections.send(
     {
       method: req.method as string,
@@ -28,7 +28,7 @@ export function forward(upstream: Upstream, req: IncomingMessage, res: ServerRes
       body: hasBody(req) ? req.pipe(new PassThrough()) : null,
       upgrade: isWebSocket(req) ? 'websocket' : null,
     },
-    new Relay(upstream, req, res, lost),
+    new Relay(upstream, req, res, tap),
   )
 }
 
@@ -42,7 +42,7 @@ class Relay implements Dispatcher.DispatchHandler {
     private readonly upstream: Upstream,
     private readonly req: IncomingMessage,
     private readonly res: ServerResponse,
-    private readonly lost: () => void,
+    private readonly tap: Tap | undefined,
   ) {}
 
   onConnect(abort: () => void): void {
@@ -94,7 +94,7 @@ class Relay implements Dispatcher.DispatchHandler {
   onError(error: Error): void {
     const { res } = this
     if (res.writableEnded || res.destroyed) return
-    this.lost()
+    this.tap?.finish('no-response')
     const malformed = (error as NodeJS.ErrnoException).code === 'UND_ERR_INVALID_ARG'
     if (!malformed) this.upstream.failed(error)
     // Part of an answer must not pass for all of it.

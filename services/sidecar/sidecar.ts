@@ -50,8 +50,7 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
 
   function handle(req: IncomingMessage, res: ServerResponse): void {
     if (draining) res.shouldKeepAlive = false
-    const giveUp = observer.observe(req, res)
-    forward(upstream, req, res, () => giveUp?.('no-response'))
+    forward(upstream, req, res, observer.observe(req, res))
   }
 
   const server = createServer(
