@@ -36,7 +36,7 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
   let waiting = 0
   let onIdle: (() => void) | undefined
   let accepting = true
-  let released = false
+  let released: Promise<void> | undefined
   let failure: RehearsalStopped | undefined
   let announce: (stop: Stop) => void
   const stopped = new Promise<Stop>((resolve) => {
@@ -47,20 +47,20 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
     limits.deadline - performance.now(),
   )
 
-  async function release(reusable: boolean): Promise<void> {
+  function release(reusable: boolean): Promise<void> {
     clearTimeout(timer)
-    if (released) return
-    released = true
-    await connecting?.then(
-      (backend) => backend.release(reusable),
+    released ??= Promise.resolve(connecting).then(
+      (backend) => backend?.release(reusable),
       () => {},
     )
+    return released
   }
 
   function stop(cause: Stop): Error {
     accepting = false
     failure ??= new RehearsalStopped(cause.reason, cause.detail)
-    if (!released) void release(false).then(() => announce(cause))
+    const first = failure.stop
+    void release(false).then(() => announce(first))
     return failure
   }
 

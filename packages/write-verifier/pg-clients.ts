@@ -47,13 +47,15 @@ export function isSetting(text: string | undefined): boolean {
 
 /** Notes a query that goes to the client's real connection. */
 export function noteQuery(state: ClientState, { text, values }: QueryConfig): void {
+  const { settings } = state
+  if (text && /^\s*(reset|discard)\s+all\b/i.test(text)) settings.clear()
   if (!isSetting(text)) {
     state.fresh = false
     return
   }
-  const { settings } = state
   // Settings that differ only in their values replace one another.
-  const shape = (text as string).replace(/(\bto|=)\s*('[^']*'|\w+)\s*;?\s*$/i, '')
+  const shape =
+    (text as string).replace(/(\bto|=)\s*('[^']*'|\w+)\s*;?\s*$/i, '') + (values && values.length > 1 ? values[0] : '')
   settings.delete(shape)
   if (settings.size < MAX_SETTINGS) settings.set(shape, { text, values })
 }

@@ -65,7 +65,8 @@ function checkOut(pool: pg.Pool, pooled: pg.PoolClient, scope: Scope | undefined
   state.holder = scope
   const { release } = client
   client.release = (error) => {
-    if (scope?.kind === 'rehearsal') scope.rehearsal.disconnect(client)
+    // The pool closes a client that is released with an error.
+    if (error && scope?.kind === 'rehearsal') scope.rehearsal.disconnect(client)
     if (state.holder === scope) state.holder = undefined
     unscoped(() => release(error))
   }

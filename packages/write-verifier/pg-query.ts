@@ -41,7 +41,8 @@ export function queryIn([first, second, third]: unknown[]): Query {
     callback: own,
   } = typeof first === 'string' ? ({ text: first } as QueryConfig) : (first as QueryConfig)
   const given = second && typeof second !== 'function' ? (second as unknown[]) : values
-  return { config: { text, values: given, name, types, rowMode, binary, callback: callback ?? own } }
+  const rest = typeof first === 'object' ? first : {}
+  return { config: { ...rest, text, values: given, name, types, rowMode, binary, callback: callback ?? own } }
 }
 
 /** Gives the caller `outcome` in the way that it asked for, and gives what `client.query` must return. */

@@ -165,6 +165,15 @@ describeWith(['postgres'], 'the library', () => {
     expect((await stage.rehearse(insert(50_001))).stop.reason).toBe('too-large')
   })
 
+  it.each(MODES)('refuses to change too many rows of a large table before it writes one (%s)', async (mode) => {
+    const schema = `CREATE TABLE big AS SELECT generate_series(1, 60000) AS id; CREATE SEQUENCE touched; ANALYZE`
+    const stage = await staged({ schema, mode })
+    expect((await stage.rehearse("UPDATE big SET id = nextval('touched')")).stop.reason).toBe('too-large')
+    expect(await stage.rows('SELECT is_called FROM touched')).toEqual([[false]])
+    const { prediction } = await stage.rehearse((pool) => pool.query('DELETE FROM big WHERE id = $1', [5]))
+    expect(brief(prediction.changes)).toEqual(['big 5 > -'])
+  })
+
   it('runs a replayed read read-only, and leaves the connection as it was', async () => {
     const stage = await staged()
     const seen = []

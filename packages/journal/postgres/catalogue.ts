@@ -1,4 +1,4 @@
-import type { ColumnFacts, TableFacts } from '../../model/row-change.js'
+import { type ColumnFacts, MAX_CHANGED_ROWS, type TableFacts } from '../../model/row-change.js'
 import { type Run, runForJson } from '../run.js'
 import { hasTriggers, mayRead, TRIGGERS } from './schema.js'
 
@@ -15,6 +15,8 @@ export interface Table {
   journaled: boolean
   hasRules: boolean
   scannable: boolean
+  /** It is known to have more rows than one write may change. */
+  large: boolean
   triggers: string[]
   /** Tables that its foreign keys' actions write. */
   cascades: string[]
@@ -60,6 +62,7 @@ SELECT json_build_object(
     WHERE oid = (SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum = n)) FROM unnest(k.key) n),
   'readable', ${mayRead('c.oid')},
   'journaled', leaves.journaled, 'scannable', leaves.pages <= ${MAX_SCANNED_PAGES}, 'hasRules', c.relhasrules,
+  'large', leaves.tuples > ${MAX_CHANGED_ROWS},
   'triggers', ARRAY(SELECT tgname FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D'
     AND tgname NOT IN ('${TRIGGERS.join("', '")}')),
   'cascades', ARRAY(SELECT DISTINCT ${nameOf('g.tgconstrrelid')} FROM pg_trigger g
@@ -72,7 +75,8 @@ FROM (SELECT coalesce(to_regclass($1)::oid, $2::oid) AS oid OFFSET 0) asked,
         AND attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1]))
     ORDER BY i.indisprimary DESC, i.indexrelid LIMIT 1) AS key OFFSET 0) k,
   LATERAL (SELECT coalesce(bool_and(${hasTriggers('leaf')}), false) AS journaled,
-      coalesce(sum((SELECT relpages FROM pg_class WHERE oid = leaf)), 0) AS pages
+      coalesce(sum((SELECT relpages FROM pg_class WHERE oid = leaf)), 0) AS pages,
+      coalesce(sum((SELECT reltuples FROM pg_class WHERE oid = leaf)), 0) AS tuples
     FROM unnest(CASE WHEN c.relkind = 'r' THEN ARRAY[c.oid]
       ELSE ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid) WHERE isleaf) END) leaf) leaves
 WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't'`

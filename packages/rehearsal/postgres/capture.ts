@@ -56,6 +56,18 @@ export function startCapture(catalogue: Catalogue, journaling: boolean, firstMul
       const plan: Plan = { sweeps: [] }
       for (const target of targets) {
         const table = await catalogue.byName(target.name)
+        const select = async (what: string): Promise<string[] | undefined> => {
+          const selection = target.selection?.()
+          return (
+            selection &&
+            probe({
+              ...selection,
+              sql: `${selection.sql.replace(SELECTED, () => what)} LIMIT ${2 * MAX_CHANGED_ROWS + 1}`,
+            })
+          )
+        }
+        // Finding the rows takes a fraction of the time that writing them all would.
+        if (table?.large && new Set(await select(`${target.alias}.ctid`)).size > MAX_CHANGED_ROWS) throw tooManyRows()
         if (!table || (journaling && table.journaled && table.readable)) continue
         const { name, key } = table.facts
         if (!table.readable) {
@@ -74,9 +86,7 @@ export function startCapture(catalogue: Catalogue, journaling: boolean, firstMul
         const locator = locatorOf(table, target.alias)
         let returnable = target.returning !== undefined && !table.hasRules
         if (returnable && !keepsKey && (target.verb === 'update' || target.verb === 'upsert')) {
-          const selection = target.selection?.()
-          const sql = `${selection?.sql.replace(SELECTED, () => locator)} LIMIT ${2 * MAX_CHANGED_ROWS + 1}`
-          const former = selection && (await probe({ ...selection, sql }))
+          const former = await select(locator)
           if (former) note(table, former)
           else returnable = false
         }

@@ -13,7 +13,7 @@ export interface Target {
   assigned: string[]
   /** What joins one more returned column to the statement's text. Absent where none can be added unnoticed. */
   returning?: ' RETURNING' | ','
-  /** For an UPDATE whose rows a SELECT is sure to find: the rest of that SELECT, from FROM on. */
+  /** For an UPDATE or DELETE whose rows a SELECT is sure to find: that SELECT. */
   selection?: () => Selection
 }
 
@@ -28,29 +28,35 @@ export const SELECTED = 'understudy_selected'
 
 export function targetsOf(node: Node): Target[] {
   if ('TruncateStmt' in node) return findAll(node, 'RangeVar').map((relation) => target(relation, 'truncate'))
-  // PREPARE and a plain EXPLAIN only mention their statement.
+  // PREPARE only mentions its statement.
   if ('PrepareStmt' in node) return []
   const top = Object.values(node)[0]
   const returning = (statement: InsertStmt | UpdateStmt): Target['returning'] => {
     if (statement !== top) return undefined
     return statement.returningClause ? ',' : ' RETURNING'
   }
-  const targets = [
-    ...findAll(node, 'InsertStmt').map((insert) => ({ ...insertTarget(insert), returning: returning(insert) })),
-    ...findAll(node, 'DeleteStmt').map((each) => ({ ...target(each.relation, 'delete'), returning: returning(each) })),
-    ...findAll(node, 'MergeStmt').map((merge) => target(merge.relation, 'merge')),
-  ]
+  const inserts = findAll(node, 'InsertStmt')
   const updates = findAll(node, 'UpdateStmt')
-  const alone = targets.length + updates.length === 1
-  for (const update of updates) {
-    targets.push({
-      ...target(update.relation, 'update'),
-      assigned: assignments(update.targetList).map(({ name }) => name),
-      returning: returning(update),
-      selection: alone && update === top && isRepeatable(update) ? () => selectionOf(update) : undefined,
-    })
+  const deletes = findAll(node, 'DeleteStmt')
+  const merges = findAll(node, 'MergeStmt')
+  const alone = [inserts, updates, deletes, merges].flat().length === 1
+  const existing = (statement: UpdateStmt, verb: Target['verb'], fromClause: Node[] | undefined): Target => {
+    const picking = { ...statement, fromClause }
+    let selection: Selection | undefined
+    return {
+      ...target(statement.relation, verb),
+      assigned: assignments(statement.targetList).map(({ name }) => name),
+      returning: returning(statement),
+      selection:
+        alone && statement === top && isRepeatable(picking) ? () => (selection ??= selectionOf(picking)) : undefined,
+    }
   }
-  return targets
+  return [
+    ...inserts.map((insert) => ({ ...insertTarget(insert), returning: returning(insert) })),
+    ...updates.map((update) => existing(update, 'update', update.fromClause)),
+    ...deletes.map((each) => existing(each, 'delete', each.usingClause)),
+    ...merges.map((merge) => target(merge.relation, 'merge')),
+  ]
 }
 
 function target({ schemaname, relname = '', alias }: RangeVar = {}, verb: Target['verb']): Target {
