@@ -10,8 +10,9 @@ import pg from 'pg'
 import { DataTypes, Sequelize } from 'sequelize'
 import { DataSource, EntitySchema } from 'typeorm'
 import { expect, it, onTestFinished } from 'vitest'
+import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.js'
 import { describeWith } from '../servers/describe-with.js'
-import { brief, listen, MODES, openStage, orderFor, send } from './stage.js'
+import { brief, keys, listen, MODES, openStage, orderFor, send } from './stage.js'
 
 /** Each gives a transaction that charges account 1 and returns the new order's id, and a way to disconnect. */
 const ORMS = {
@@ -122,35 +123,40 @@ describeWith(['postgres'], 'a candidate', () => {
     },
   )
 
-  it.each(['Express', 'Fastify'])('under %s is rehearsed through its own body parser and routes', async (name) => {
-    const stage = await openStage()
-    onTestFinished(stage.close)
-    const add = async ({ params, body }) =>
-      (await stage.pool.query('INSERT INTO notes VALUES ($1, $2) RETURNING n', [body.text, params.n])).rows[0]
-    let origin: string
-    if (name === 'Express') {
-      const app = express().use(express.json())
-      app.post('/notes/:n', async (request, response) => response.json(await add(request)))
-      const server = await listen(stage.verifier.wrap(app))
-      onTestFinished(server.close)
-      origin = server.origin
-    } else {
-      const app = Fastify({ forceCloseConnections: true }).register(stage.verifier.plugin).post('/notes/:n', add)
-      onTestFinished(() => app.close())
-      origin = await app.listen({ host: '127.0.0.1', port: 0 })
-    }
-    const headers = { 'content-type': 'application/json' }
-    const body = Buffer.from(JSON.stringify({ text: 'hi', padding: 'x'.repeat(90_000) }))
-    const { response, prediction } = await send(
-      origin,
-      orderFor({ url: '/notes/7', headers: Object.entries(headers).flat(), body }),
-    )
-    expect([response.status, String(response.body), brief(prediction.changes)]).toEqual([
-      200,
-      '{"n":7}',
-      ['notes - > hi,7'],
-    ])
-    await fetch(`${origin}/notes/8`, { method: 'POST', headers, body })
-    expect(await stage.rows("SELECT n FROM notes WHERE body = 'hi'")).toEqual([[8]])
-  })
+  it.each(['Express', 'Fastify'])(
+    'under %s is rehearsed, served and replayed through its own body parser and routes',
+    async (name) => {
+      const stage = await openStage()
+      onTestFinished(stage.close)
+      const add = async ({ params, body }) =>
+        (await stage.pool.query('INSERT INTO notes VALUES ($1, $2) RETURNING n', [body.text, params.n])).rows[0]
+      let origin: string
+      if (name === 'Express') {
+        const app = express().use(express.json())
+        app.post('/notes/:n', async (request, response) => response.json(await add(request)))
+        const server = await listen(stage.verifier.wrap(app))
+        onTestFinished(server.close)
+        origin = server.origin
+      } else {
+        const app = Fastify({ forceCloseConnections: true }).register(stage.verifier.plugin).post('/notes/:n', add)
+        onTestFinished(() => app.close())
+        origin = await app.listen({ host: '127.0.0.1', port: 0 })
+      }
+      const headers = { 'content-type': 'application/json' }
+      const body = Buffer.from(JSON.stringify({ text: 'hi', padding: 'x'.repeat(90_000) }))
+      const { response, prediction } = await send(
+        origin,
+        orderFor({ url: '/notes/7', headers: Object.entries(headers).flat(), body }),
+      )
+      expect([response.status, String(response.body), brief(prediction.changes)]).toEqual([
+        200,
+        '{"n":7}',
+        ['notes - > hi,7'],
+      ])
+      await fetch(`${origin}/notes/8`, { method: 'POST', headers, body })
+      const replayed = { ...headers, [REPLAY_HEADER]: replayMarker(keys)() }
+      expect((await fetch(`${origin}/notes/9`, { method: 'POST', headers: replayed, body })).status).toBe(500)
+      expect(await stage.rows("SELECT n FROM notes WHERE body = 'hi'")).toEqual([[8]])
+    },
+  )
 })

@@ -141,6 +141,49 @@ describeWith(['postgres'], 'the library', () => {
     expect(reply.stop.reason).toBe('rival')
   })
 
+  it('follows keys of any type, whatever the session prints them as', async () => {
+    const schema = `CREATE TYPE side AS ENUM ('buy'); CREATE DOMAIN code AS char(4) NOT NULL;
+      CREATE TABLE "Odd ""one" (a side, b code, c timestamptz, d bytea, e numeric, f int[], g float8, v int,
+        PRIMARY KEY (a, b, c, d, e, f, g));
+      INSERT INTO "Odd ""one" VALUES ('buy', 'x', '2027-01-02 03:04:05.678901Z', '\\x00ff', 9007199254740993.10, '{1,2}', 0.1, 1)`
+    const stage = await staged({ schema })
+    const write = `SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Seoul'; UPDATE "Odd ""one" SET v = 2`
+    const reply = await stage.rehearse(write)
+    const key = {
+      a: 'buy',
+      b: 'x   ',
+      c: '2027-01-02 03:04:05.678901+00',
+      d: '\\x00ff',
+      e: '9007199254740993.10',
+      f: '{1,2}',
+      g: '0.1',
+    }
+    const change = { table: 'public."Odd ""one"', key, before: { ...key, v: '1' }, after: { ...key, v: '2' } }
+    expect([reply.prediction.changes, (await stage.legacy(reply, write)).changes]).toEqual([[change], [change]])
+  })
+
+  it('follows a change of schema between two rehearsals', async () => {
+    const stage = await staged()
+    await stage.rehearse(note('x'))
+    await stage.db.query('DELETE FROM notes; ALTER TABLE notes ADD id int DEFAULT 4 PRIMARY KEY')
+    expect((await stage.rehearse(note('x'))).prediction.changes[0].key).toEqual({ id: '4' })
+  })
+
+  it('reads rows as the role that the application switched to', async () => {
+    const stage = await staged()
+    const role = `${new URL(stage.url).pathname.slice(1)}_app`
+    await stage.db.query(
+      `CREATE ROLE ${role}; GRANT ALL ON accounts TO ${role}; CREATE ROLE ${role}_login LOGIN NOINHERIT IN ROLE ${role}`,
+    )
+    const pool = new pg.Pool({ connectionString: stage.url.replace('postgres@', `${role}_login@`) })
+    onTestFinished(() => pool.end())
+    const reply = await stage.rehearse(() =>
+      pool.query(`BEGIN; SET LOCAL ROLE ${role}; UPDATE accounts SET balance = 1 WHERE id = 1; COMMIT`),
+    )
+    expect(reply.stop).toBeUndefined()
+    expect(brief(reply.prediction.changes)).toEqual(['accounts 1,ann,100 > 1,ann,1'])
+  })
+
   it('names what statement capture cannot follow', async () => {
     const stage = await staged({
       schema: `${LEDGER} CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${note('t')}; RETURN NULL; END $$;

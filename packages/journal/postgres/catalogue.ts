@@ -11,6 +11,8 @@ export interface Table {
   /** The table's name as it follows FROM. */
   source: string
   keyTypes: string[]
+  /** The role that asked, and whether it may read the whole table. */
+  role: string
   readable: boolean
   journaled: boolean
   hasRules: boolean
@@ -60,7 +62,7 @@ SELECT json_build_object(
   'source', CASE WHEN c.relkind = 'r' THEN 'ONLY ' ELSE '' END || ${nameOf('c.oid')},
   'keyTypes', ARRAY(SELECT (SELECT format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type
     WHERE oid = (SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum = n)) FROM unnest(k.key) n),
-  'readable', ${mayRead('c.oid')},
+  'role', current_user, 'readable', ${mayRead('c.oid')},
   'journaled', leaves.journaled, 'scannable', leaves.pages <= ${MAX_SCANNED_PAGES}, 'hasRules', c.relhasrules,
   'large', leaves.tuples > ${MAX_CHANGED_ROWS},
   'triggers', ARRAY(SELECT tgname FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D'

@@ -17,7 +17,7 @@ const BEGIN = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${PIN_PRINT_SETT
 
 /** What legacy left. It holds real values: mask what is kept, and never log it. */
 export interface LegacyWrites extends SeenChanges {
-  /** True if `changes` are all that legacy wrote. Otherwise the best verdict is `partial`. */
+  /** True if all of both sides' changes were seen. Otherwise the best verdict is `partial`. */
   complete: boolean
   /** Legacy wrote more than can be compared, and `changes` are not to be used. */
   tooLarge: boolean
@@ -94,7 +94,8 @@ export async function readLegacyWrites(
     if (footing.run.to + window.ms > footing.journalUntil || Number(now) - footing.run.from > RETENTION_MS) {
       writes.unfollowed.push({ kind: 'journal-lapsed', name: SCHEMA })
     }
-    return { ...writes, complete: writes.unfollowed.length === 0 && prediction.selects.length === 0 }
+    const gaps = [writes.unfollowed, prediction.unfollowed, prediction.selects]
+    return { ...writes, complete: gaps.every(({ length }) => length === 0) }
   })
 }
 

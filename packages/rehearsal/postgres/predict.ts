@@ -1,6 +1,6 @@
 import type { Catalogue } from '../../journal/postgres/catalogue.js'
 import { changesBetween, changesIn, SELECT_ENTRIES } from '../../journal/postgres/entries.js'
-import { CLOCK, PIN_PRINT_SETTINGS } from '../../journal/postgres/row-text.js'
+import { CLOCK, PIN_PRINT_SETTINGS, quoteName } from '../../journal/postgres/row-text.js'
 import { SCHEMA } from '../../journal/postgres/schema.js'
 import { firstColumn, type Run, type TextRow } from '../../journal/run.js'
 import type { Footing } from '../../model/prediction.js'
@@ -41,7 +41,14 @@ export async function predict(run: Run, limit: string, footing: Footing, seen: S
   const journaling = footing.journalUntil !== undefined
   const located = capture.selects()
   const pin = located.length > 0 ? PIN_PRINT_SETTINGS : ''
-  const images = (): Promise<TextRow[][]> => Promise.all(located.map(({ select }) => run(select.sql, select.params)))
+  // The application may have written under a role that it has left since, and the rollback leaves it in any case.
+  const images = (): Promise<TextRow[][]> =>
+    Promise.all(
+      located.map(async ({ table, select }, i) => {
+        const switched = table.role !== located[i - 1]?.table.role && run(`SET LOCAL ROLE ${quoteName(table.role)}`)
+        return (await Promise.all([switched, run(select.sql, select.params)]))[1]
+      }),
+    )
   const [, written, entries, after, , before, , [[now, status, , prepared] = []]] = await Promise.all([
     run(`${limit}; SET CONSTRAINTS ALL IMMEDIATE; ${pin}`),
     run(WRITTEN_TABLES, [], `${OWN_NAME}written`),
