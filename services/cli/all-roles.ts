@@ -5,26 +5,15 @@ import { localCoordination } from '../../packages/coordination/in-process.js'
 import { startEmbeddedPostgres } from '../../packages/store/embedded.js'
 import { relaySettings } from '../../packages/store/relay.js'
 import type { Store } from '../../packages/store/store.js'
-import { adminServer } from '../admin/admin.js'
 import { gatewayMetrics } from '../sidecar/metrics.js'
 import { startVerifier } from '../verifier/verifier.js'
-import { readConfig } from './config-file.js'
+import { adminFlags, prepareAdmin } from './admin-role.js'
 import { openDataFolder } from './data-folder.js'
-import {
-  adminFlags,
-  commonFlags,
-  legacyFlags,
-  liveFlags,
-  proxyFlags,
-  replayFlags,
-  required,
-  text,
-  type Values,
-} from './flags.js'
+import { commonFlags, legacyFlags, liveFlags, proxyFlags, replayFlags, required, text, type Values } from './flags.js'
 import type { Lifetime } from './lifetime.js'
 import { startProxyThread } from './proxy.js'
 import { adminToken, keysFromEnvironment } from './secrets.js'
-import { keepConfigInForce, reachStore, serveHttp, verifierLimits } from './wiring.js'
+import { reachStore, verifierLimits } from './wiring.js'
 
 export const allRolesFlags = {
   ...legacyFlags,
@@ -50,7 +39,7 @@ export async function startAllRoles(life: Lifetime, flags: Values<typeof allRole
   const { log, registry, keep } = life
   const { UNDERSTUDY_SECRET: givenSecret, UNDERSTUDY_ADMIN_TOKEN: givenToken } = process.env
   // What can be wrong is checked before anything is written.
-  const config = flags.config && readConfig(flags.config)
+  const startAdmin = prepareAdmin(flags)
   if (givenSecret) keysFromEnvironment()
   if (givenToken) adminToken()
 
@@ -71,20 +60,17 @@ export async function startAllRoles(life: Lifetime, flags: Values<typeof allRole
     startVerifier({ ...flags, ...verifierLimits(flags), ...parts, subscribe: portSubscribe(bus.port1) }),
   )
 
-  let proxying = false
+  let gateway: string | undefined
   const checks = (): Record<string, boolean> => ({
     store: relay.storeReady(),
     verifier: verifier.ready(),
-    proxy: proxying,
+    proxy: gateway !== undefined,
   })
-  const app = adminServer({ ...parts, token, checks })
-  const admin = await serveHttp(life, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
-  if (flags.config && config) await keepConfigInForce(life, flags.config, config, store, relay)
-  else await relay.refresh()
+  const admin = await startAdmin(life, { ...parts, token, checks, gateway: () => gateway })
 
   const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
   const proxy = keep(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret }))
   gatewayMetrics(registry, proxy.stats)
-  proxying = true
+  gateway = proxy.url
   return { proxy: proxy.url, admin, store, token, tokenFile: generated?.file }
 }

@@ -131,8 +131,3 @@ export const liveFlags = {
   maxAge: required('DURATION', 'an older exchange is skipped', duration, '60s'),
   retryRate: required('N', 'the most retries a second, across verifiers', count(1, 1000), '10'),
 }
-
-export const adminFlags = {
-  adminPort: required('PORT', 'the admin API, health and metrics', port, '8081'),
-  config: optional('FILE', 'settings in YAML or JSON, followed while running', text),
-}

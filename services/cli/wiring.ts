@@ -2,16 +2,12 @@ import type { FastifyInstance } from 'fastify'
 import type { Coordination } from '../../packages/coordination/coordination.js'
 import { redisCoordination } from '../../packages/coordination/redis.js'
 import { type Address, listen } from '../../packages/http/listen.js'
-import type { Config } from '../../packages/model/settings.js'
 import { UsageError } from '../../packages/model/usage-error.js'
 import type { Keys } from '../../packages/secret/keys.js'
-import type { Relay } from '../../packages/store/relay.js'
-import { applyConfig } from '../../packages/store/settings.js'
 import { openStore, type Store } from '../../packages/store/store.js'
 import { statusServer } from '../admin/status.js'
 import type { VerifierOptions } from '../verifier/verifier.js'
 import type { redisFlags, statusFlags } from './cluster-flags.js'
-import { followConfig } from './config-file.js'
 import type { commonFlags, liveFlags, replayFlags, Values } from './flags.js'
 import type { Lifetime } from './lifetime.js'
 
@@ -28,20 +24,6 @@ export async function reachStore({ keep }: Lifetime, url: string, maxConnections
       if (error instanceof UsageError) throw error
     })
   return store
-}
-
-export async function keepConfigInForce(
-  life: Lifetime,
-  file: string,
-  first: Config,
-  store: Store,
-  relay: Relay,
-): Promise<void> {
-  async function apply(config: Config): Promise<void> {
-    await store.transaction((sql) => applyConfig(sql, config))
-    await relay.refresh()
-  }
-  life.keep({ close: await followConfig(file, first, apply, life.log) })
 }
 
 export async function serveHttp(

@@ -54,7 +54,7 @@ export function candidateLedger(pool: pg.Pool): FastifyInstance {
   app.get<ById & { Querystring: { quantity?: string } }>('/quotes/:id', async ({ params, query }) => {
     const { price, symbol } = await one<Holding>('select * from instruments where symbol = $1', params.id)
     const amount = price * Number(query.quantity ?? 1)
-    return { amount, fee: feeOn(amount), price, symbol, ...envelope() }
+    return { amount, fee: feeOn(amount), price, quoteId: randomUUID(), symbol, ...envelope() }
   })
 
   app.get<ById>('/orders/:id', async ({ params }) => {

@@ -6,5 +6,6 @@ apis:
   - name: GET /accounts/:id/holdings
     rules:
       - { at: $.body.holdings, as: unordered, key: symbol }
+  # $.body.quoteId has no rule yet. The console suggests one.
   - name: GET /quotes/:symbol
   - { name: POST /instruments/search, mode: read }

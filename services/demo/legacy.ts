@@ -43,7 +43,7 @@ const HANDLERS: Record<string, Handler> = {
   async 'GET /quotes/:id'(query, { id, search }) {
     const [instrument] = await query<Holding>('select symbol, price from instruments where symbol = $1', [id])
     const amount = (instrument?.price ?? 0) * Number(search.get('quantity') ?? 1)
-    return instrument && stamped({ ...instrument, amount, fee: fee(amount) })
+    return instrument && stamped({ quoteId: randomUUID(), ...instrument, amount, fee: fee(amount) })
   },
   async 'GET /orders/:id'(query, { id }) {
     const [order] = await query<Order>('select * from orders where id = $1', [id])

@@ -112,7 +112,8 @@ export function openBooks(store: Store, log: Log): Books {
   }
 }
 
-function sizeOf({ sightings = [], example }: Outcome): number {
+function sizeOf({ sightings = [], example, sample }: Outcome): number {
   const bodies = example ? [example.content.request, example.content.legacy, example.content.candidate] : []
+  if (sample) bodies.push(sample.request, sample.legacy)
   return OUTCOME_BYTES * (1 + sightings.length) + bodies.reduce((sum, { body }) => sum + body.length, 0)
 }

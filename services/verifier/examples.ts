@@ -4,13 +4,17 @@ import type { CapturedRequest, Exchange, Observation } from '../../packages/mode
 import {
   EXAMPLES_PER_FINDING,
   type KeptExample,
+  type KeptSample,
   MAX_FINDINGS_PER_API,
+  SAMPLES_PER_API,
   type Sighting,
 } from '../../packages/model/outcome.js'
 import type { Judge } from '../../packages/replay/judge.js'
 import { traceIdOf } from '../../packages/replay/trace.js'
 
 const REFRESH_MS = 60_000
+const SAMPLE_REFRESH_MS = 15_000
+const MAX_SAMPLE_BYTES = 64 * 1024
 
 /**
  * Tells whether an exchange is worth masking and keeping: if it is among the first few different requests that show
@@ -61,6 +65,32 @@ export function keepExample({ masker, buildOf }: Judge, shown: Shown): KeptExamp
       traceId: traceIdOf(evidence.request.headers, evidence.legacy.headers),
       build: buildOf(candidate),
       intermittent,
+    },
+  }
+}
+
+export interface Sampler {
+  /** Starts sampling an API. One that never mismatches has nothing to contrast, so none of its traffic is kept. */
+  mismatched(api: string): void
+  /** A matching exchange, masked, if it is among the first few different ones, and after that now and then. */
+  matched(api: string, judge: Judge, exchange: Exchange, success: number | undefined): KeptSample | undefined
+}
+
+export function createSampler(): Sampler {
+  const byApi = new Map<string, { requests: Set<number | undefined>; at: number }>()
+  return {
+    mismatched(api) {
+      if (!byApi.has(api)) byApi.set(api, { requests: new Set(), at: 0 })
+    },
+    matched(api, { masker }, { request, response, at }, success) {
+      const taken = byApi.get(api)
+      if (!taken || request.body.length + response.body.length > MAX_SAMPLE_BYTES) return undefined
+      const isNew = taken.requests.size < SAMPLES_PER_API && !taken.requests.has(success)
+      if (isNew) taken.requests.add(success)
+      else if (at - taken.at < SAMPLE_REFRESH_MS) return undefined
+      taken.at = at
+      const evidence = masker.evidence(request, response, { status: 0, headers: [], body: Buffer.alloc(0) }, [])
+      return { request: evidence.request, legacy: evidence.legacy }
     },
   }
 }

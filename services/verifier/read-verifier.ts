@@ -2,14 +2,14 @@ import { switchedOff } from '../../packages/model/admission.js'
 import type { Directory } from '../../packages/model/directory.js'
 import { mayBeDisguisedWrite } from '../../packages/model/disguise.js'
 import type { Origin } from '../../packages/model/origin.js'
-import type { Outcome } from '../../packages/model/outcome.js'
+import { type Outcome, successOf } from '../../packages/model/outcome.js'
 import type { Reason, Verdict } from '../../packages/model/verdict.js'
 import type { Answer, Client } from '../../packages/replay/client.js'
 import { contextOf, type JudgeOf } from '../../packages/replay/judge.js'
 import { replayOf } from '../../packages/replay/request.js'
 import { createBackoff } from './backoff.js'
 import type { Page } from './books.js'
-import { exampleQuota, keepExample } from './examples.js'
+import { createSampler, exampleQuota, keepExample } from './examples.js'
 import type { Read } from './intake.js'
 import type { Retries } from './retry.js'
 
@@ -32,6 +32,7 @@ export function createReadVerifier(options: ReadVerifierOptions): (read: Read, p
   const { candidate, maxAgeMs, judgeOf, retries } = options
   const backoff = createBackoff()
   const wantsExample = exampleQuota()
+  const sampler = createSampler()
 
   return async ({ api: { name }, exchange, legacy = options.legacy }, page) => {
     // The settings may have changed since the gateway captured this.
@@ -62,9 +63,11 @@ export function createReadVerifier(options: ReadVerifierOptions): (read: Read, p
       contextOf(exchange, legacy, candidate.system),
     )
     const timing = { build: judge.buildOf(answer), legacyMs: exchange.latencyMs, candidateMs: answer.latencyMs }
-    const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing }
+    const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing, success: successOf(exchange) }
+    if (verdict === 'match') outcome.sample = sampler.matched(api.id, judge, exchange, outcome.success)
     if (verdict !== 'mismatch') return page.add(outcome)
 
+    sampler.mismatched(api.id)
     const delayMs = Math.max(0, started - at)
     const provisional = retries.claim(api, exchange, answer)
     outcome.sightings = judge.sightings(differences, false)

@@ -13,6 +13,8 @@ it('the demo reports every planted bug and nothing on the correct APIs', { timeo
     'GET /accounts/:id: value at $.body.cash',
     'GET /orders/:id: value at $.body.exchangeRef',
     'GET /quotes/:symbol: value at $.body.fee',
+    // No bug: a generated id that waits for its rule.
+    'GET /quotes/:symbol: value at $.body.quoteId',
   ]
   expect(demo.output.stdout.match(/^\w+ \S+: .* at \S+(?=, \d+ times)/gm).sort()).toEqual(planted)
   expect(demo.output.stdout).toContain('$.body.cash, 2 times')

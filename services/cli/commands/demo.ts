@@ -43,6 +43,7 @@ export default function demoCommand(): Command {
       await drive(life, proxy, store)
       console.log(`
 The demo stays up, with light traffic, until Ctrl-C.
+  Console    ${admin}/${tokenFile ? `#token=${token}` : ''}
   Gateway    ${proxy}
   Admin API  ${admin}/api
   Settings   ${config}
