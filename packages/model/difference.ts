@@ -12,6 +12,8 @@ export const differenceKindSchema = z.enum([
   'shape',
   'text',
   'bytes',
+  // Not a difference, but something of a write's that could not be compared. Its finding is marked as noise.
+  'unfollowed',
 ])
 export type DifferenceKind = z.infer<typeof differenceKindSchema>
 

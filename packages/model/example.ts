@@ -23,7 +23,39 @@ export const evidenceSchema = z.object({
 })
 export type Evidence = z.infer<typeof evidenceSchema>
 
+const keptRowSchema = z.record(z.string(), z.string().nullable()).describe('Masked values by column; null is SQL NULL')
+
+/** What a verified write did besides answering, masked. */
+export const keptWriteSchema = z.object({
+  rows: z
+    .array(
+      z.object({
+        at: z.string().describe("The row's path, such as $.rows.orders[0]. The `at` of its differences starts with it"),
+        table: z.string(),
+        key: keptRowSchema,
+        before: keptRowSchema.optional().describe('Absent for an insert'),
+        legacy: keptRowSchema.nullable().optional().describe('What legacy left: null if deleted, absent if untouched'),
+        candidate: keptRowSchema.nullable().optional().describe('The same for the candidate'),
+      }),
+    )
+    .describe('Those that differ come first. Paired ids and times keep their own values, and are no difference'),
+  moreRows: z.int().describe('How many further rows were compared and are not kept'),
+  statements: z.array(z.string()).describe("The candidate's DML, with ? for its literals"),
+  outbound: z.array(
+    z.object({
+      method: z.string(),
+      url: z.string(),
+      outcome: z.enum(['blocked', 'canned', 'allowed']),
+      body: z.string().optional(),
+    }),
+  ),
+  unfollowed: z.array(z.object({ kind: z.string(), name: z.string() })).describe('What could not be compared'),
+  journal: z.boolean().describe("Whether the row journal showed legacy's changes"),
+})
+export type KeptWrite = z.infer<typeof keptWriteSchema>
+
 export const exampleSchema = evidenceSchema.extend({
+  write: keptWriteSchema.optional(),
   at: z.iso.datetime().describe('When legacy answered'),
   delayMs: z.number().describe("From legacy's answer to the replay"),
   traceId: z.string().optional(),

@@ -75,6 +75,7 @@ const controlsSchema = z.strictObject({
   window: windowSchema.nullable(),
   retry: retrySchema,
   candidate: candidateSchema,
+  settleMs: z.int().min(0).max(10_000),
 })
 
 const policyShape = {
@@ -86,8 +87,13 @@ const policyShape = {
 export const apiSettingsSchema = z.strictObject({ mode: modeSchema, ...controlsSchema.shape, ...policyShape })
 export type ApiSettings = z.infer<typeof apiSettingsSchema>
 
+/** Set by a verifier when the candidate has committed a rehearsal. Null lets rehearsals go on. */
+const haltSchema = z.strictObject({ at: z.iso.datetime(), apiId: z.string() })
+
 export const globalSettingsSchema = z.strictObject({
   paused: z.boolean(),
+  halted: haltSchema.nullable(),
+  legacyWriter: z.strictObject({ role: z.string().min(1).optional(), application: z.string().min(1).optional() }),
   defaults: controlsSchema.partial(),
   build: z.strictObject({ header: headerNameSchema.optional(), name: z.string().min(1).max(100).optional() }),
   ...policyShape,
@@ -103,7 +109,7 @@ export const declarationSchema = z
 export type Declaration = z.infer<typeof declarationSchema>
 
 export const configSchema = z.strictObject({
-  ...globalSettingsSchema.partial().shape,
+  ...globalSettingsSchema.omit({ halted: true }).partial().shape,
   apis: z
     .array(declarationSchema)
     .max(MAX_APIS)

@@ -24,7 +24,17 @@ export interface ListedApi {
 }
 
 export function globalSettings(set: Partial<GlobalSettings>): GlobalSettings {
-  return { paused: false, defaults: {}, build: {}, rules: [], waivers: [], masking: { add: [], exempt: [] }, ...set }
+  return {
+    paused: false,
+    halted: null,
+    legacyWriter: {},
+    defaults: {},
+    build: {},
+    rules: [],
+    waivers: [],
+    masking: { add: [], exempt: [] },
+    ...set,
+  }
 }
 
 /** An API's own settings over the defaults. Global rules, waivers and masking apply on top of these. */
@@ -38,6 +48,7 @@ export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Om
     window: null,
     retry: { attempts: 0, delayMs: 200 },
     candidate: {},
+    settleMs: 25,
     rules: [],
     waivers: [],
     masking: { add: [], exempt: [] },

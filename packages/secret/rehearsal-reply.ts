@@ -18,6 +18,8 @@ export interface Rehearsed {
   run: Span
   /** This process's `performance.now()` at the rehearsal's end. Legacy's window is measured from it. */
   endedAt: number
+  /** Whether the verifier must read the database before the next write has its turn. */
+  urgent: boolean
   /** Absent if the prediction went to Redis. */
   sealedPrediction?: Buffer
 }
@@ -62,6 +64,11 @@ export function readRehearsalReply(keys: Keys, id: string, answer: Observation):
 
 export function sealPrediction(keys: Keys, id: string, prediction: Prediction): Buffer {
   return seal(keys, `prediction ${id}`, Buffer.from(JSON.stringify(prediction)))
+}
+
+/** SELECTs show only the present, and a stray write may mean that rehearsals must halt. */
+export function isUrgent({ selects, strays }: Prediction): boolean {
+  return selects.length > 0 || strays.tables.length > 0
 }
 
 /** Undefined unless `sealed` is the prediction of the rehearsal `id`. */

@@ -29,8 +29,8 @@ export interface WriteVerifierOptions {
   redis?: string | RedisOptions
   /** The default is `UNDERSTUDY_SECRET`. */
   secret?: string
-  /** A second secret that is accepted while the first is being rotated. */
-  previousSecret?: string
+  /** A second secret that is accepted while the first is being rotated. The default is `UNDERSTUDY_OTHER_SECRET`. */
+  otherSecret?: string
   outbound?: OutboundOptions
   /** Hears only of Redis going away and coming back. */
   log?: Log
@@ -51,13 +51,19 @@ const SILENT: Log = { info() {}, warn() {}, error() {} }
 
 /** Lets a gateway rehearse writes on this process, and makes replayed reads read-only. Call it before any query. */
 export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
-  const { pg, redis, secret = process.env.UNDERSTUDY_SECRET, previousSecret, outbound = {}, log = SILENT } = options
+  const {
+    pg,
+    redis,
+    secret = process.env.UNDERSTUDY_SECRET,
+    otherSecret = process.env.UNDERSTUDY_OTHER_SECRET,
+  } = options
+  const { outbound = {}, log = SILENT } = options
   if (!pg?.Client || !pg.Pool || !('getStartupConf' in pg.Client.prototype)) {
     throw new UsageError(
       "writeVerifier needs the application's pg module, and not pg-native: import pg from 'pg'; writeVerifier({ pg })",
     )
   }
-  const keys = deriveKeys(secret, previousSecret)
+  const keys = deriveKeys(secret, otherSecret)
   const predictions = redis ? redisPredictions(typeof redis === 'string' ? { url: redis } : redis, log) : undefined
   const theatre: Theatre = { keys, predictions, outbound, backends: pgBackends(pg), ordinary: { begun: 0, ended: 0 } }
   const admit = admission(theatre)

@@ -8,7 +8,7 @@ import { postgres } from '../rehearsal/postgres/dialect.js'
 import { startRehearsal } from '../rehearsal/rehearsal.js'
 import { RehearsalStopped } from '../rehearsal/stopped.js'
 import type { Keys } from '../secret/keys.js'
-import { type Rehearsed, type Stopped, sealPrediction } from '../secret/rehearsal-reply.js'
+import { isUrgent, type Rehearsed, type Stopped, sealPrediction } from '../secret/rehearsal-reply.js'
 import type { RehearsalOrder } from '../secret/rehearsal-request.js'
 import { type Handler, perform } from './perform.js'
 import type { Login, PgBackend, PgBackends, PgVisit } from './pg-backend.js'
@@ -65,7 +65,15 @@ export async function rehearse(
     }
     const sealed = sealPrediction(theatre.keys, order.id, prediction)
     const sealedPrediction = (await store(theatre, order.id, sealed)) ? undefined : sealed
-    return { outcome: 'rehearsed', response, outbound: outbound.calls, run, endedAt, sealedPrediction }
+    return {
+      outcome: 'rehearsed',
+      response,
+      outbound: outbound.calls,
+      run,
+      endedAt,
+      urgent: isUrgent(prediction),
+      sealedPrediction,
+    }
   }
 
   const stopped = rehearsal.stopped.then((stop): Stopped => ({ outcome: 'stopped', stop, outbound: outbound.calls }))
