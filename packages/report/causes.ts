@@ -21,6 +21,7 @@ const VERBS: Record<DifferenceKind, string> = {
   shape: 'breaks its rule',
   text: 'has other text',
   bytes: 'has other bytes',
+  unfollowed: 'could not be followed',
 }
 
 /** What grouping needs to know of a finding. */
