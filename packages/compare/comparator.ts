@@ -54,7 +54,7 @@ export function createComparator(policy: Policy): Comparator {
     }
     if (!sameStatus && validatorsDiffer(legacy, candidate, context)) return skipped('not-modified')
 
-    return judge(context.at, uncapped, (walk) => {
+    return judge(context, uncapped, (walk) => {
       if (!sameStatus && !walk.outright('status', legacy.status, candidate.status, clauses.child('status'), STATUS))
         return
       const ours = headerMap(legacy.headers)
@@ -75,15 +75,19 @@ export function createValueComparator(policy: Pick<Policy, 'rules' | 'waivers'>)
       (cursor, { select }) => (clauseOf(cursor, 'waived', at) ? cursor : cursor.child(select ?? -1)),
       clauses,
     )
-    return judge(at, false, (walk) =>
+    return judge({ at }, false, (walk) =>
       walk.values(legacy, candidate, below, { at: root, place: root.replace(/\[\d+\]/g, '[*]') }),
     )
   }
 }
 
-function judge(now: number, uncapped: boolean, compare: (walk: Walk) => void): Comparison {
+function judge(
+  { at, isMasked }: Pick<Context, 'at' | 'isMasked'>,
+  uncapped: boolean,
+  compare: (walk: Walk) => void,
+): Comparison {
   const report = new Report(!uncapped)
-  const walk = new Walk(now, report)
+  const walk = new Walk(at, report, isMasked)
   try {
     compare(walk)
   } catch (error) {
@@ -93,6 +97,7 @@ function judge(now: number, uncapped: boolean, compare: (walk: Walk) => void): C
     report.truncated = true
   }
   const { differences, truncated } = report
+  if (walk.undecided && differences.length === 0) return skipped(undefined)
   return { verdict: differences.length ? 'mismatch' : walk.waived ? 'waived' : 'match', differences, truncated }
 }
 

@@ -11,6 +11,11 @@ export interface Context {
   /** The `host[:port]` values that are each side's own origin. */
   legacyHosts: string[]
   candidateHosts: string[]
+  /**
+   * Given if both sides are masked, and picks the values that stand for others. Where only a rule or a tolerance
+   * could make such values equal, the comparison is `skipped` with no reason.
+   */
+  isMasked?: (value: Value) => boolean
 }
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */

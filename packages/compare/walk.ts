@@ -18,10 +18,13 @@ type Side = Value | undefined
 export class Walk {
   /** Whether some difference was accepted by a waiver. */
   waived = false
+  /** Whether a rule or a tolerance could not be tried, because a value is masked. */
+  undecided = false
 
   constructor(
     private readonly now: number,
     private report: Report | undefined,
+    private readonly isMasked?: (value: Value) => boolean,
   ) {}
 
   values(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
@@ -70,6 +73,9 @@ export class Walk {
 
   /** Two unequal scalars of one type. */
   private scalars(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
+    if ((this.isMasked?.(legacy) || this.isMasked?.(candidate)) && !clauseOf(clauses, 'json', this.now)) {
+      return this.maskedScalars(legacy, candidate, clauses, trail)
+    }
     let kind: DifferenceKind = 'value'
     let fitted = false
     for (const clause of clauses.here) {
@@ -95,6 +101,18 @@ export class Walk {
     return this.differ(kind, trail, legacy, candidate, (at) =>
       isRuled ? undefined : suggestRule(legacy, candidate, at),
     )
+  }
+
+  /** A stand-in has no shape and no size, so only a side that is not masked can be held to a rule. */
+  private maskedScalars(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
+    const shapes = clauses.here.filter((clause) => clause.is === 'shape')
+    if (shapes.length === 0 && !clauseOf(clauses, 'tolerance', this.now)) {
+      return this.differ('value', trail, legacy, candidate)
+    }
+    const mayFit = (value: Value): boolean => this.isMasked?.(value) || shapes.every(({ fits }) => fits(value))
+    if (!mayFit(legacy) || !mayFit(candidate)) return this.differ('shape', trail, legacy, candidate)
+    this.undecided = true
+    return true
   }
 
   private fields(legacy: Fields, candidate: Fields, clauses: Clauses, up: Trail): boolean {

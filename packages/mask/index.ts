@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto'
 import { jsonOf, type Value } from '../compare/index.js'
 import type { Difference } from '../model/difference.js'
-import type { Evidence, KeptObservation } from '../model/example.js'
+import type { Evidence, KeptObservation, KeptRequest } from '../model/example.js'
 import type { CapturedRequest, Observation } from '../model/exchange.js'
 import { type HeaderList, headerValue, withoutHeaders } from '../model/headers.js'
 import { cursorOver } from '../model/path-cursor.js'
@@ -10,12 +10,15 @@ import { excerptOf, isBinaryBody, maskBody, withUtf8 } from './body.js'
 import { type Excerpt, maskDifference, maskPath, scopeAt } from './difference.js'
 import { maskHeaders } from './headers.js'
 import { below, maskJson, maskString, type Scope, type Setting } from './scope.js'
+import { HASH_LETTERS, standInOf } from './token.js'
 import { maskUrl } from './url.js'
 
 export { looksSensitive } from './sensitive.js'
 
 export interface Masker {
   evidence(request: CapturedRequest, legacy: Observation, candidate: Observation, differences: Difference[]): Evidence
+  request(request: CapturedRequest): KeptRequest
+  observation(observation: Observation): KeptObservation
   /** A path whose keys may be data. Cheap enough to call for every difference. */
   place(place: string): string
   /** Free text, such as a trace id or a SQL statement. */
@@ -24,8 +27,6 @@ export interface Masker {
   value(value: Value, at: string): string
 }
 
-/** Letters only, so that no token looks like a number to mask. Ten of them hold 47 bits. */
-const HASH_LETTERS = 10
 const NUMBER_TOKEN = new RegExp(String.raw`(?<!\\)"\[[a-z-]+#([a-z]{${HASH_LETTERS}})\]"`, 'g')
 const MAX_REMEMBERED = 1000
 
@@ -53,13 +54,22 @@ export function createMasker({ add, exempt }: Masking, key: Buffer): Masker {
     body: storable(maskBody(sent, below(root, 'body'))),
   })
 
+  const keptRequest = (request: CapturedRequest): KeptRequest => ({
+    method: request.method,
+    url: storable(maskUrl(request.url, query)),
+    ...message(request),
+  })
+  const observation = (seen: Observation): KeptObservation => ({ status: seen.status, ...message(seen) })
+
   return {
+    request: keptRequest,
+    observation,
     evidence(request, legacy, candidate, differences) {
-      const ours = { status: legacy.status, ...message(legacy) }
-      const theirs = { status: candidate.status, ...message(candidate) }
+      const ours = observation(legacy)
+      const theirs = observation(candidate)
       const excerpts: [Excerpt, Excerpt] = [excerptOf(legacy, ours.body, root), excerptOf(candidate, theirs.body, root)]
       return {
-        request: { method: request.method, url: storable(maskUrl(request.url, query)), ...message(request) },
+        request: keptRequest(request),
         legacy: ours,
         candidate: theirs,
         differences: differences.map((difference) => maskDifference(difference, root, excerpts)),
@@ -85,7 +95,7 @@ export function observationOf({ status, headers, body }: KeptObservation): Obser
   // 0xff is in no UTF-8 text, so the stand-in is compared as bytes again.
   const bytes = isBinaryBody(body)
     ? Buffer.from(`\xff${body}`, 'latin1')
-    : Buffer.from(body.replace(NUMBER_TOKEN, (_, letters) => String(Number.parseInt(letters, 36))))
+    : Buffer.from(body.replace(NUMBER_TOKEN, (_, letters) => String(standInOf(letters))))
   const type = headerValue(plain, 'content-type')
   return { status, headers: plain.map((text, i) => (i % 2 && text === type ? withUtf8(text) : text)), body: bytes }
 }

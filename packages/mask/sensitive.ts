@@ -1,6 +1,17 @@
 import { UUID_SOURCE } from '../compare/shape.js'
 
-export type Kind = 'secret' | 'session' | 'cookie' | 'card' | 'phone' | 'national-id' | 'email' | 'masked' | 'binary'
+export const KINDS = [
+  'secret',
+  'session',
+  'cookie',
+  'card',
+  'phone',
+  'national-id',
+  'email',
+  'masked',
+  'binary',
+] as const
+export type Kind = (typeof KINDS)[number]
 
 /** Gives the token that stands in for a value. */
 export type Tokenize = (kind: Kind, value: string) => string

@@ -6,6 +6,7 @@ import type { Exchange, Observation } from '../model/exchange.js'
 import { headerValue } from '../model/headers.js'
 import type { Origin } from '../model/origin.js'
 import type { Sighting } from '../model/outcome.js'
+import type { Masking } from '../model/rule.js'
 import type { GlobalSettings } from '../model/settings.js'
 
 const DEFAULT_BUILD_HEADER = 'x-build'
@@ -35,15 +36,17 @@ export function judges(maskKey: Buffer): JudgeOf {
   }
 }
 
+/** The global paths and an API's own, which apply together. */
+export function maskingOf(global: GlobalSettings, { settings }: Pick<Api, 'settings'>): Masking {
+  return {
+    add: [...global.masking.add, ...settings.masking.add],
+    exempt: [...global.masking.exempt, ...settings.masking.exempt],
+  }
+}
+
 function createJudge(global: GlobalSettings, { settings }: Api, maskKey: Buffer): Judge {
   const { header = DEFAULT_BUILD_HEADER, name = '' } = global.build
-  const masker = createMasker(
-    {
-      add: [...global.masking.add, ...settings.masking.add],
-      exempt: [...global.masking.exempt, ...settings.masking.exempt],
-    },
-    maskKey,
-  )
+  const masker = createMasker(maskingOf(global, { settings }), maskKey)
   return {
     masker,
     compare: createComparator({

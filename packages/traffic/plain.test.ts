@@ -44,7 +44,7 @@ describe('a plain JSON exchange', () => {
   it('takes text as already decoded, and base64 as the bytes on the wire', () => {
     const headers = { 'Content-Type': 'text/plain; charset=EUC-KR', 'Content-Encoding': 'gzip' }
     expect(read({}, { headers, body: '가' }).response).toMatchObject({
-      headers: ['content-type', 'text/plain; charset=utf-8'],
+      headers: ['Content-Type', 'text/plain; charset=utf-8'],
       body: Buffer.from('가'),
     })
     expect(read({}, { headers, bodyBase64: 'sKE=' }).response).toMatchObject({

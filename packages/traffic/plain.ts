@@ -1,15 +1,17 @@
+import { isUtf8 } from 'node:buffer'
 import { METHODS } from 'node:http'
 import { z } from 'zod'
 import { isBodiless } from '../http/message.js'
-import type { Exchange } from '../model/exchange.js'
-import { headerValue, TOKEN, withoutHeaders } from '../model/headers.js'
-import { originForm } from '../model/origin.js'
-import { parseOrExplain, placeOf } from '../model/usage-error.js'
+import type { KeptObservation, KeptRequest } from '../model/example.js'
+import { type HeaderList, TOKEN } from '../model/headers.js'
+import { maskingSchema } from '../model/rule.js'
+import { escapeBytes, fromText, hostOf, type Message, parseRecord, targetOf, wireText } from './decoded.js'
+import type { MaskStamp, RecordedExchange } from './recorded.js'
 import { UnreadableError } from './unreadable.js'
 
 const TIME_HINT = 'must be an ISO 8601 time with a zone, or milliseconds since 1970'
 const nameSchema = z.string().regex(TOKEN, 'must be a header name')
-const valueSchema = z.union([z.string().regex(/^(?:\t|\P{Cc})*$/u, 'must not hold control characters'), z.number()])
+const valueSchema = z.union([z.string().regex(/^[\t -~\xa0-\uffff]*$/, 'must not hold control characters'), z.number()])
 
 const message = {
   headers: z
@@ -29,6 +31,8 @@ const plainSchema = z.object({
     TIME_HINT,
   ),
   latencyMs: z.number().min(0).nullish(),
+  legacy: z.string().optional().catch(undefined),
+  masked: maskingSchema.extend({ key: z.string() }).optional(),
   request: z.object({
     method: z.string().toUpperCase().pipe(z.enum(METHODS)),
     url: z.string().regex(/^(\/|https?:\/\/)\P{Cc}*$/iu, 'must be a path or an http(s) URL'),
@@ -36,11 +40,11 @@ const plainSchema = z.object({
   }),
   response: z.object({ status: z.int().min(200).max(599), ...message }),
 })
-type Message = Pick<z.infer<typeof plainSchema>['response'], keyof typeof message>
+type PlainMessage = Pick<z.infer<typeof plainSchema>['response'], keyof typeof message>
 
 /** Reads one exchange in the documented JSON form. */
-export function readPlainExchange(record: Buffer): Exchange {
-  const { at, latencyMs, request, response } = validate(record)
+export function readPlainExchange(record: Buffer): RecordedExchange {
+  const { at, latencyMs, legacy, masked, request, response } = parseRecord(plainSchema, record)
   // A body that was not captured is not an empty one.
   if (
     (response.body ?? response.bodyBase64 ?? undefined) === undefined &&
@@ -48,41 +52,62 @@ export function readPlainExchange(record: Buffer): Exchange {
   ) {
     throw new UnreadableError('response.body is required, or response.bodyBase64; an empty body is ""')
   }
-  const url = originForm(request.url)
-    .replace(/#.*/, '')
-    .replace(/[^!-~]+/gu, (text) => Buffer.from(text).toString('hex').toUpperCase().replace(/../g, '%$&'))
   return {
     at: new Date(at).getTime(),
     latencyMs: latencyMs ?? undefined,
-    request: { method: request.method, url, ...bytesOf(request) },
+    host: hostOf(request.url),
+    legacy,
+    masked,
+    request: { method: request.method, url: targetOf(request.url), ...bytesOf(request) },
     response: { status: response.status, ...bytesOf(response) },
   }
 }
 
-function validate(record: Buffer): z.infer<typeof plainSchema> {
-  let json: unknown
-  try {
-    json = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(record))
-  } catch {
-    throw new UnreadableError('not JSON in UTF-8')
+function bytesOf({ headers: given, body, bodyBase64 }: PlainMessage): Message {
+  const headers: string[] = []
+  for (const [name, values] of Array.isArray(given) ? given : Object.entries(given ?? {})) {
+    for (const value of Array.isArray(values) ? values : [values]) headers.push(name, wireText(String(value)))
   }
-  try {
-    // Deeper paths hold header names, which come from the record.
-    return parseOrExplain(plainSchema, json, (path) => placeOf(path.slice(0, 2)) || 'the record')
-  } catch (error) {
-    throw new UnreadableError((error as Error).message)
-  }
+  if (typeof bodyBase64 === 'string') return { headers, body: Buffer.from(bodyBase64, 'base64') }
+  return fromText(headers, body ?? '')
 }
 
-function bytesOf({ headers: given, body, bodyBase64 }: Message): { headers: string[]; body: Buffer } {
-  const pairs = Array.isArray(given) ? given : Object.entries(given ?? {})
-  const headers = pairs.flatMap(([name, values]) =>
-    [values].flat().flatMap((value) => [name, Buffer.from(String(value)).toString('latin1')]),
-  )
-  if (typeof bodyBase64 === 'string') return { headers, body: Buffer.from(bodyBase64, 'base64') }
-  if (!body) return { headers, body: Buffer.alloc(0) }
-  // Text has been decompressed and decoded already, so the headers that described its bytes no longer hold.
-  const type = headerValue(headers, 'content-type')?.replace(/charset=[^;]*/i, 'charset=utf-8')
-  const rest = withoutHeaders(headers, (name) => /^content-(type|length|encoding)$/.test(name))
-  return { headers: type ? [...rest, 'content-type', type] : rest, body: Buffer.from(body) }
+export interface MaskedExchange {
+  at: string
+  latencyMs?: number
+  legacy?: string
+  masked: MaskStamp
+  request: KeptRequest
+  response: KeptObservation
+}
+
+/** One line of JSON Lines, with its line feed. */
+export function writePlainExchange({ request, response, ...rest }: MaskedExchange): string {
+  const plain = {
+    ...rest,
+    request: { ...request, url: targetOf(request.url, 'latin1'), headers: pairsOf(request.headers) },
+    response: { ...response, headers: pairsOf(response.headers) },
+  }
+  return `${JSON.stringify(plain)}\n`
+}
+
+/** Masked headers as they read once they have been written. */
+export function asWritten(headers: HeaderList): string[] {
+  return pairsOf(headers).flat().map(wireText)
+}
+
+/** The form holds names that are tokens and values that are text, so any other byte is written as a `%` escape. */
+function pairsOf(headers: HeaderList): [string, string][] {
+  const escaped = (text: string): string => escapeBytes(Buffer.from(text, 'latin1'))
+  const pairs: [string, string][] = []
+  for (let i = 0; i < headers.length; i += 2) {
+    let value = headers[i + 1] as string
+    if (/[^\t -~]/.test(value)) {
+      const bytes = Buffer.from(value, 'latin1')
+      const isText = isUtf8(bytes) && valueSchema.safeParse(bytes.toString()).success
+      value = isText ? bytes.toString() : value.replace(/[^\t -~]+/g, escaped)
+    }
+    pairs.push([(headers[i] as string).replace(/[[:\]]/g, escaped), value])
+  }
+  return pairs
 }
