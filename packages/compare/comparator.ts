@@ -82,12 +82,12 @@ export function createValueComparator(policy: Pick<Policy, 'rules' | 'waivers'>)
 }
 
 function judge(
-  { at, isMasked }: Pick<Context, 'at' | 'isMasked'>,
+  { at, replayedAt = at, isMasked }: Pick<Context, 'at' | 'replayedAt' | 'isMasked'>,
   uncapped: boolean,
   compare: (walk: Walk) => void,
 ): Comparison {
   const report = new Report(!uncapped)
-  const walk = new Walk(at, report, isMasked)
+  const walk = new Walk(replayedAt, report, replayedAt - at, isMasked)
   try {
     compare(walk)
   } catch (error) {

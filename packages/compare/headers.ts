@@ -8,6 +8,11 @@ export interface Context {
   request: CapturedRequest
   /** When the exchange happened, in milliseconds since the epoch. Waivers and cookies expire against it. */
   at: number
+  /**
+   * When the candidate answered, if the exchange is a recording. Waivers and the candidate's cookies then expire against
+   * this, and a timestamp may have moved on by as much as the clock has.
+   */
+  replayedAt?: number
   /** The `host[:port]` values that are each side's own origin. */
   legacyHosts: string[]
   candidateHosts: string[]
@@ -81,7 +86,8 @@ export function differingHeaders(
     // On one and the same host, a change of scheme is behaviour.
     const sameHost = URL_HEADERS.test(name) && a?.replace('https:', 'http:') === b?.replace('https:', 'http:')
     const ourValue = a === undefined ? a : meaningOf(name, a, sameHost ? [] : context.legacyHosts, context.at)
-    const theirValue = b === undefined ? b : meaningOf(name, b, sameHost ? [] : context.candidateHosts, context.at)
+    const theirValue =
+      b === undefined ? b : meaningOf(name, b, sameHost ? [] : context.candidateHosts, context.replayedAt ?? context.at)
     if (ourValue !== undefined) ours[name] = ourValue
     if (theirValue !== undefined) theirs[name] = theirValue
   }

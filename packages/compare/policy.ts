@@ -17,8 +17,8 @@ export interface ShapeClause {
   is: 'shape'
   rule: Rule
   fits(value: Value): boolean
-  /** Whether two values that fit are close enough. Absent if any two are. */
-  agree?(legacy: Value, candidate: Value): boolean
+  /** Whether two values that fit are close enough, if the candidate answered `lagMs` later. Absent if any two are. */
+  agree?(legacy: Value, candidate: Value, lagMs: number): boolean
 }
 
 /** What a rule or a waiver says about the place it names. */
@@ -58,10 +58,11 @@ function ruleClause(rule: Rule): Clause {
       return { is: 'shape', rule, fits: isUuid }
     case 'timestamp': {
       const within = rule.within === undefined ? Number.POSITIVE_INFINITY : durationMs(rule.within)
-      const agree = (legacy: Value, candidate: Value): boolean => {
+      const agree = (legacy: Value, candidate: Value, lagMs: number): boolean => {
         const a = timeOf(scalarText(legacy) ?? '')
         const b = timeOf(scalarText(candidate) ?? '')
-        return a !== undefined && a.notation === b?.notation && Math.abs(a.ms - b.ms) <= within
+        if (a === undefined || a.notation !== b?.notation) return false
+        return Math.abs(b.ms - a.ms) <= within || Math.abs(b.ms - a.ms - lagMs) <= within
       }
       return { is: 'shape', rule, fits: (value) => timeOf(scalarText(value) ?? '') !== undefined, agree }
     }

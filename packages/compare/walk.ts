@@ -24,6 +24,7 @@ export class Walk {
   constructor(
     private readonly now: number,
     private report: Report | undefined,
+    private readonly lagMs = 0,
     private readonly isMasked?: (value: Value) => boolean,
   ) {}
 
@@ -81,7 +82,9 @@ export class Walk {
     for (const clause of clauses.here) {
       if (clause.is !== 'shape') continue
       // Where rules overlap, as a global one and an API's may, all of them must hold.
-      fitted = clause.agree ? clause.agree(legacy, candidate) : clause.fits(legacy) && clause.fits(candidate)
+      fitted = clause.agree
+        ? clause.agree(legacy, candidate, this.lagMs)
+        : clause.fits(legacy) && clause.fits(candidate)
       if (fitted) continue
       if (!clause.fits(legacy) || !clause.fits(candidate)) kind = 'shape'
       break

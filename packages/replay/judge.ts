@@ -11,6 +11,8 @@ import type { GlobalSettings } from '../model/settings.js'
 
 const DEFAULT_BUILD_HEADER = 'x-build'
 
+type Named = Pick<Origin, 'host' | 'port'>
+
 /** What it takes to compare the answers of one API, under its own settings and the global ones. */
 export interface Judge {
   compare: ReturnType<typeof createComparator>
@@ -72,9 +74,9 @@ function createJudge(global: GlobalSettings, { settings }: Api, maskKey: Buffer)
  * A system names itself by its own address, by the `Host` it was sent, or by that name with its own port, as nginx
  * does. The candidate may also be configured with the public name, which is the client's `Host`.
  */
-export function contextOf({ request, at }: Exchange, legacy: Origin | undefined, candidate: Origin): Context {
+export function contextOf({ request, at }: Exchange, legacy: Named | undefined, candidate: Named): Context {
   const host = headerValue(request.headers, 'host')
-  const namesOf = (system: Origin | undefined): string[] => {
+  const namesOf = (system: Named | undefined): string[] => {
     const names = system ? [system.host] : []
     if (host) names.push(host)
     if (host && system?.port) names.push(`${host.replace(/:\d+$/, '')}:${system.port}`)

@@ -1,0 +1,88 @@
+import { randomBytes } from 'node:crypto'
+import { Command } from 'commander'
+import { createDirectory } from '../../../packages/model/directory.js'
+import type { Config } from '../../../packages/model/settings.js'
+import { snapshotOf } from '../../../packages/model/snapshot.js'
+import { UsageError } from '../../../packages/model/usage-error.js'
+import { createClient } from '../../../packages/replay/client.js'
+import { counted, renderHtml, renderText } from '../../../packages/report/index.js'
+import { deriveKeys } from '../../../packages/secret/keys.js'
+import { replayFile } from '../../../packages/suite/replay.js'
+import { problemsOf, replayDocument, replayJson, replayJunit } from '../../../packages/suite/replay-report.js'
+import { BRIEF, FULL } from '../../../packages/suite/result-views.js'
+import { exitStatusOf } from '../../../packages/suite/results.js'
+import { openTraffic } from '../../../packages/traffic/file.js'
+import { readConfig } from '../config-file.js'
+import { addFlags, optional, replayFlags, text } from '../flags.js'
+import { showProgress } from '../progress.js'
+import { prepareResultFiles, resultFlags, writeResultFile } from '../result-files.js'
+
+export default function replayCommand(): Command {
+  const command = new Command('replay')
+    .description('play recorded traffic to the candidate, and compare its answers with the recorded ones')
+    .argument('<FILE>', 'HAR, GoReplay or JSON Lines, plain or gzipped')
+  const parse = addFlags(command, {
+    ...replayFlags,
+    config: optional('FILE', 'settings in YAML or JSON', text),
+    recordedHost: optional('HOSTS', "whose requests to replay, with commas between, or '*'", hostList),
+    ...resultFlags,
+  })
+  return command.action(async (path: string) => {
+    const flags = parse()
+    const config = flags.config === undefined ? {} : readConfig(flags.config)
+    requireCredentials(config)
+    const { UNDERSTUDY_SECRET: secret, UNDERSTUDY_OTHER_SECRET: otherSecret } = process.env
+    // With no secret, what is shown is masked under a key that nobody keeps.
+    const keys = deriveKeys(secret || randomBytes(32).toString('hex'))
+    const file = await openTraffic(path)
+    prepareResultFiles([flags.junit, flags.html], [path, flags.config])
+
+    const started = performance.now()
+    const candidate = createClient(flags.candidate, flags.timeout)
+    let records = 0
+    const hideProgress = showProgress(process.stderr, () => ({
+      share: file.progress(),
+      text: counted(records, 'record'),
+    }))
+    const replayed = await replayFile(file, {
+      candidate,
+      keys,
+      maskKeys: otherSecret ? [keys.mask, deriveKeys(otherSecret).mask] : [keys.mask],
+      directory: createDirectory(snapshotOf(config, true)),
+      concurrency: flags.concurrency,
+      hosts: flags.recordedHost,
+      onProgress(count) {
+        records = count
+      },
+    }).finally(() => {
+      hideProgress()
+      return candidate.close()
+    })
+
+    const { origin, basePath } = flags.candidate
+    const run = { ...replayed, file: path, candidate: origin + basePath, seconds: (performance.now() - started) / 1000 }
+    const problems = problemsOf(run)
+    process.exitCode = exitStatusOf(run.apis, problems)
+    // Unlike a bare write, this outlives a reader that has gone, such as `head`.
+    console.log((flags.json ? replayJson(run) : renderText(replayDocument(run, BRIEF))).trimEnd())
+    if (flags.json || !process.stdout.isTTY) for (const problem of problems) console.error(`understudy: ${problem}`)
+    if (flags.junit) writeResultFile(flags.junit, replayJunit(run))
+    if (flags.html) writeResultFile(flags.html, renderHtml(replayDocument(run, FULL)))
+  })
+}
+
+/** People paste URLs as readily as hosts. */
+function hostList(value: string, name: string): string[] {
+  const hosts = value.split(',').flatMap((host) => host.trim().replace(/^\w+:\/\/|\/.*/g, '') || [])
+  if (hosts.length === 0) throw new UsageError(`${name} must name a host, such as api.example.com`)
+  return hosts
+}
+
+function requireCredentials({ defaults, apis = [] }: Config): void {
+  for (const settings of [defaults, ...apis.filter(({ mode }) => mode !== 'off' && mode !== 'write')]) {
+    for (const [header, source] of Object.entries(settings?.candidate?.headers ?? {})) {
+      if (!source || typeof source === 'string' || /^[\t -~]+$/.test(process.env[source.env] ?? '')) continue
+      throw new UsageError(`Set ${source.env} to one line of ASCII: the settings take the header ${header} from it.`)
+    }
+  }
+}
