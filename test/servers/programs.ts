@@ -2,13 +2,14 @@ import { existsSync, readdirSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-export type ServerName = 'postgres' | 'redis' | 'kafka' | 'nginx' | 'chromium'
+export type ServerName = 'postgres' | 'mariadb' | 'redis' | 'kafka' | 'nginx' | 'chromium'
 
 export const KAFKA_JARS = fileURLToPath(new URL('../../.cache/kafka', import.meta.url))
 const DEBIAN_POSTGRES = '/usr/lib/postgresql'
 
 const PROGRAMS: Record<ServerName, string> = {
   postgres: 'postgres',
+  mariadb: 'mariadbd',
   redis: 'redis-server',
   kafka: 'java',
   nginx: 'nginx',

@@ -2,13 +2,15 @@ import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import mysql from 'mysql2/promise'
 import pg from 'pg'
 import { startKafka } from './kafka.js'
+import { startMariadb } from './mariadb.js'
 import { startPostgres } from './postgres.js'
 import { startRedis } from './redis.js'
 import type { Server } from './server-process.js'
 
-const STARTERS = { postgres: startPostgres, redis: startRedis, kafka: startKafka }
+const STARTERS = { postgres: startPostgres, mariadb: startMariadb, redis: startRedis, kafka: startKafka }
 type SharedName = keyof typeof STARTERS
 
 const started = new Map<SharedName, Promise<Server>>()
@@ -21,6 +23,15 @@ export async function freshDatabase(): Promise<string> {
   await client.connect()
   await client.query(`CREATE DATABASE ${name}`).finally(() => client.end())
   return `${server}/${name}`
+}
+
+/** The URL of a new, empty database on `server`: by default that of `TEST_MYSQL_URL`, or else the run's MariaDB. */
+export async function freshMysqlDatabase(server = process.env.TEST_MYSQL_URL): Promise<string> {
+  const root = server ?? `mysql://root@127.0.0.1:${await sharedPort('mariadb')}`
+  const name = uniqueName('test')
+  const connection = await mysql.createConnection(root)
+  await connection.query(`CREATE DATABASE ${name}`).finally(() => connection.end())
+  return `${root}/${name}`
 }
 
 /** The run's Redis, with a key prefix that nobody else uses. */
