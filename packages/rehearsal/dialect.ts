@@ -68,6 +68,8 @@ export interface Dialect<W> {
   parse(text: string): Statement<W>[]
   open(run: Run, limits: Limits): Promise<Stage<W>>
   error(fault: SqlFault): Error
+  /** An error leaves the transaction usable, and may leave part of the statement's work in it. */
+  survivesErrors?: boolean
   /** Why the rehearsal cannot go on after `error`, or undefined if that is the application's to handle. */
   stopFor(error: unknown): Stop | undefined
 }

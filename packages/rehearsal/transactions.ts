@@ -142,7 +142,8 @@ export function playTransactions<W>(dialect: Dialect<W>, stage: Stage<W>): Trans
         return await play(session, statement, call)
       } catch (error) {
         const transaction = open.get(session)
-        if (transaction) transaction.failed = true
+        if (transaction && !dialect.survivesErrors) transaction.failed = true
+        if (dialect.survivesErrors && statement.kind === 'write') marks.at(-1)?.writers.add(session)
         throw error
       }
     },
