@@ -1,13 +1,12 @@
 import type { Socket } from 'node:net'
 import type pg from 'pg'
-import { withDeadline } from '../coordination/deadline.js'
 import { runWith } from '../journal/postgres/connection.js'
+import { hangUp } from '../rehearsal/hang-up.js'
 import { STARTUP_OPTIONS } from '../rehearsal/postgres/opening.js'
 import type { Backend } from '../rehearsal/rehearsal.js'
 import { unscoped } from './scope.js'
 
 const IDLE_MS = 30_000
-const CLOSE_WAIT_MS = 250
 
 export type PgModule = Pick<typeof pg, 'Client' | 'Pool'>
 
@@ -70,7 +69,7 @@ export function pgBackends({ Client }: PgModule): PgBackends {
         run: runWith((config) => client.query(config)),
         release: (reusable) =>
           unscoped(async () => {
-            if (!reusable || spare.has(login.id)) return hangUp(client)
+            if (!reusable || spare.has(login.id)) return hangUp(socketOf(client))
             socketOf(client).unref()
             spare.set(login.id, { client, timer: setTimeout(() => take(login.id)?.end(), IDLE_MS).unref() })
           }),
@@ -84,12 +83,4 @@ export function pgBackends({ Client }: PgModule): PgBackends {
 
 function socketOf(client: pg.Client): Socket {
   return client.connection.stream as Socket
-}
-
-/** The server notices even in the middle of a statement, and closes its own end only once it has rolled back. */
-async function hangUp(client: pg.Client): Promise<void> {
-  const socket = socketOf(client)
-  if (socket.destroyed) return
-  const closed = new Promise((resolve) => socket.once('close', resolve).end())
-  await withDeadline(CLOSE_WAIT_MS, 'PostgreSQL', closed).catch(() => socket.destroy())
 }

@@ -1,0 +1,11 @@
+import type { Socket } from 'node:net'
+import { withDeadline } from '../coordination/deadline.js'
+
+const CLOSE_WAIT_MS = 250
+
+/** The server notices even in the middle of a statement, and closes its own end only once it has rolled back. */
+export async function hangUp(socket: Socket): Promise<void> {
+  if (socket.destroyed) return
+  const closed = new Promise((resolve) => socket.once('close', resolve).end())
+  await withDeadline(CLOSE_WAIT_MS, 'The database', closed).catch(() => socket.destroy())
+}
