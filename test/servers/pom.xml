@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Names the Kafka broker that tests run against. `npx tsx test/servers/fetch-kafka.ts` copies its jars. -->
+<!-- Names the Kafka broker that tests run against. `npx tsx test/servers/fetch-jars.ts` copies its jars. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>understudy</groupId>

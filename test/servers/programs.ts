@@ -2,9 +2,11 @@ import { existsSync, readdirSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-export type ServerName = 'postgres' | 'mariadb' | 'redis' | 'kafka' | 'nginx' | 'chromium'
+export type ServerName = 'postgres' | 'mariadb' | 'redis' | 'kafka' | 'hibernate' | 'nginx' | 'chromium'
 
 export const KAFKA_JARS = fileURLToPath(new URL('../../.cache/kafka', import.meta.url))
+export const HIBERNATE_JARS = fileURLToPath(new URL('../../.cache/hibernate', import.meta.url))
+const JARS: Partial<Record<ServerName, string>> = { kafka: KAFKA_JARS, hibernate: HIBERNATE_JARS }
 const DEBIAN_POSTGRES = '/usr/lib/postgresql'
 
 const PROGRAMS: Record<ServerName, string> = {
@@ -12,12 +14,14 @@ const PROGRAMS: Record<ServerName, string> = {
   mariadb: 'mariadbd',
   redis: 'redis-server',
   kafka: 'java',
+  hibernate: 'javac',
   nginx: 'nginx',
   chromium: 'chromium',
 }
 
 export function isInstalled(server: ServerName): boolean {
-  return find(PROGRAMS[server]) !== undefined && (server !== 'kafka' || existsSync(KAFKA_JARS))
+  const jars = JARS[server]
+  return find(PROGRAMS[server]) !== undefined && (!jars || existsSync(jars))
 }
 
 /** The full path of the program that runs `server`. */
