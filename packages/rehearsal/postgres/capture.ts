@@ -27,7 +27,7 @@ export interface Plan {
 }
 
 /** `firstMultixact` is the age of multixact 1 when the rehearsal began. */
-export function startCapture(catalogue: Catalogue, journaling: boolean, firstMultixact: number): Capture {
+export function startCapture(tableNamed: Catalogue['byName'], journaling: boolean, firstMultixact: number): Capture {
   const located = new Map<string, { table: Table; locators: Set<string> }>()
   const unfollowed: Unfollowed[] = []
 
@@ -55,7 +55,7 @@ export function startCapture(catalogue: Catalogue, journaling: boolean, firstMul
     async plan(targets, probe) {
       const plan: Plan = { sweeps: [] }
       for (const target of targets) {
-        const table = await catalogue.byName(target.name)
+        const table = await tableNamed(target.name)
         const select = async (what: string): Promise<string[] | undefined> => {
           const selection = target.selection?.()
           return (

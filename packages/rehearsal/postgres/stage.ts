@@ -7,8 +7,9 @@ import { OWN_NAME, type Work } from './classify.js'
 import { stopFor } from './errors.js'
 import { openTransaction } from './opening.js'
 import { predict, START } from './predict.js'
+import { inSavepoint } from './savepoint.js'
+import { tablesByName } from './tables.js'
 
-const STEP = `${OWN_NAME}step`
 const MAX_STATEMENTS_KEPT = 100
 const MAX_STATEMENT_LENGTH = 10_000
 
@@ -19,7 +20,7 @@ export async function openStage(run: Run, limits: Limits): Promise<Stage<Work>> 
   const opening = await openTransaction(run, limits)
   const { footing, limitWork, limitIdling } = opening
   const catalogue = openCatalogue(run)
-  const capture = startCapture(catalogue, footing.journalUntil !== undefined, opening.firstMultixact)
+  const capture = startCapture(tablesByName(run, catalogue), footing.journalUntil !== undefined, opening.firstMultixact)
   const statements = new Set<string>()
   const routines = new Set<string>()
   const formerSettings = new Map<string, string | null>()
@@ -33,20 +34,8 @@ export async function openStage(run: Run, limits: Limits): Promise<Stage<Work>> 
     return first + sql
   }
 
-  /**
-   * Sends `work` in a savepoint, with all that must follow it, before any answer is awaited. If the work fails, so
-   * does the message that keeps it, and the last one undoes it; otherwise that one undoes an empty savepoint.
-   */
-  async function attempt<T>(work: () => Promise<T>, before = '', keep = ''): Promise<T> {
-    const sent = [
-      run(withStart(`${limitWork()}; SAVEPOINT ${STEP}; ${before}`)),
-      work(),
-      run(`${keep}; RELEASE ${STEP}; SAVEPOINT ${STEP}`),
-      run(`ROLLBACK TO ${STEP}; RELEASE ${STEP}; ${limitIdling}`),
-    ] as const
-    const failed = (await Promise.allSettled(sent)).find(({ status }) => status === 'rejected')
-    if (failed) throw (failed as PromiseRejectedResult).reason
-    return sent[1]
+  function attempt<T>(work: () => Promise<T>, before = '', keep = ''): Promise<T> {
+    return inSavepoint(run, work, { first: withStart(limitWork()), before, keep, last: limitIdling })
   }
 
   async function step<R>(text: string, work: Work, call: Call<R>, { commits, readOnly }: StepOptions): Promise<R> {
