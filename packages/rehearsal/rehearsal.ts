@@ -2,7 +2,7 @@ import type { Run } from '../journal/run.js'
 import type { Stop } from '../model/prediction.js'
 import type { Call, Dialect, Finished, Limits, Stage, Statement } from './dialect.js'
 import { RehearsalStopped } from './stopped.js'
-import { playTransactions, type Session, type Transactions } from './transactions.js'
+import { playTransactions, type Session, type Status, type Transactions } from './transactions.js'
 
 /** How long a transaction that is still open at the response may take to end, before it counts as abandoned. */
 const OPEN_TRANSACTION_GRACE_MS = 100
@@ -17,6 +17,9 @@ export interface Backend {
 export interface Rehearsal<B extends Backend> {
   /** Runs the statements in `text` for `session`, one result each. Calls of all sessions take turns. */
   execute<R>(session: Session, text: string, connect: () => Promise<B>, call: (backend: B) => Call<R>): Promise<R[]>
+  /** Begins the transaction now, instead of at the first statement. */
+  begin(connect: () => Promise<B>): Promise<void>
+  status(session: Session): Status
   /** Rolls back what `session` left open, as the end of its connection would. */
   disconnect(session: Session): void
   /** Ends the rehearsal at once. The first stop is the one that is reported. Gives the error for the application. */
@@ -142,6 +145,11 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
     stop,
     stopped,
     isOver: () => !accepting,
+    status: (session) => live?.transactions.status(session) ?? 'idle',
+    begin: (connect) =>
+      inTurn(async () => {
+        live ??= await open(connect).catch(asStop)
+      }),
     execute(session, text, connect, call) {
       if (!accepting) return Promise.reject(failure ?? new Error('This rehearsal is over, so its query was not run'))
       return inTurn(async () => {

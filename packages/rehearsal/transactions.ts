@@ -4,6 +4,11 @@ import { RehearsalStopped } from './stopped.js'
 /** Stands for one connection of the application's. */
 export type Session = object
 
+export type Status = 'idle' | 'open' | 'failed'
+
+/** The part of a stage that transactions are played on. */
+export type Player<W> = Omit<Stage<W>, 'finish'>
+
 interface Transaction {
   failed: boolean
   readOnly: boolean
@@ -25,13 +30,13 @@ export interface Transactions<W> {
   begin(session: Session): Promise<void>
   /** Gives whether the transaction took effect. */
   end(session: Session, commit: boolean): Promise<boolean>
-  status(session: Session): 'idle' | 'open' | 'failed'
+  status(session: Session): Status
   /** The sessions that are in a transaction, the latest first. */
   open(): Session[]
 }
 
 /** Plays the transactions of any number of sessions as savepoints of one stage. Calls must not overlap. */
-export function playTransactions<W>(dialect: Dialect<W>, stage: Stage<W>): Transactions<W> {
+export function playTransactions<W>(dialect: Dialect<W>, stage: Player<W>): Transactions<W> {
   const open = new Map<Session, Transaction>()
   const marks: Mark[] = []
   let lastId = 0

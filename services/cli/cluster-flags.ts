@@ -18,7 +18,7 @@ function brokers(list: string, name: string): string[] {
   throw new UsageError(`${name} must be host:port pairs with commas between them, such as kafka-1:9092,kafka-2:9092`)
 }
 
-function pem(file: string, name: string): string {
+export function pem(file: string, name: string): string {
   let content: string
   try {
     content = readFileSync(file, 'utf8')

@@ -18,6 +18,8 @@ export interface Work {
   routines: string[]
   /** Settings that it changes until the end of the transaction. */
   localSettings: string[]
+  /** Settings that it changes for the session. A number is the position of the parameter that names one. */
+  sessionSettings: (string | number)[]
 }
 
 /** The names of the cursors and prepared statements that the rehearsal itself makes start with this. */
@@ -41,6 +43,10 @@ const LASTING =
   /^(setval|lo_export|dblink\w*|pg_(terminate_backend|cancel_backend|reload_conf|promote|logical_\w+|\w+_replication_slot|replication_\w+|stat_reset\w*|file_\w+))$/
 /** Settings that change how the server reads text, or whether it may write outside the rehearsal. */
 const GUARDED = /^(default_transaction_read_only|transaction_read_only|standard_conforming_strings|client_encoding)$/
+
+export function isGuarded(setting: string): boolean {
+  return GUARDED.test(setting)
+}
 
 /** Splits `text` with PostgreSQL's own parser. What is not known to stay inside a transaction is refused. */
 export function classify(text: string): Statement<Work>[] {
@@ -91,6 +97,7 @@ function classifyOne(node: Node, text: string): Statement<Work> {
     .filter((_, i) => names[i] === 'set_config')
     .map(({ args = [] }) => ({
       name: findAll(args[0], 'A_Const')[0]?.sval?.sval?.toLowerCase() ?? '',
+      parameter: findAll(args[0], 'ParamRef')[0]?.number ?? 0,
       local: findAll(args[2], 'A_Const')[0]?.boolval?.boolval === true,
     }))
   const guarded = configured.find(({ name }) => GUARDED.test(name))
@@ -100,6 +107,7 @@ function classifyOne(node: Node, text: string): Statement<Work> {
     targets: targetsOf(node),
     routines: [...new Set(names.filter((name) => !PURE.test(name)))],
     localSettings: configured.filter(({ name, local }) => name && local).map(({ name }) => name),
+    sessionSettings: configured.filter(({ local }) => !local).map(({ name, parameter }) => name || parameter - 1),
   }
   if (!READS.has(type) || work.targets.length > 0 || work.routines.length > 0) return { kind: 'write', text, work }
   return { kind: configured.length > 0 ? 'setting' : 'read', text, work }
@@ -149,7 +157,9 @@ function setting(node: VariableSetStmt, text: string): Statement<Work> {
   const changesMode =
     node.kind === 'VAR_SET_MULTI' && (name === 'transaction snapshot' || readOnlyIn(node.args) !== undefined)
   if (name === 'ALL' || changesMode || (GUARDED.test(name) && !harmless)) return refuse(text, `SET or RESET ${name}`)
-  return { kind: 'setting', text, work: { targets: [], routines: [], localSettings: node.is_local ? [name] : [] } }
+  const names = [name === 'session characteristics' ? 'default_transaction_isolation' : name]
+  const [localSettings, sessionSettings] = node.is_local ? [names, []] : [[], names]
+  return { kind: 'setting', text, work: { targets: [], routines: [], localSettings, sessionSettings } }
 }
 
 function readOnlyIn(options: Node[] | undefined): boolean | undefined {

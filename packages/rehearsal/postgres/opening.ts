@@ -16,7 +16,8 @@ const LOCK_WAIT_MS = 500
 export const BEGIN_UNCOMMITTABLE = `BEGIN ISOLATION LEVEL REPEATABLE READ READ WRITE;
   DECLARE ${OWN_NAME}no_commit CURSOR WITH HOLD FOR SELECT 1 / (pg_catalog.random() * 0)::int`
 
-const WAYS_OUT = `coalesce(
+/** Names something through which a statement can write where no rollback reaches, or is null. */
+export const WAYS_OUT = `coalesce(
   (SELECT 'the foreign table ' || ftrelid::regclass FROM pg_foreign_table
     WHERE pg_relation_is_updatable(ftrelid, true) <> 0 LIMIT 1),
   (SELECT 'the function ' || proname FROM pg_proc

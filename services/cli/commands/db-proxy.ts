@@ -1,0 +1,84 @@
+import { validateHeaderName, validateHeaderValue } from 'node:http'
+import { Command } from 'commander'
+import { z } from 'zod'
+import { parseOrExplain, placeOf, UsageError } from '../../../packages/model/usage-error.js'
+import type { OutboundOptions } from '../../../packages/rehearsal/outbound.js'
+import { DEFAULT_PROXY_PORT } from '../../../packages/secret/proxy-order.js'
+import { startDbProxy } from '../../db-proxy/db-proxy.js'
+import { pem } from '../cluster-flags.js'
+import { addFlags, commonFlags, optional, port, required, text, url } from '../flags.js'
+import { runUntilStopped } from '../lifetime.js'
+import { keysFromEnvironment } from '../secrets.js'
+import { DATABASE_HELP } from '../write-flags.js'
+
+const HOST = /^(\*\.)?[^\s/*,]+$/
+const HOST_FORMS = 'name, name:port or *.name'
+
+const answersSchema = z.record(
+  z.string().regex(HOST),
+  z.strictObject({
+    status: z.int().min(200).max(599).optional(),
+    headers: z.record(z.string(), z.string()).refine(areHeaders, 'must be valid HTTP headers').optional(),
+    body: z.unknown().optional(),
+  }),
+  { error: ({ code }) => (code === 'invalid_key' ? `must be a host: ${HOST_FORMS}` : undefined) },
+)
+
+function areHeaders(headers: Record<string, string>): boolean {
+  try {
+    for (const [name, value] of Object.entries(headers)) {
+      validateHeaderName(name)
+      validateHeaderValue(name, value)
+    }
+    return true
+  } catch {
+    return false
+  }
+}
+
+function hosts(list: string, name: string): string[] {
+  const all = list.split(',').map((host) => host.trim())
+  if (all.every((host) => HOST.test(host))) return all
+  throw new UsageError(`${name} must be hosts with commas between them, each as ${HOST_FORMS}`)
+}
+
+function answers(json: string, name: string): OutboundOptions['answers'] {
+  let parsed: unknown
+  try {
+    parsed = JSON.parse(json.trim())
+  } catch {
+    throw new UsageError(`${name} must be JSON such as {"pay.example":{"status":201,"body":{"ok":true}}}`)
+  }
+  return parseOrExplain(answersSchema, parsed, (path) => `${name} ${placeOf(path)}`.trim())
+}
+
+export default function dbProxyCommand(): Command {
+  const command = new Command('db-proxy').description('a PostgreSQL proxy that rehearses a candidate in any language')
+  const parse = addFlags(command, {
+    database: required('URL', DATABASE_HELP, url(/^postgres(ql)?:\/\//, 'postgres://user:password@127.0.0.1/ledger')),
+    port: required('PORT', 'for SQL, the gateway and outbound HTTP', port, `${DEFAULT_PROXY_PORT}`),
+    loginUser: optional('NAME', "what the instance logs in as, instead of --database's user", text),
+    tlsCert: optional('FILE', 'a certificate; with it, SQL clients must use TLS', pem),
+    tlsKey: optional('FILE', "the certificate's key", pem),
+    outboundAllow: optional('HOSTS', 'hosts that the instance may really call, with commas between them', hosts),
+    outboundAnswers: optional('JSON', 'canned HTTP answers by host', answers),
+    ...commonFlags,
+  })
+  return command.action(async () => {
+    const flags = parse()
+    const { tlsCert: cert, tlsKey: key } = flags
+    if (!cert !== !key) throw new UsageError('--tls-cert and --tls-key go together. Give both.')
+    const options = {
+      ...flags,
+      keys: process.env.UNDERSTUDY_SECRET ? keysFromEnvironment() : undefined,
+      login: { user: flags.loginUser, password: process.env.UNDERSTUDY_LOGIN_PASSWORD || undefined },
+      tls: cert && key ? { cert, key } : undefined,
+      outbound: { allow: flags.outboundAllow, answers: flags.outboundAnswers },
+    }
+    await runUntilStopped(flags.logLevel, async ({ log, keep }) => {
+      const proxy = keep(await startDbProxy({ ...options, log }))
+      if (!options.keys) log.warn({}, 'UNDERSTUDY_SECRET is not set, so the proxy is read-only and takes no rehearsals')
+      log.info({ proxy: proxy.url }, 'The database proxy is up')
+    })
+  })
+}

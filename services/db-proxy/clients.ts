@@ -1,0 +1,28 @@
+import { randomUUID } from 'node:crypto'
+
+/** The connections that clients have to the proxy. */
+export interface Clients {
+  /** Notes one. The result is to be called when it ends. */
+  arrive(address: string): () => void
+  addresses(): string[]
+  /** Changes whenever one comes or goes, and when the proxy restarts. */
+  version(): string
+}
+
+export function countClients(): Clients {
+  const present = new Set<{ address: string }>()
+  let version = randomUUID()
+  return {
+    arrive(address) {
+      const client = { address }
+      present.add(client)
+      version = randomUUID()
+      return () => {
+        present.delete(client)
+        version = randomUUID()
+      }
+    },
+    addresses: () => [...present].map(({ address }) => address),
+    version: () => version,
+  }
+}

@@ -1,0 +1,90 @@
+import { createServer, type Socket } from 'node:net'
+import { createSecureContext } from 'node:tls'
+import pg from 'pg'
+import { type Address, listen } from '../../packages/http/listen.js'
+import type { Log } from '../../packages/model/log.js'
+import { UsageError } from '../../packages/model/usage-error.js'
+import type { OutboundOptions } from '../../packages/rehearsal/outbound.js'
+import { loadParser } from '../../packages/rehearsal/postgres/dialect.js'
+import type { Keys } from '../../packages/secret/keys.js'
+import { isLoopback } from './bypass.js'
+import { countClients } from './clients.js'
+import { openDesk } from './desk.js'
+import { httpDoor } from './http-door.js'
+import { peek, TLS_HANDSHAKE } from './login.js'
+import { ownBackends } from './own-backends.js'
+import { scramCheck } from './scram.js'
+import { sqlDoor } from './sql-door.js'
+
+const FIRST_BYTE_MS = 10_000
+
+export interface DbProxyOptions extends Address {
+  database: string
+  /** What clients log in with, instead of the user and password of `database`. */
+  login?: { user?: string; password?: string }
+  /** Without them no gateway can open a rehearsal, and the proxy is read-only. */
+  keys?: Keys
+  tls?: { cert: string; key: string }
+  outbound?: OutboundOptions
+  log: Log
+}
+
+export interface DbProxy {
+  /** Where gateways and HTTP clients find it. SQL clients use the same host and port. */
+  url: string
+  close(): Promise<void>
+}
+
+/** A PostgreSQL proxy through which nothing commits. It connects to the database when it is first used. */
+export async function startDbProxy(options: DbProxyOptions): Promise<DbProxy> {
+  const { database, login, keys, outbound = {}, log } = options
+  const own = new pg.Client(database)
+  const user = login?.user ?? (own.user as string)
+  const password = login?.password ?? own.password
+  if (!password && !isLoopback(options.host)) {
+    throw new UsageError(`Anyone could read the database through ${options.host}. Set UNDERSTUDY_LOGIN_PASSWORD.`)
+  }
+  const tls = options.tls && { cert: options.tls.cert, context: secureContextOf(options.tls) }
+  await loadParser()
+
+  const backends = ownBackends(database)
+  const clients = countClients()
+  const role = user === own.user ? undefined : user
+  const control = keys && { keys, desk: openDesk({ keys, backends, clients, outbound, role }) }
+  const checkPassword = password ? scramCheck(password) : undefined
+  const entrance = { user, database: own.database as string, checkPassword, tls: tls?.context }
+  const serveSql = sqlDoor({ database, entrance, clients, usher: control?.desk, log })
+  const http = httpDoor({ control, outbound, tls })
+
+  const sockets = new Set<Socket>()
+  const server = createServer({ noDelay: true, keepAlive: true }, async (socket) => {
+    sockets.add(socket)
+    const silence = setTimeout(() => socket.destroy(), FIRST_BYTE_MS)
+    socket.on('error', () => socket.destroy()).once('close', () => sockets.delete(socket))
+    const [first] = await peek(socket, 1).catch(() => [])
+    clearTimeout(silence)
+    // PostgreSQL's first message starts with a small length, and HTTP's with a letter.
+    if (first === undefined) socket.destroy()
+    else if (first === 0 || first === TLS_HANDSHAKE) await serveSql(socket)
+    else http.emit('connection', socket)
+  })
+  return {
+    url: await listen(server, options, '--port'),
+    async close() {
+      server.close()
+      control?.desk.close()
+      for (const socket of sockets) socket.destroy()
+      await backends.close()
+    },
+  }
+}
+
+function secureContextOf(pem: { cert: string; key: string }): ReturnType<typeof createSecureContext> {
+  try {
+    return createSecureContext(pem)
+  } catch (error) {
+    throw new UsageError(
+      `--tls-cert and --tls-key must be a certificate and its unencrypted key: ${(error as Error).message}`,
+    )
+  }
+}
