@@ -5,6 +5,7 @@ import { below, maskJson, maskName, occurrence, type Scope } from './scope.js'
 
 /** The most characters of a value that a difference keeps. The whole of it is in the kept body. */
 const MAX_VALUE_LENGTH = 4096
+const LEAD_LENGTH = 200
 const MAX_PATH_LENGTH = 1000
 
 /** `root` is the scope of `$`. A path is masked whatever the settings exempt, since it names a finding. */
@@ -32,8 +33,13 @@ export type Excerpt = (text: string) => string
 export function maskDifference(difference: Difference, root: Scope, excerpts: [Excerpt, Excerpt]): Difference {
   const { at, place, legacy, candidate, suggestion } = difference
   const safe = { ...difference, at: maskPath(at, root), place: maskPath(place, root) }
-  if (legacy !== undefined) safe.legacy = clipped(maskValue(legacy, difference, root, excerpts[0]), root)
-  if (candidate !== undefined) safe.candidate = clipped(maskValue(candidate, difference, root, excerpts[1]), root)
+  const ours = legacy && maskValue(legacy, difference, root, excerpts[0])
+  const theirs = candidate && maskValue(candidate, difference, root, excerpts[1])
+  const shared = sharedLength(ours ?? '', theirs ?? '')
+  // A minified page is one line, which may differ far from its start.
+  const from = shared > MAX_VALUE_LENGTH - LEAD_LENGTH ? shared - LEAD_LENGTH : 0
+  if (ours !== undefined) safe.legacy = clipped(ours, from, root)
+  if (theirs !== undefined) safe.candidate = clipped(theirs, from, root)
   if (suggestion) safe.suggestion = { ...suggestion, at: maskPath(suggestion.at, root) }
   // A rule at a masked path would match nothing.
   if (safe.suggestion?.at !== suggestion?.at) delete safe.suggestion
@@ -60,7 +66,15 @@ function maskValue(json: string, { at, kind }: Difference, root: Scope, excerpt:
   return maskJson(json, scope) ?? JSON.stringify(root.token('masked', json))
 }
 
-function clipped(json: string, root: Scope): string {
-  if (json.length <= MAX_VALUE_LENGTH) return json
-  return JSON.stringify(`${json.slice(json[0] === '"' ? 1 : 0, MAX_VALUE_LENGTH)}… ${root.token('masked', json)}`)
+/** How many characters two texts start with alike. */
+export function sharedLength(one: string, other: string): number {
+  let shared = 0
+  while (shared < one.length && one[shared] === other[shared]) shared++
+  return shared
+}
+
+function clipped(json: string, from: number, root: Scope): string {
+  if (from === 0 && json.length <= MAX_VALUE_LENGTH) return json
+  const kept = json.slice(from || (json[0] === '"' ? 1 : 0), from + MAX_VALUE_LENGTH)
+  return JSON.stringify(`${from ? '…' : ''}${kept}… ${root.token('masked', json)}`)
 }

@@ -1,3 +1,4 @@
+import { sharedLength } from '../mask/difference.js'
 import { VERDICTS, type Verdict } from '../model/verdict.js'
 import { type Block, type Cause, code, counted, groupCauses, patternsOf, type Section } from '../report/index.js'
 import type { TestCase } from '../report/junit.js'
@@ -36,18 +37,21 @@ export function causeSections(apis: ApiResults[], depth: Depth): Section[] {
 }
 
 function findingBlocks(finding: Finding, depth: Depth): Block[] {
-  const blocks: Block[] = [{ type: 'paragraph', text: headlineOf(finding), tone: 'bad' }]
+  const blocks: Block[] = [
+    { type: 'paragraph', text: '' },
+    { type: 'paragraph', text: headlineOf(finding), tone: 'bad' },
+  ]
   for (const { position, request, differences } of finding.examples.slice(0, depth.examples)) {
     const asked = `${request.method} ${request.url.slice(0, depth.valueLength)}`
-    blocks.push({ type: 'paragraph', text: `${asked} (${position})`, tone: 'muted' })
-    for (const { at, legacy, candidate } of differences.slice(0, depth.examples)) {
+    const rows = differences.slice(0, depth.examples).flatMap(({ at, legacy, candidate }) => {
       const [ours, theirs] = aroundChange(legacy ?? '(absent)', candidate ?? '(absent)', depth.valueLength)
-      const rows = [
+      return [
+        ['at', code(at)],
         ['legacy', code(ours)],
         ['candidate', code(theirs, 'bad')],
       ]
-      blocks.push({ type: 'table', columns: ['at', at], rows })
-    }
+    })
+    blocks.push({ type: 'table', columns: ['request', `${asked} (${position})`], rows })
   }
   if (finding.suggestion) {
     const text = `If this is representation and not behaviour, add the rule ${JSON.stringify(finding.suggestion)}`
@@ -63,9 +67,7 @@ function headlineOf({ api, kind, place, count }: Finding): string {
 /** Shortens two long texts to the stretch in which they part. */
 function aroundChange(legacy: string, candidate: string, length: number): [string, string] {
   if (legacy.length <= length && candidate.length <= length) return [legacy, candidate]
-  let shared = 0
-  while (shared < legacy.length && legacy[shared] === candidate[shared]) shared++
-  const start = Math.max(0, shared - (length >> 2))
+  const start = Math.max(0, sharedLength(legacy, candidate) - (length >> 2))
   const cut = (text: string): string =>
     `${start > 0 ? '…' : ''}${text.slice(start, start + length)}${text.length > start + length ? '…' : ''}`
   return [cut(legacy), cut(candidate)]

@@ -1,4 +1,4 @@
-import type { z } from 'zod'
+import { z } from 'zod'
 import { NO_BYTES } from '../http/message.js'
 import { type HeaderList, withoutHeaders } from '../model/headers.js'
 import { originForm } from '../model/origin.js'
@@ -16,6 +16,18 @@ const utf8 = new TextDecoder('utf-8', { fatal: true })
 const PACKING = /^content-(?:length|encoding)$/
 const XML_ENCODING = /^<\?xml[^>]{0,100}encoding\s*=\s*["'](?!utf-8)/i
 
+/** Loggers often write a number as text. */
+export const numberSchema = z.union(
+  [
+    z.number(),
+    z
+      .string()
+      .regex(/^-?\d+(?:\.\d+)?$/)
+      .transform(Number),
+  ],
+  'must be a number',
+)
+
 export function parseRecord<T extends z.ZodType>(schema: T, record: Buffer): z.output<T> {
   let json: unknown
   try {
@@ -24,8 +36,12 @@ export function parseRecord<T extends z.ZodType>(schema: T, record: Buffer): z.o
     throw new UnreadableError('not JSON in UTF-8')
   }
   try {
-    // Deeper paths hold header names, which come from the record.
-    return parseOrExplain(schema, json, (path) => placeOf(path.slice(0, 2)) || 'the record')
+    // A path into the headers holds their names, which come from the record.
+    return parseOrExplain(
+      schema,
+      json,
+      (path) => placeOf(path[1] === 'headers' ? path.slice(0, 2) : path) || 'the record',
+    )
   } catch (error) {
     throw new UnreadableError((error as Error).message)
   }

@@ -2,7 +2,7 @@ import { METHODS } from 'node:http'
 import { z } from 'zod'
 import { isBodiless, NO_BYTES } from '../http/message.js'
 import { type HeaderList, headerValue, headerValues, TOKEN, withoutHeaders } from '../model/headers.js'
-import { fromText, hostOf, type Message, parseRecord, targetOf, unpacked, wireText } from './decoded.js'
+import { fromText, hostOf, type Message, numberSchema, parseRecord, targetOf, unpacked, wireText } from './decoded.js'
 import type { Incomplete, RecordedExchange } from './recorded.js'
 import { UnreadableError } from './unreadable.js'
 
@@ -12,7 +12,7 @@ const CUT_FROM_BYTES = 750_000
 const NEXT_COOKIE = /, (?=[\w!#$%&'*+.^`|~-]+=)/
 
 const text = z.string().nullish()
-const size = z.number().nullish().catch(undefined)
+const size = numberSchema.nullish()
 const headersSchema = z
   .array(z.object({ name: z.string(), value: z.union([z.string(), z.number()]).nullish() }))
   .nullish()
@@ -29,17 +29,18 @@ const entrySchema = z.object({
   }),
   response: z
     .object({
-      status: z.coerce.number().int().max(999).optional(),
+      status: numberSchema.pipe(z.int().max(999)).nullish(),
       headers: headersSchema,
       content: z.object({ size, mimeType: text, text, encoding: text }).nullish(),
     })
     .nullish(),
 })
+const compiledSchema = z.compile(entrySchema)
 type Entry = z.infer<typeof entrySchema>
 type Content = NonNullable<NonNullable<Entry['response']>['content']>
 
 export function readHarEntry(record: Buffer): RecordedExchange | Incomplete {
-  const { startedDateTime, time, request: asked, response: answered } = parseRecord(entrySchema, record)
+  const { startedDateTime, time, request: asked, response: answered } = parseRecord(compiledSchema, record)
   const { method } = asked
   const status = answered?.status ?? 0
   // A `data:` or `blob:` URL, or a tunnel's `host:port`, names no resource of a server.
@@ -47,7 +48,8 @@ export function readHarEntry(record: Buffer): RecordedExchange | Incomplete {
   const host = isHttp ? hostOf(asked.url) : undefined
   const headers = requestHeaders(headersOf(asked.headers), host, status)
   const sent = requestMessage(asked, headers)
-  const request = { method, url: isHttp ? targetOf(asked.url) : '/', ...(sent ?? { headers, body: NO_BYTES }) }
+  const url = isHttp ? targetOf(asked.url) : '/'
+  const request = { method, url, headers: sent?.headers ?? headers, body: sent?.body ?? NO_BYTES }
   if (method === 'CONNECT' || status === 101) return { request, host, skipped: 'stream' }
   if (!isHttp) return { request, skipped: 'other-host' }
   if (status < 200) return { request, host, skipped: 'no-response' }
@@ -62,7 +64,7 @@ export function readHarEntry(record: Buffer): RecordedExchange | Incomplete {
   const latencyMs = typeof time === 'number' && time >= 0 && time < 1e9 ? time : undefined
   const started = Date.parse(startedDateTime ?? '')
   const at = Math.abs(started) < 1e14 ? started + (latencyMs ?? 0) : Date.now()
-  return { at, latencyMs, host, request, response: { status, ...received } }
+  return { at, latencyMs, host, request, response: { status, headers: received.headers, body: received.body } }
 }
 
 function headersOf(given: z.infer<typeof headersSchema>): string[] {

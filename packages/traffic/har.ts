@@ -37,7 +37,8 @@ export function harReader(emit: Emit): Reader {
   /** Gives the index after the string's end, or the chunk's. */
   function skipString(chunk: Buffer, from: number): number {
     let i = escaped ? from + 1 : from
-    while (i < chunk.length) {
+    const { length } = chunk
+    while (i < length) {
       const byte = chunk[i++]
       if (byte === BACKSLASH) i++
       // No string holds a line feed, so one that lost its quote ends there.
@@ -63,11 +64,8 @@ export function harReader(emit: Emit): Reader {
   return {
     push(chunk) {
       let start = 0
-      for (let i = 0; i < chunk.length; ) {
-        if (inString) {
-          i = skipString(chunk, i)
-          continue
-        }
+      const { length } = chunk
+      for (let i = inString ? skipString(chunk, 0) : 0; i < length; ) {
         const byte = chunk[i++] as number
         if (byte <= 0x20) continue
         const betweenEntries = inList && depth === LIST_DEPTH
@@ -88,6 +86,7 @@ export function harReader(emit: Emit): Reader {
           if (byte === QUOTE) {
             inString = true
             if (depth < LIST_DEPTH) keys[depth] = ''
+            i = skipString(chunk, i)
           }
           if (betweenEntries && byte === COMMA) endStray()
           else if (betweenEntries) strays = true

@@ -22,6 +22,12 @@ describe('a plain JSON exchange', () => {
     expect(read({}, {}, { at: Date.UTC(2027, 0, 2) }).at).toBe(Date.UTC(2027, 0, 2))
   })
 
+  it('may spell its time and numbers as loggers do', () => {
+    for (const at of ['2027-01-02T09:00:00.000+0900', '2027-01-02 00:00:00Z', `${Date.UTC(2027, 0, 2)}`]) {
+      expect(read({}, { status: '404' }, { at })).toMatchObject({ at: Date.UTC(2027, 0, 2), response: { status: 404 } })
+    }
+  })
+
   it('may give headers as a map or as pairs', () => {
     const flat = ['Accept', 'a', 'Accept', 'b', 'X-N', '1']
     expect(read({ headers: { Accept: ['a', 'b'], 'X-N': 1 } }).request.headers).toEqual(flat)

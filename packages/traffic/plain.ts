@@ -1,11 +1,21 @@
 import { isUtf8 } from 'node:buffer'
 import { METHODS } from 'node:http'
 import { z } from 'zod'
+import { timeOf } from '../compare/shape.js'
 import { isBodiless } from '../http/message.js'
 import type { KeptObservation, KeptRequest } from '../model/example.js'
 import { type HeaderList, TOKEN } from '../model/headers.js'
 import { maskingSchema } from '../model/rule.js'
-import { escapeBytes, fromText, hostOf, type Message, parseRecord, targetOf, wireText } from './decoded.js'
+import {
+  escapeBytes,
+  fromText,
+  hostOf,
+  type Message,
+  numberSchema,
+  parseRecord,
+  targetOf,
+  wireText,
+} from './decoded.js'
 import type { MaskStamp, RecordedExchange } from './recorded.js'
 import { UnreadableError } from './unreadable.js'
 
@@ -26,25 +36,23 @@ const message = {
 
 const plainSchema = z.object({
   version: z.literal(1).optional(),
-  at: z.union(
-    [z.iso.datetime({ offset: true, error: TIME_HINT }), z.number().min(1e12, TIME_HINT).max(1e13, TIME_HINT)],
-    TIME_HINT,
-  ),
-  latencyMs: z.number().min(0).nullish(),
-  legacy: z.string().optional().catch(undefined),
+  at: z.union([z.string(), z.number()], TIME_HINT).transform(millisecondsOf).pipe(z.number(TIME_HINT)),
+  latencyMs: numberSchema.pipe(z.number().min(0)).nullish(),
+  legacy: z.string().nullish(),
   masked: maskingSchema.extend({ key: z.string() }).optional(),
   request: z.object({
     method: z.string().toUpperCase().pipe(z.enum(METHODS)),
     url: z.string().regex(/^(\/|https?:\/\/)\P{Cc}*$/iu, 'must be a path or an http(s) URL'),
     ...message,
   }),
-  response: z.object({ status: z.int().min(200).max(599), ...message }),
+  response: z.object({ status: numberSchema.pipe(z.int().min(200).max(599)), ...message }),
 })
+const compiledSchema = z.compile(plainSchema)
 type PlainMessage = Pick<z.infer<typeof plainSchema>['response'], keyof typeof message>
 
 /** Reads one exchange in the documented JSON form. */
 export function readPlainExchange(record: Buffer): RecordedExchange {
-  const { at, latencyMs, legacy, masked, request, response } = parseRecord(plainSchema, record)
+  const { at, latencyMs, legacy, masked, request, response } = parseRecord(compiledSchema, record)
   // A body that was not captured is not an empty one.
   if (
     (response.body ?? response.bodyBase64 ?? undefined) === undefined &&
@@ -53,14 +61,20 @@ export function readPlainExchange(record: Buffer): RecordedExchange {
     throw new UnreadableError('response.body is required, or response.bodyBase64; an empty body is ""')
   }
   return {
-    at: new Date(at).getTime(),
+    at,
     latencyMs: latencyMs ?? undefined,
     host: hostOf(request.url),
-    legacy,
+    legacy: legacy ?? undefined,
     masked,
     request: { method: request.method, url: targetOf(request.url), ...bytesOf(request) },
     response: { status: response.status, ...bytesOf(response) },
   }
+}
+
+/** A time with no zone, or a count of seconds, could mean more than one instant. */
+function millisecondsOf(at: string | number): number | undefined {
+  const time = timeOf(String(at))
+  return time && /^(?:zoned|epoch3)/.test(time.notation) ? time.ms : undefined
 }
 
 function bytesOf({ headers: given, body, bodyBase64 }: PlainMessage): Message {

@@ -97,6 +97,13 @@ describe('understudy replay', () => {
     expect(json.causes.map(({ findings }: { findings: string[] }) => findings.length)).toEqual([2, 2, 2])
   })
 
+  it('shows where a very long line differs', async () => {
+    const page = (word: string) => `${'<p>a</p>'.repeat(5000)}${word}${'<p>b</p>'.repeat(5000)}`
+    candidate.handler = (_, res) => res.setHeader('content-type', 'text/html').end(page('Debit'))
+    const file = fileOf('har', [{ url: '/', headers: [['Content-Type', 'text/html']], body: page('Credit') }])
+    expect((await replay(file)).stdout).toMatch(/legacy +….{30}Credit.{84}…\n +candidate +….{30}Debit.{85}…\n/)
+  })
+
   it('takes credentials from the environment, and will not start without them', async () => {
     const args = config({ defaults: { candidate: { headers: { authorization: { env: 'CANDIDATE_AUTH' } } } } })
     const file = fileOf('gor', [sample('/a', { sent: [['Authorization', 'Bearer old']] })])

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto'
+import { setFlagsFromString } from 'node:v8'
 import { Command } from 'commander'
 import { createDirectory } from '../../../packages/model/directory.js'
 import type { Config } from '../../../packages/model/settings.js'
@@ -37,6 +38,8 @@ export default function replayCommand(): Command {
     const file = await openTraffic(path)
     prepareResultFiles([flags.junit, flags.html], [path, flags.config])
 
+    // V8 takes records that wait their turn for long-lived, and then spends a tenth of the run on full collections.
+    setFlagsFromString('--no-allocation-site-pretenuring')
     const started = performance.now()
     const candidate = createClient(flags.candidate, flags.timeout)
     let records = 0
