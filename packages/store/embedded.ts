@@ -6,7 +6,7 @@ const THREAD = new URL('embedded-thread.js', import.meta.url)
 
 /**
  * Runs PGlite on a thread of its own, behind a Unix socket in a private folder. With no `folder`, nothing is kept.
- * All connections to it share one session, so every query must be inside a transaction.
+ * Its connections take turns, a transaction at a time.
  */
 export async function startEmbeddedPostgres(folder?: string): Promise<Running> {
   if (folder && !existsSync(folder)) {

@@ -7,7 +7,7 @@ const TIMEOUT_MS = 20_000
 export type Sql = <Row extends object = object>(text: string, values?: unknown[]) => Promise<Row[]>
 
 export interface Store {
-  /** Every query runs in a transaction, which is also what lets callers share the embedded store's one session. */
+  /** Do not nest calls: the embedded store runs one transaction at a time. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>
   close(): Promise<void>
 }
