@@ -18,6 +18,8 @@ export interface Comparison {
   differences: Difference[]
   /** Whether there were more differences than are listed. */
   truncated: boolean
+  /** Set on a mismatch in which a waiver accepted some other difference. */
+  waived?: true
 }
 
 /** `uncapped` lists every difference, however many. */
@@ -98,6 +100,7 @@ function judge(
   }
   const { differences, truncated } = report
   if (walk.undecided && differences.length === 0) return skipped(undefined)
+  if (differences.length && walk.waived) return { verdict: 'mismatch', differences, truncated, waived: true }
   return { verdict: differences.length ? 'mismatch' : walk.waived ? 'waived' : 'match', differences, truncated }
 }
 

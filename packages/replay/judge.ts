@@ -1,4 +1,4 @@
-import { type Context, createComparator } from '../compare/index.js'
+import { type Context, createComparator, createValueComparator, type ValueComparator } from '../compare/index.js'
 import { createMasker, type Masker } from '../mask/index.js'
 import type { Difference } from '../model/difference.js'
 import type { Api } from '../model/directory.js'
@@ -16,6 +16,7 @@ type Named = Pick<Origin, 'host' | 'port'>
 /** What it takes to compare the answers of one API, under its own settings and the global ones. */
 export interface Judge {
   compare: ReturnType<typeof createComparator>
+  compareValues: ValueComparator
   masker: Masker
   /** The candidate build that gave an answer; empty if unknown. */
   buildOf(answer: Observation): string
@@ -49,13 +50,11 @@ export function maskingOf(global: GlobalSettings, { settings }: Pick<Api, 'setti
 function createJudge(global: GlobalSettings, { settings }: Api, maskKey: Buffer): Judge {
   const { header = DEFAULT_BUILD_HEADER, name = '' } = global.build
   const masker = createMasker(maskingOf(global, { settings }), maskKey)
+  const policy = { rules: [...settings.rules, ...global.rules], waivers: [...settings.waivers, ...global.waivers] }
   return {
     masker,
-    compare: createComparator({
-      rules: [...settings.rules, ...global.rules],
-      waivers: [...settings.waivers, ...global.waivers],
-      ignoreHeaders: [header],
-    }),
+    compare: createComparator({ ...policy, ignoreHeaders: [header] }),
+    compareValues: createValueComparator(policy),
     buildOf: ({ headers }) => headerValue(headers, header)?.slice(0, 100) || name,
     sightings(differences, noise) {
       const found = new Map<string, Sighting>()

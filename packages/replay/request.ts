@@ -1,5 +1,7 @@
 import { endToEnd } from '../http/message.js'
 import type { CapturedRequest } from '../model/exchange.js'
+import { headerValue, withoutHeaders } from '../model/headers.js'
+import type { Origin } from '../model/origin.js'
 import type { CandidateSettings } from '../model/settings.js'
 import { OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
 import type { OutgoingRequest } from './client.js'
@@ -29,6 +31,19 @@ export function replayOf(
   }
   headers.push(REPLAY_HEADER, mark)
   return { method, path: stripPrefix || addPrefix ? movePath(url, stripPrefix, addPrefix) : url, headers, body }
+}
+
+/** A write as the candidate is to see it in a rehearsal. It has no replay mark, which would make it read-only. */
+export function rehearsalOf(
+  captured: CapturedRequest,
+  settings: CandidateSettings,
+  candidate: Origin,
+): CapturedRequest | undefined {
+  const replay = replayOf(captured, settings, '')
+  if (!replay) return undefined
+  const headers = withoutHeaders(replay.headers, (name) => name === REPLAY_HEADER)
+  if (headerValue(headers, 'host') === undefined) headers.unshift('Host', candidate.host)
+  return { method: replay.method, url: replay.path, headers, body: replay.body }
 }
 
 function movePath(url: string, stripPrefix = '', addPrefix = ''): string {

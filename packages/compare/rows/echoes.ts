@@ -1,0 +1,59 @@
+import type { Difference } from '../../model/difference.js'
+import { parsePath } from '../../model/path.js'
+import type { Comparison, ValueComparator } from '../comparator.js'
+import { parseJson } from '../json.js'
+import { newCap } from '../report.js'
+import type { Equivalence } from './equivalence.js'
+
+/** How many of the items that only the candidate has are tried against one that only legacy has. */
+const MAX_TRIED = 100
+
+/**
+ * An uncapped comparison of two responses, without the differences that only echo paired ids and the times of the
+ * two runs.
+ */
+export function withoutEchoes(
+  comparison: Comparison,
+  same: Equivalence,
+  compare: ValueComparator,
+  now: number,
+): Comparison {
+  if (comparison.verdict !== 'mismatch') return comparison
+  let waived = comparison.waived === true
+
+  function isEcho(
+    legacyJson: string | undefined,
+    candidateJson: string | undefined,
+    { at, place }: Difference,
+  ): boolean {
+    const [legacy, candidate] = [parseJson(legacyJson ?? ''), parseJson(candidateJson ?? '')]
+    if (legacy === undefined || candidate === undefined) return false
+    const name = parsePath(place).steps.findLast(({ select }) => typeof select === 'string')?.select
+    const { verdict } = compare(legacy, same.reconcile(legacy, candidate, String(name)), at, now)
+    waived ||= verdict === 'waived'
+    return verdict === 'match' || verdict === 'waived'
+  }
+
+  // A new item of a list that is keyed by id looks missing on one side and extra on the other.
+  const echoes = new Set<Difference>()
+  const extras = new Set(comparison.differences.filter(({ kind, place }) => kind === 'extra' && place.endsWith('[*]')))
+  for (const difference of comparison.differences) {
+    const { kind, legacy, candidate, place } = difference
+    if ((kind === 'value' || kind === 'text') && isEcho(legacy, candidate, difference)) echoes.add(difference)
+    let tried = 0
+    for (const extra of kind === 'missing' ? extras : []) {
+      if (tried++ === MAX_TRIED) break
+      if (extra.place !== place || !isEcho(legacy, extra.candidate, difference)) continue
+      echoes.add(difference).add(extra)
+      extras.delete(extra)
+      break
+    }
+  }
+  const standing = comparison.differences.filter((difference) => !echoes.has(difference))
+  if (standing.length === 0 && comparison.truncated)
+    return { ...comparison, verdict: 'skipped', reason: 'too-large', differences: [] }
+  const admits = newCap()
+  const differences = standing.filter(({ kind, place }) => admits(kind, place))
+  const verdict = standing.length > 0 ? 'mismatch' : waived ? 'waived' : 'match'
+  return { verdict, differences, truncated: differences.length < standing.length }
+}

@@ -1,0 +1,200 @@
+import { randomUUID } from 'node:crypto'
+import fc from 'fast-check'
+import { describe, expect, it } from 'vitest'
+import { createComparator, createValueComparator } from '../index.js'
+import { compareWrite } from './write.js'
+
+const T = Date.UTC(2027, 0, 2, 9)
+const runs = { candidate: { from: T, to: T + 10 }, legacy: { from: T + 10, to: T + 60 } }
+const time = (ms: number) => new Date(T + ms).toISOString().replace('T', ' ').replace('Z', '+00')
+const columns = (spec: string) =>
+  spec.split(' ').map((each) => {
+    const [name, type = 'text', generated] = each.split(':')
+    return { name, type, generated }
+  })
+const tables = [
+  { name: 'accounts', key: ['id'], columns: columns('id:int4 balance:numeric touched:timestamptz'), foreignKeys: [] },
+  {
+    name: 'orders',
+    key: ['id'],
+    columns: columns('id:int4:sequence fee:numeric ref:uuid:uuid at:timestamptz due:timestamptz:time meta:jsonb'),
+    foreignKeys: [],
+  },
+  {
+    name: 'lines',
+    key: ['id'],
+    columns: columns('id:int4:sequence order_id:int4 item'),
+    foreignKeys: [{ columns: ['order_id'], table: 'orders', references: ['id'] }],
+  },
+  { name: 'audit', key: [], columns: columns('entity_id:int4 amount:int4 note'), foreignKeys: [] },
+]
+
+const texts = (row) =>
+  row && Object.fromEntries(Object.entries(row).map(([name, value]) => [name, value === null ? null : `${value}`]))
+const change = (table: string, before, after) => ({
+  table,
+  key: table === 'audit' ? {} : { id: `${(before ?? after).id}` },
+  before: texts(before),
+  after: texts(after),
+})
+const insert = (table: string, row: object) => change(table, undefined, row)
+const account = { id: 1, balance: 100, touched: time(-30) }
+const update = (after: object, before = {}) => change('accounts', { ...account, ...before }, { ...account, ...after })
+
+function compared(
+  legacy,
+  candidate,
+  { bodies = [{}, {}], headers = [[], []], sent = '', partlySeen = [], ...given } = {},
+) {
+  const policy = { rules: [], waivers: [], ignoreHeaders: [], ...given }
+  const [ours, theirs] = bodies.map((body, side) => ({
+    status: 200,
+    headers: ['content-type', 'application/json', ...headers[side]],
+    body: Buffer.from(JSON.stringify(body)),
+  }))
+  const request = { method: 'POST', url: '/', headers: [], body: Buffer.from(sent) }
+  const context = { request, at: T, legacyHosts: [], candidateHosts: [] }
+  const write = { legacy, candidate, tables, partlySeen, runs, context, responses: { legacy: ours, candidate: theirs } }
+  return compareWrite(write, createComparator(policy), createValueComparator(policy))
+}
+function outcome(...args: Parameters<typeof compared>) {
+  const { verdict, differences } = compared(...args)
+  return verdict === 'mismatch'
+    ? differences.map(({ kind, place }) => `${kind} ${place.replace('$.rows.', '')}`)
+    : verdict
+}
+
+describe('row changes', () => {
+  it('are compared in both directions, by table and column', () => {
+    expect(outcome([update({ balance: '90.0' })], [update({ balance: 90 })])).toBe('match')
+    expect(outcome([update({ balance: 90 })], [update({ balance: 91 })])).toEqual(['value accounts[*].balance'])
+    expect(outcome([update({ balance: 90 })], [])).toEqual(['missing accounts[*].balance'])
+    expect(outcome([], [insert('audit', { note: 'a' })])).toEqual(['extra audit[*]'])
+    expect(outcome([change('accounts', account)], [update({ balance: 0 })])).toEqual(['type accounts[*]'])
+    expect(outcome([insert('orders', { id: 2, meta: 'null' })], [insert('orders', { id: 1, meta: null })])).toEqual([
+      'null orders[*].meta',
+    ])
+  })
+
+  it('count equal rows of a table without a key', () => {
+    const gone = change('audit', { note: 'a' })
+    expect(outcome([gone, gone], [gone, gone])).toBe('match')
+    expect(outcome([gone, gone], [gone])).toEqual(['missing audit[*]'])
+  })
+
+  it('show when the two sides did not start from the same row', () => {
+    expect(compared([update({ balance: 1 }, { balance: 5 })], [update({ balance: 1 })]).beforeImagesDiffer).toBe(true)
+    expect(compared([update({ balance: 1 })], [insert('accounts', account)]).beforeImagesDiffer).toBe(true)
+    expect(compared([update({ balance: 1 })], [update({ balance: 2 })]).beforeImagesDiffer).toBe(false)
+  })
+
+  it('of a table that was only partly seen are compared where both sides have them', () => {
+    expect(outcome([update({ balance: 1 })], [], { partlySeen: ['accounts'] })).toBe('match')
+    expect(outcome([update({ balance: 1 })], [update({ balance: 2 })], { partlySeen: ['accounts'] })).toHaveLength(1)
+  })
+})
+
+describe('generated ids', () => {
+  const order = (id: number, ...items: string[]) => [
+    insert('orders', { id, fee: 5, ref: randomUUID() }),
+    ...items.map((item, n) => insert('lines', { id: id * 10 + n, order_id: id, item })),
+  ]
+
+  it('are paired through foreign keys, even where only the children tell parents apart', () => {
+    expect(outcome([...order(3, 'a'), ...order(4, 'b', 'c')], [...order(1, 'c', 'b'), ...order(2, 'a')])).toBe('match')
+    expect(outcome([...order(3, 'a'), ...order(4, 'b')], [...order(1, 'a', 'b'), ...order(2)])).toContain(
+      'value lines[*].order_id',
+    )
+  })
+
+  it('are paired where no constraint is declared, but never with an amount', () => {
+    const audited = (id: number, amount: number) => [
+      ...order(id),
+      insert('audit', { entity_id: id, amount, note: `Order ${id}` }),
+    ]
+    expect(outcome(audited(102, 7), audited(101, 7))).toBe('match')
+    expect(outcome(audited(102, 102), audited(101, 101))).toEqual(['value audit[*].amount'])
+  })
+
+  it('are paired where the response echoes them', () => {
+    const echo = (id: number, total = 1) => ({ id, orderId: `${id}`, number: `O-00${id}`, total })
+    const headers = [102, 101].map((id) => ['location', `/orders/${id}`])
+    expect(outcome(order(102), order(101), { bodies: [echo(102), echo(101)], headers })).toBe('match')
+    expect(outcome(order(102), order(101), { bodies: [{ id: 102 }, { id: 100 }] })).toEqual(['value $.body.id'])
+    expect(outcome(order(102), order(101), { bodies: [echo(102, 102), echo(101, 101)] })).toEqual([
+      'value $.body.total',
+    ])
+    const rules = [{ at: '$.body', as: 'unordered', key: 'id' }]
+    expect(
+      outcome(order(102), order(101), {
+        bodies: [
+          [{ id: 7 }, echo(102)],
+          [echo(101), { id: 7 }],
+        ],
+        rules,
+      }),
+    ).toBe('match')
+  })
+
+  it('do not turn a waived response into a match', () => {
+    const waivers = [{ at: '$.body.memo', reason: 'Retired', by: 'ledger-team' }]
+    expect(outcome(order(102), order(101), { bodies: [{ id: 102, memo: 'a' }, { id: 101 }], waivers })).toBe('waived')
+  })
+
+  it('are not paired if the client gave the value, and the candidate made up another', () => {
+    const ref = randomUUID()
+    const candidate = [insert('orders', { id: 1, ref: randomUUID() })]
+    expect(outcome([insert('orders', { id: 2, ref })], candidate, { sent: `{"ref":"${ref}","n":2}` })).toEqual([
+      'value orders[*].ref',
+    ])
+    expect(outcome([insert('orders', { id: 5000 })], [insert('orders', { id: 1 })], { sent: '{"id":5000}' })).toEqual([
+      'value orders[*].id',
+    ])
+  })
+
+  it('in any order agree, and stop agreeing when one value changes', () => {
+    const orders = fc.array(fc.array(fc.constantFrom('a', 'b', 'c'), { minLength: 1, maxLength: 3 }), {
+      minLength: 1,
+      maxLength: 8,
+    })
+    const property = fc.property(orders, fc.nat(), (all, pick) => {
+      const legacy = all.flatMap((items, n) => order(100 + n, ...items))
+      const candidate = () => all.toReversed().flatMap((items, n) => order(1 + n, ...items.toReversed()))
+      expect(outcome(legacy, candidate())).toBe('match')
+      const wrong = candidate()
+      const { after } = wrong[pick % wrong.length]
+      Object.assign(after, 'fee' in after ? { fee: '6' } : { item: after.item === 'a' ? 'b' : 'a' })
+      expect(compared(legacy, wrong).verdict).toBe('mismatch')
+    })
+    fc.assert(property, { seed: 1, numRuns: 300 })
+  })
+})
+
+describe('two times', () => {
+  const at = (legacy: string, candidate: string, column = 'at') =>
+    outcome([insert('orders', { id: 2, [column]: legacy })], [insert('orders', { id: 1, [column]: candidate })])
+
+  it("are equivalent when each lies within its own side's run", () => {
+    expect(at(time(30), time(3))).toBe('match')
+    expect(at(time(30), time(-500))).toEqual(['value orders[*].at'])
+    expect(at(time(30), time(3 + 9 * 3_600_000))).toEqual(['value orders[*].at'])
+    expect(at('2027-01-02 18:00:00.031', '2027-01-02 18:00:00.002')).toBe('match')
+    expect(at(`{"at": ${T + 30}}`, `{"at": ${T + 3}}`, 'meta')).toBe('match')
+    const bodies = [30, 3].map((ms) => ({ created: new Date(T + ms) }))
+    expect(outcome([], [], { bodies })).toBe('match')
+  })
+
+  it('may be shifted alike only in a column whose default is a time', () => {
+    const day = 86_400_000
+    expect(at(time(day + 30), time(day + 3), 'due')).toBe('match')
+    expect(at(time(day + 30), time(2 * day + 3), 'due')).toEqual(['value orders[*].due'])
+    expect(at(time(day + 30), time(day + 3))).toEqual(['value orders[*].at'])
+  })
+
+  it('do not agree, even under a rule, if the candidate forgot to set its own', () => {
+    const rules = [{ at: '$.rows.accounts[*].touched', as: 'timestamp' }]
+    expect(outcome([update({ balance: 1, touched: time(30) })], [update({ balance: 1 })], { rules })).toEqual([
+      'missing accounts[*].touched',
+    ])
+  })
+})
