@@ -3,10 +3,13 @@ import fastifyPlugin from 'fastify-plugin'
 import { z } from 'zod'
 import { type KafkaOptions, kafkaPublisher } from '../bus/kafka.js'
 import { redisCoordination } from '../coordination/redis.js'
+import { redisTurns } from '../coordination/redis-turns.js'
 import { apiNameSchema } from '../model/api-name.js'
+import { parseOrigin } from '../model/origin.js'
 import { parseOrExplain, placeOf } from '../model/usage-error.js'
 import { deriveKeys } from '../secret/keys.js'
 import { createObserver, MAX_CAPTURE_BYTES } from './observer.js'
+import { rehearsalsOf } from './writes/rehearsals.js'
 
 export type { KafkaOptions }
 
@@ -24,6 +27,15 @@ export interface GatewayOptions {
   captureBytes?: number
   /** The most that is held for Kafka; beyond it, requests are skipped. Default: 64 MiB. */
   bufferBytes?: number
+  /** Lets APIs in the mode `write` be rehearsed. For development and staging. */
+  rehearse?: {
+    /** The URL of the candidate, which has the write-verifier library. */
+    candidate: string
+    /** The most that a rehearsal may take. Default: 2000. */
+    timeoutMs?: number
+    /** The most that a write waits for its turn. Default: 250. */
+    turnMs?: number
+  }
 }
 
 const optionsSchema = z.object({
@@ -31,6 +43,13 @@ const optionsSchema = z.object({
   redis: z.string().regex(/^rediss?:\/\//, 'must be a URL such as redis://127.0.0.1:6379'),
   captureBytes: z.int().positive().max(MAX_CAPTURE_BYTES).optional(),
   bufferBytes: z.int().positive().optional(),
+  rehearse: z
+    .object({
+      candidate: z.string(),
+      timeoutMs: z.int().min(100).max(60_000).optional(),
+      turnMs: z.int().min(0).optional(),
+    })
+    .optional(),
 })
 
 const plugin: FastifyPluginAsync<GatewayOptions> = async (app, options) => {
@@ -38,24 +57,29 @@ const plugin: FastifyPluginAsync<GatewayOptions> = async (app, options) => {
   const { secret = process.env.UNDERSTUDY_SECRET, otherSecret = process.env.UNDERSTUDY_OTHER_SECRET } = options
   const keys = deriveKeys(secret, otherSecret)
   const log = app.log.child({ plugin: 'understudy' })
-  const coordination = redisCoordination({ url: options.redis, prefix: options.redisPrefix }, keys, log)
-  const observer = createObserver({
-    ...options,
-    publisher: kafkaPublisher(options.kafka, log),
-    coordination,
-    keys,
-    log,
-  })
+  const rehearsals =
+    options.rehearse &&
+    rehearsalsOf(
+      { ...options.rehearse, candidate: parseOrigin(options.rehearse.candidate, 'rehearse.candidate') },
+      keys,
+    )
+  const redis = { url: options.redis, prefix: options.redisPrefix }
+  const coordination = redisCoordination(redis, keys, log)
+  const turns = redisTurns(redis, log)
+  const publisher = kafkaPublisher(options.kafka, log)
+  const observer = createObserver({ ...options, publisher, coordination, turns, rehearsals, keys, log })
   const templates = new Map<string | undefined, string | null>()
 
   app.addHook('onRequest', (request, reply, done) => {
     const route = request.routeOptions.url
     if (!templates.has(route)) templates.set(route, templateOf(route))
-    observer.observe(request.raw, reply.raw, templates.get(route) ?? undefined)
-    done()
+    const held = observer.observe(request.raw, reply.raw, templates.get(route) ?? undefined)?.held
+    if (held) void held.then(() => done())
+    else done()
   })
   app.addHook('onClose', async () => {
     await observer.close()
+    turns.close()
     await coordination.close()
   })
   await observer.settled

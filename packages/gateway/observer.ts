@@ -2,18 +2,19 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Publisher } from '../bus/bus.js'
 import type { Coordination } from '../coordination/coordination.js'
 import { countPeers } from '../coordination/peers.js'
-import { whyNotAdmitted } from '../model/admission.js'
-import { catchAllName } from '../model/api-name.js'
+import type { Turns } from '../coordination/turns.js'
+import { catchAllName, isSafeMethod } from '../model/api-name.js'
 import { type Api, createDirectory, type Directory } from '../model/directory.js'
 import { withoutHeaders } from '../model/headers.js'
 import type { Log } from '../model/log.js'
 import { originForm } from '../model/origin.js'
-import type { RequestHead } from '../model/router.js'
 import { SETTINGS_TOPIC, type Snapshot } from '../model/snapshot.js'
 import type { Keys } from '../secret/keys.js'
 import { isReplayMark, OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
+import { admit, Capture, type Surroundings } from './capture.js'
 import { createOutbox, type Outbox } from './outbox.js'
-import { Tap } from './tap.js'
+import { createWriteGate } from './writes/gate.js'
+import type { Rehearsals } from './writes/rehearsals.js'
 
 export const DEFAULT_CAPTURE_BYTES = 8 * 2 ** 20
 /** Two bodies of this size still fit the record size that the topic is created with. */
@@ -24,6 +25,9 @@ const FIRST_SETTINGS_MS = 2000
 export interface ObserverOptions {
   publisher: Publisher
   coordination: Coordination
+  turns: Turns
+  /** Without these, no setting can make this gateway rehearse. */
+  rehearsals?: Rehearsals
   keys: Keys
   log: Log
   captureBytes?: number
@@ -35,9 +39,9 @@ export interface ObserverOptions {
 export interface Observer {
   /**
    * Counts a request, and captures it if the settings say so. It takes a client's own `x-understudy-*` headers off
-   * `req`. While a capture runs, it gives the tap.
+   * `req`. If the capture that it gives is `held`, the request must wait for that.
    */
-  observe(req: IncomingMessage, res: ServerResponse, route?: string): Tap | undefined
+  observe(req: IncomingMessage, res: ServerResponse, route?: string): Capture | undefined
   /** Resolves when the first settings are here, or after a short wait for them. */
   settled: Promise<void>
   stats(): ReturnType<Outbox['stats']> & { settingsVersion: number | undefined }
@@ -51,6 +55,8 @@ export function createObserver(options: ObserverOptions): Observer {
   const limits = { captureBytes, reserve: outbox.reserve, release: outbox.release }
   let directory: Directory | undefined
   const gateways = countPeers(coordination, 'gateways')
+  const gate = createWriteGate(options.turns, options.rehearsals)
+  const surroundings: Surroundings = { outbox, limits, gate, gateways: gateways.count, settling: new Set() }
 
   const settled = new Promise<void>((resolve) => {
     const patience = setTimeout(resolve, FIRST_SETTINGS_MS)
@@ -61,14 +67,7 @@ export function createObserver(options: ObserverOptions): Observer {
     })
   })
 
-  /** Whether to capture; if not, the request is counted. */
-  function admit(apis: Directory, api: Api, request: RequestHead): boolean {
-    const reason = whyNotAdmitted(apis, api, request, Date.now(), gateways.count())
-    if (reason) outbox.skip(api.name, reason)
-    return !reason
-  }
-
-  function observe(req: IncomingMessage, res: ServerResponse, route?: string): Tap | undefined {
+  function observe(req: IncomingMessage, res: ServerResponse, route?: string): Capture | undefined {
     if (isReplayMark(keys, req.headers[REPLAY_HEADER])) return undefined
     dropOwnHeaders(req)
     const apis = directory
@@ -80,18 +79,12 @@ export function createObserver(options: ObserverOptions): Observer {
     const head = { method, url, headers }
     if (isWebSocket(req)) return void outbox.skip(apis.settle(head, 101, route).name, 'stream')
     const known = apis.find(head, route)
-    if (known && !admit(apis, known, head)) return undefined
-    return new Tap(req, res, limits, {
-      captured(body, response, latencyMs) {
-        const request = { method, url, headers, body }
-        const api = known ?? apis.settle(request, response.status, route)
-        if (known || admit(apis, api, request)) outbox.add(api.name, { at: Date.now(), latencyMs, request, response })
-      },
-      missed(reason, body) {
-        const status = res.headersSent ? res.statusCode : 502
-        outbox.skip((known ?? apis.settle({ ...head, body }, status, route)).name, reason)
-      },
-    })
+    const mayWrite = apis.verifiesWrites && (known ? isWrite(known, method) : !isSafeMethod(method))
+    if (known && !admit(surroundings, apis, known, head)) return mayWrite ? void gate.letThrough(known, res) : undefined
+    const capture = new Capture(surroundings, apis, known, head, route, req, res)
+    if (mayWrite && (known || apis.needsBody(head))) capture.hold()
+    else if (mayWrite) gate.letThrough(undefined, res)
+    return capture
   }
 
   return {
@@ -100,9 +93,14 @@ export function createObserver(options: ObserverOptions): Observer {
     stats: () => ({ ...outbox.stats(), settingsVersion: directory?.version }),
     async close() {
       gateways.close()
-      await outbox.close()
+      await Promise.all(surroundings.settling)
+      await Promise.all([outbox.close(), gate.close()])
     },
   }
+}
+
+function isWrite({ settings: { mode } }: Api, method: string): boolean {
+  return mode === 'write' || (mode === 'off' && !isSafeMethod(method))
 }
 
 export function isWebSocket(req: IncomingMessage): boolean {

@@ -151,14 +151,15 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
       held -= bytes
     },
     add(api, exchange) {
-      const bodies = exchange.request.body.length + exchange.response.body.length
+      const bodies = exchange.request.body.length + exchange.response.body.length + (exchange.trial?.length ?? 0)
       if (held + bodies >= bufferBytes) return skip(api, 'overload')
       // A large exchange travels alone, so that a topic which refuses it refuses nothing else.
       if (writer.size() + bodies + 8192 > BATCH_BYTES) cut()
       if (writer.size() === 0) cutIn(LINGER_MS)
       held += writer.add(api, exchange)
       captured++
-      if (writer.size() >= BATCH_BYTES) cut()
+      // A write may hold the turn until a verifier has it.
+      if (writer.size() >= BATCH_BYTES || exchange.trial) cut()
     },
     stats: () => ({ bufferedBytes: held, captured, skipped, publishing: !outage.failing() }),
     async close() {

@@ -42,7 +42,7 @@ interface Side {
  * in the old generation, from where it would keep every exchange alive until the next full collection.
  */
 export class Tap {
-  private readonly started = performance.now()
+  private started = performance.now()
   private readonly request: Side = { chunks: [], length: 0 }
   private readonly response: Side = { chunks: [], length: 0 }
   private readonly original: Pick<ServerResponse, 'writeHead' | 'write' | 'end'> & Pick<IncomingMessage, 'push'>
@@ -51,6 +51,8 @@ export class Tap {
   private headers: HeaderList | undefined
   private ending = false
   private done = false
+  private holding = false
+  private bodyOver: (() => void) | undefined
 
   constructor(
     private readonly req: IncomingMessage,
@@ -72,6 +74,7 @@ export class Tap {
   finish(reason?: SkipReason): void {
     if (this.done) return
     this.done = true
+    this.bodyOver?.()
     const { request, response, listener, headers = [] } = this
     this.limits.release(request.length + response.length)
     const requestBody = this.requestEnded ? joinChunks(request.chunks) : undefined
@@ -80,6 +83,33 @@ export class Tap {
     request.chunks.length = response.chunks.length = 0
     if (reason || !requestBody) listener.missed(reason ?? 'aborted', requestBody)
     else listener.captured(requestBody, { status, headers, body }, performance.now() - this.started)
+  }
+
+  /**
+   * Lets the request's body arrive unread, for up to `waitMs`, and runs `work` with it, or with undefined if it could
+   * not be had. The request stays whole for its real reader, even if the client leaves meanwhile.
+   */
+  async hold(waitMs: number, work: (body: Buffer | undefined) => Promise<void>): Promise<void> {
+    const { req } = this
+    if (Number(req.headers['content-length']) > this.limits.captureBytes) this.finish('too-large')
+    if (!this.requestEnded && !this.done) {
+      const timer = setTimeout(() => this.bodyOver?.(), waitMs)
+      await new Promise<void>((resolve) => {
+        this.bodyOver = resolve
+        req.read(0)
+      })
+      clearTimeout(timer)
+      this.bodyOver = undefined
+    }
+    if (this.done || !this.requestEnded) return work(undefined)
+    const { destroy } = req
+    this.holding = true
+    req.destroy = () => req
+    await work(joinChunks(this.request.chunks))
+    req.destroy = destroy
+    this.holding = false
+    this.started = performance.now()
+    if (this.res.destroyed) this.closed()
   }
 
   private tapRequest(): void {
@@ -118,9 +148,16 @@ export class Tap {
   }
 
   pushed(chunk: unknown, encoding?: BufferEncoding): boolean {
-    if (chunk === null) this.requestEnded = true
-    else this.keep(this.request, chunk, encoding, true)
-    return this.original.push.call(this.req, chunk, encoding)
+    if (chunk === null) {
+      this.requestEnded = true
+      this.bodyOver?.()
+    } else this.keep(this.request, chunk, encoding, true)
+    // While the body is awaited nobody reads it, so back-pressure would stall it.
+    return this.original.push.call(this.req, chunk, encoding) || (this.bodyOver !== undefined && !this.done)
+  }
+
+  closed(): void {
+    if (!this.holding) this.finish('aborted')
   }
 
   wroteHead(args: unknown[]): ServerResponse {
@@ -161,7 +198,7 @@ function end(this: Tapped<ServerResponse>, ...args: unknown[]): ServerResponse {
 }
 
 function close(this: Tapped<ServerResponse>): void {
-  this[TAP].finish('aborted')
+  this[TAP].closed()
 }
 
 /** Node merges the headers given to `writeHead` into those set before, but if none were set it keeps no record. */

@@ -23,7 +23,7 @@ export function whyNotAdmitted(
   sharers: number,
 ): SkipReason | undefined {
   const off = switchedOff(directory, api, request.method)
-  if (off) return off
+  if (off === 'paused' || (off && api.settings.mode !== 'write')) return off
   if (!api.inWindow(now)) return 'window'
   const { ratio, sampleBy, maxPerSecond } = api.settings
   if (!isSampled(ratio, sampleBy, request.headers)) return 'ratio'

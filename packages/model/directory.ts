@@ -21,12 +21,16 @@ export interface Directory {
   version: number
   global: GlobalSettings
   discovery: Discovery
+  /** Whether any API has the mode `write`. */
+  verifiesWrites: boolean
   named(name: string): Api
   /**
    * The API of a request, or undefined if only its body or legacy's answer can tell. `route` is the template under
    * which the host application serves it, if that is known.
    */
   find(request: RequestHead, route?: string): Api | undefined
+  /** Whether it is the body that tells a request's API. */
+  needsBody(request: RequestHead): boolean
   /** The API of a request that legacy has answered. */
   settle(request: RequestHead, status: number, route?: string): Api
 }
@@ -80,7 +84,9 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     version: snapshot.version,
     global: snapshot.global,
     discovery,
+    verifiesWrites: !snapshot.global.paused && snapshot.apis.some(({ settings }) => settings.mode === 'write'),
     named,
+    needsBody: (request) => route(request, pathSegments(request.url)) === NEEDS_BODY,
     find: (request, template) => resolve(request, template),
     settle: (request, status, template) => resolve(request, template, status) ?? named(catchAllName(request.method)),
   }

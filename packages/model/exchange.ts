@@ -23,4 +23,6 @@ export interface Exchange {
   latencyMs?: number
   request: CapturedRequest
   response: Observation
+  /** For a write: what became of its rehearsal, in the form of `writeTrial`. */
+  trial?: Buffer
 }

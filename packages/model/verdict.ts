@@ -28,19 +28,42 @@ export type SkipReason =
   | 'expired'
   | 'backoff'
   | 'not-modified'
+  | 'not-rehearsing'
+  | 'halted'
+  | 'no-turn'
+  | 'unsafe-statement'
+  | 'unsafe-database'
+  | 'procedure-commits'
+  | 'unsupported'
+  | 'network-write'
+  | 'other-database'
 
 /** What qualifies a verdict. Reasons are a closed list, so they can be logged and used as metric labels. */
 export type Reason =
   | SkipReason
   // match
   | 'after-retry'
+  // partial
+  | 'no-journal'
+  | 'unfollowed'
   // mismatch
   | 'intermittent'
   // inconclusive
   | 'noise'
   | 'legacy-status-changed'
+  | 'rival'
+  | 'before-images-differ'
+  | 'late-write'
+  | 'blocked-call'
+  | 'journal-lapsed'
   // error
   | 'unreachable'
   | 'timeout'
   | 'no-credentials'
+  | 'no-library'
+  | 'wrong-secret'
+  | 'rehearsal-failed'
+  | 'committed'
+  | 'database-unreadable'
+  | 'prediction-lost'
   | 'internal'

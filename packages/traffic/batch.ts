@@ -1,3 +1,4 @@
+import { NO_BYTES } from '../http/message.js'
 import type { Exchange } from '../model/exchange.js'
 import type { SkipReason } from '../model/verdict.js'
 
@@ -24,7 +25,7 @@ export interface Batch extends BatchHeader {
 
 /*
  * A batch is its exchanges, then its header as JSON, then the header's length. An exchange is these little-endian
- * fields, then method, URL and both header lists as Latin-1 lines, then both bodies.
+ * fields, then method, URL and both header lists as Latin-1 lines, then both bodies, then a write's trial.
  */
 const AT = 0 // float64
 const LATENCY = 8 // float32
@@ -34,7 +35,8 @@ const REQUEST_HEADERS = 18 // uint16: how many lines are the request's
 const LINES_LENGTH = 20 // uint32
 const REQUEST_LENGTH = 24 // uint32
 const RESPONSE_LENGTH = 28 // uint32
-const FIXED_LENGTH = 32
+const TRIAL_LENGTH = 32 // uint32
+const FIXED_LENGTH = 36
 
 export interface BatchWriter {
   /** Copies an exchange in, and gives the bytes it took. */
@@ -60,11 +62,11 @@ export function batchWriter(capacity: number): BatchWriter {
   return {
     counts,
     size: () => size,
-    add(api, { at, latencyMs, request, response }) {
+    add(api, { at, latencyMs, request, response, trial = NO_BYTES }) {
       let lines = `${request.method}\n${request.url}`
       if (request.headers.length) lines += `\n${request.headers.join('\n')}`
       if (response.headers.length) lines += `\n${response.headers.join('\n')}`
-      const length = FIXED_LENGTH + lines.length + request.body.length + response.body.length
+      const length = FIXED_LENGTH + lines.length + request.body.length + response.body.length + trial.length
       reserve(length)
       let tally = counts.get(api)
       if (!tally) {
@@ -79,9 +81,11 @@ export function batchWriter(capacity: number): BatchWriter {
       buffer.writeUInt32LE(lines.length, size + LINES_LENGTH)
       buffer.writeUInt32LE(request.body.length, size + REQUEST_LENGTH)
       buffer.writeUInt32LE(response.body.length, size + RESPONSE_LENGTH)
+      buffer.writeUInt32LE(trial.length, size + TRIAL_LENGTH)
       buffer.write(lines, size + FIXED_LENGTH, 'latin1')
       buffer.set(request.body, size + FIXED_LENGTH + lines.length)
-      buffer.set(response.body, size + length - response.body.length)
+      buffer.set(response.body, size + length - trial.length - response.body.length)
+      buffer.set(trial, size + length - trial.length)
       tally.count++
       size += length
       return length
@@ -105,7 +109,8 @@ export function readBatch(bytes: Buffer): Batch {
   for (let start = 0; start < end; ) {
     const requestStart = start + FIXED_LENGTH + bytes.readUInt32LE(start + LINES_LENGTH)
     const responseStart = requestStart + bytes.readUInt32LE(start + REQUEST_LENGTH)
-    const next = responseStart + bytes.readUInt32LE(start + RESPONSE_LENGTH)
+    const trialStart = responseStart + bytes.readUInt32LE(start + RESPONSE_LENGTH)
+    const next = trialStart + bytes.readUInt32LE(start + TRIAL_LENGTH)
     const lines = bytes.toString('latin1', start + FIXED_LENGTH, requestStart).split('\n')
     const split = 2 + bytes.readUInt16LE(start + REQUEST_HEADERS)
     exchanges.push({
@@ -122,8 +127,9 @@ export function readBatch(bytes: Buffer): Batch {
         response: {
           status: bytes.readUInt16LE(start + STATUS),
           headers: lines.slice(split),
-          body: bytes.subarray(responseStart, next),
+          body: bytes.subarray(responseStart, trialStart),
         },
+        trial: next > trialStart ? bytes.subarray(trialStart, next) : undefined,
       },
     })
     start = next

@@ -23,6 +23,10 @@ const captured = fc.record({
     at: fc.integer({ min: 0, max: 2 ** 42 }),
     latencyMs: fc.float({ min: 0, max: 60_000, noNaN: true }),
     request: fc.record({ method: fc.constantFrom('GET', 'POST'), url: line, ...message }),
+    trial: fc.option(
+      fc.uint8Array({ minLength: 1 }).map((bytes) => Buffer.from(bytes)),
+      { nil: undefined },
+    ),
     response: fc.record({ status: fc.integer({ min: 200, max: 999 }), ...message }),
   }),
 })

@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto'
 import { MessageChannel } from 'node:worker_threads'
 import { portSubscribe } from '../../packages/bus/in-process.js'
 import { localCoordination } from '../../packages/coordination/in-process.js'
+import { localTurns } from '../../packages/coordination/local-turns.js'
+import { openSharedDatabase } from '../../packages/journal/index.js'
 import { startEmbeddedPostgres } from '../../packages/store/embedded.js'
 import { relaySettings } from '../../packages/store/relay.js'
 import type { Store } from '../../packages/store/store.js'
@@ -14,6 +16,7 @@ import type { Lifetime } from './lifetime.js'
 import { startProxyThread } from './proxy.js'
 import { adminToken, keysFromEnvironment } from './secrets.js'
 import { reachStore, verifierLimits } from './wiring.js'
+import { databaseFlags, rehearsalFlags, rehearsalOptions } from './write-flags.js'
 
 export const allRolesFlags = {
   ...legacyFlags,
@@ -22,6 +25,8 @@ export const allRolesFlags = {
   ...adminFlags,
   data: required('DIR', 'where verdicts, settings and generated secrets are kept', text, '.understudy'),
   ...liveFlags,
+  ...databaseFlags,
+  ...rehearsalFlags,
   ...commonFlags,
 }
 
@@ -32,6 +37,8 @@ export interface AllRoles {
   token: string
   /** Where the token is kept, if it was generated. */
   tokenFile?: string
+  /** The same for the secret, which a candidate needs for rehearsals. */
+  secretFile?: string
 }
 
 /** Gateway, verifier and admin API in one process, with the in-process bus and the embedded store. */
@@ -40,11 +47,12 @@ export async function startAllRoles(life: Lifetime, flags: Values<typeof allRole
   const { UNDERSTUDY_SECRET: givenSecret, UNDERSTUDY_ADMIN_TOKEN: givenToken } = process.env
   // What can be wrong is checked before anything is written.
   const startAdmin = prepareAdmin(flags)
+  const rehearse = flags.database ? rehearsalOptions(flags) : undefined
   if (givenSecret) keysFromEnvironment()
   if (givenToken) adminToken()
 
   const folder = keep(await openDataFolder(flags.data))
-  const secret = givenSecret || (await folder.secret('secret')).value
+  const { value: secret, file: secretFile } = givenSecret ? { value: givenSecret } : await folder.secret('secret')
   const generated = givenToken ? undefined : await folder.secret('admin-token')
   const token = adminToken(generated?.value)
   const keys = keysFromEnvironment(secret)
@@ -56,8 +64,12 @@ export async function startAllRoles(life: Lifetime, flags: Values<typeof allRole
   const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: true }))
   const bus = new MessageChannel()
   const parts = { store, relay, coordination, keys, log, registry }
+  const writes = {
+    turns: keep(localTurns(channel)),
+    database: flags.database ? keep(openSharedDatabase(flags.database)) : undefined,
+  }
   const verifier = keep(
-    startVerifier({ ...flags, ...verifierLimits(flags), ...parts, subscribe: portSubscribe(bus.port1) }),
+    startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes, subscribe: portSubscribe(bus.port1) }),
   )
 
   let gateway: string | undefined
@@ -69,8 +81,8 @@ export async function startAllRoles(life: Lifetime, flags: Values<typeof allRole
   const admin = await startAdmin(life, { ...parts, token, checks, gateway: () => gateway })
 
   const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
-  const proxy = keep(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret }))
+  const proxy = keep(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret, rehearse }))
   gatewayMetrics(registry, proxy.stats)
   gateway = proxy.url
-  return { proxy: proxy.url, admin, store, token, tokenFile: generated?.file }
+  return { proxy: proxy.url, admin, store, token, tokenFile: generated?.file, secretFile }
 }

@@ -1,10 +1,13 @@
 import { once } from 'node:events'
 import { MessageChannel, type MessagePort } from 'node:worker_threads'
+import type { RehearsalOptions } from '../../packages/gateway/writes/rehearsals.js'
 import { type Running, startThread } from '../../packages/thread/thread.js'
 import type { GatewayStats } from '../sidecar/metrics.js'
 import type { SidecarOptions } from '../sidecar/sidecar.js'
 
-export interface ProxyStart extends Omit<SidecarOptions, 'publisher' | 'coordination' | 'keys' | 'log'> {
+export interface ProxyStart
+  extends Omit<SidecarOptions, 'publisher' | 'coordination' | 'turns' | 'rehearsals' | 'keys' | 'log'> {
+  rehearse?: RehearsalOptions
   bus: MessagePort
   stats: MessagePort
   /** The name of the in-process coordination. */

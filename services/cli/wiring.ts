@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify'
 import type { Coordination } from '../../packages/coordination/coordination.js'
-import { redisCoordination } from '../../packages/coordination/redis.js'
+import { type RedisOptions, redisCoordination } from '../../packages/coordination/redis.js'
 import { type Address, listen } from '../../packages/http/listen.js'
 import { UsageError } from '../../packages/model/usage-error.js'
 import type { Keys } from '../../packages/secret/keys.js'
@@ -11,8 +11,12 @@ import type { redisFlags, statusFlags } from './cluster-flags.js'
 import type { commonFlags, liveFlags, replayFlags, Values } from './flags.js'
 import type { Lifetime } from './lifetime.js'
 
+export function redisOptions(flags: Values<typeof redisFlags>): RedisOptions {
+  return { url: flags.redis, prefix: flags.redisPrefix }
+}
+
 export function openRedis({ log, keep }: Lifetime, flags: Values<typeof redisFlags>, keys: Keys): Coordination {
-  return keep(redisCoordination({ url: flags.redis, prefix: flags.redisPrefix }, keys, log))
+  return keep(redisCoordination(redisOptions(flags), keys, log))
 }
 
 /** A store that refuses us stops the start. One that is merely away does not: it is used when it is back. */

@@ -5,6 +5,7 @@ import { isWebSocket } from '../../packages/gateway/observer.js'
 import { hasBody, type Tap } from '../../packages/gateway/tap.js'
 import { endToEnd, headerText, isBodiless } from '../../packages/http/message.js'
 import { type Connections, UNASKED_CONTINUE } from '../../packages/http/pool.js'
+import { isSafeMethod } from '../../packages/model/api-name.js'
 import { type HeaderList, headerValue } from '../../packages/model/headers.js'
 import { originForm } from '../../packages/model/origin.js'
 
@@ -15,6 +16,8 @@ export interface Upstream {
   failed(error: Error): void
 }
 
+const ORPHAN_MS = 60_000
+const noAbortYet = (): void => {}
 const isHost = (name: string): boolean => name === 'host'
 
 /** Sends a request upstream, once, and streams the answer back. `tap` is told if no whole answer came. */
@@ -36,6 +39,8 @@ export function forward(upstream: Upstream, req: IncomingMessage, res: ServerRes
 class Relay implements Dispatcher.DispatchHandler {
   private remaining = Number.NaN
   private wroteBody = false
+  private abort = noAbortYet
+  private orphaned: NodeJS.Timeout | undefined
   private resume: (() => void) | undefined
 
   constructor(
@@ -46,8 +51,18 @@ class Relay implements Dispatcher.DispatchHandler {
   ) {}
 
   onConnect(abort: () => void): void {
-    if (this.res.destroyed) abort()
-    else this.res.on('close', () => this.res.writableEnded || abort())
+    this.abort = abort
+    if (this.res.destroyed) this.clientLeft()
+    else this.res.on('close', () => this.res.writableEnded || this.clientLeft())
+  }
+
+  /** Without a proxy, a write that was sent in full would be legacy's to finish, so it is not cut off. */
+  private clientLeft(): void {
+    const { req, res, abort } = this
+    const isWhole = req.complete && (req.readableEnded || !req.destroyed || !hasBody(req))
+    if (isWhole && !res.headersSent && !isSafeMethod(req.method as string))
+      this.orphaned = setTimeout(abort, ORPHAN_MS).unref()
+    else abort()
   }
 
   onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
@@ -56,6 +71,11 @@ class Relay implements Dispatcher.DispatchHandler {
     if (status < 200) {
       if (status !== UNASKED_CONTINUE && req.httpVersion === '1.1') res.socket?.write(head(status, headers), 'latin1')
       return true
+    }
+    if (this.orphaned) {
+      clearTimeout(this.orphaned)
+      this.abort()
+      return false
     }
     this.resume = resume
     this.remaining = Number(headerValue(headers, 'content-length'))

@@ -50,7 +50,9 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
 
   function handle(req: IncomingMessage, res: ServerResponse): void {
     if (draining) res.shouldKeepAlive = false
-    forward(upstream, req, res, observer.observe(req, res))
+    const capture = observer.observe(req, res)
+    if (capture?.held) void capture.held.then(() => forward(upstream, req, res, capture.tap))
+    else forward(upstream, req, res, capture?.tap)
   }
 
   const server = createServer(

@@ -12,17 +12,17 @@ import { readPlainExchange } from '../../packages/traffic/plain.js'
 import { openRecord } from '../../packages/traffic/record.js'
 import { UnreadableError } from '../../packages/traffic/unreadable.js'
 
-/** A read that is to be replayed. */
-export interface Read {
+/** A read that is to be replayed, or a write that was rehearsed. */
+export interface Captured {
   api: Api
   exchange: Exchange
   /** Where the gateway found legacy. */
   legacy?: Origin
 }
 
-/** What one record of the bus holds: outcomes that are already decided, and reads to replay. */
+/** What one record of the bus holds: outcomes that are already decided, and exchanges to verify. */
 export interface Intake extends Entry {
-  reads: Read[]
+  captured: Captured[]
 }
 
 /** `verifiers` is how many processes share the rate limits of a plain topic, where no gateway applied them. */
@@ -35,7 +35,7 @@ export async function takeIn(delivery: Delivery, keys: Keys, directory: Director
     return {
       position,
       outcomes: [],
-      reads: [],
+      captured: [],
       unreadable: error instanceof UnreadableError ? error.message : 'malformed',
     }
   }
@@ -49,7 +49,7 @@ async function sealed(value: Buffer, keys: Keys, directory: Directory): Promise<
     outcomes: skips.map(({ api, reason, count }): Outcome => {
       return { api: directory.named(api), at, verdict: 'skipped', reason, count }
     }),
-    reads: exchanges.map(({ api, exchange }) => ({ api: directory.named(api), exchange, legacy })),
+    captured: exchanges.map(({ api, exchange }) => ({ api: directory.named(api), exchange, legacy })),
   }
 }
 
@@ -58,9 +58,9 @@ function plain(value: Buffer, keys: Keys, directory: Directory, verifiers: numbe
   // A clock that runs ahead must not use up the rate of the future.
   exchange.at = Math.min(exchange.at, Date.now())
   const { request, response, at } = exchange
-  if (isReplayMark(keys, headerValue(request.headers, REPLAY_HEADER))) return { outcomes: [], reads: [] }
+  if (isReplayMark(keys, headerValue(request.headers, REPLAY_HEADER))) return { outcomes: [], captured: [] }
   const api = directory.settle(request, response.status)
   const reason = whyNotAdmitted(directory, api, request, at, verifiers)
-  if (reason) return { outcomes: [{ api, at, verdict: 'skipped', reason, count: 1 }], reads: [] }
-  return { outcomes: [], reads: [{ api, exchange }] }
+  if (reason) return { outcomes: [{ api, at, verdict: 'skipped', reason, count: 1 }], captured: [] }
+  return { outcomes: [], captured: [{ api, exchange }] }
 }

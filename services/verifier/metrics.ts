@@ -2,15 +2,21 @@ import { Gauge, Histogram, type Registry } from 'prom-client'
 import { LATENCY_BOUNDS_MS } from '../../packages/model/latency.js'
 
 export interface VerifierMetrics {
-  inFlight: Gauge
   lag: Gauge
   replay: Histogram
 }
 
-export function verifierMetrics(registry: Registry): VerifierMetrics {
+export function verifierMetrics(registry: Registry, inFlight: () => number): VerifierMetrics {
   const registers = [registry]
+  new Gauge({
+    name: 'understudy_verifier_in_flight',
+    help: 'Replays awaiting the candidate',
+    registers,
+    collect() {
+      this.set(inFlight())
+    },
+  })
   return {
-    inFlight: new Gauge({ name: 'understudy_verifier_in_flight', help: 'Replays awaiting the candidate', registers }),
     lag: new Gauge({
       name: 'understudy_verifier_lag_seconds',
       help: 'The age of the last exchange when it was taken off the bus',

@@ -1,4 +1,5 @@
 import { switchedOff } from '../../packages/model/admission.js'
+import { createBackoff } from '../../packages/model/backoff.js'
 import type { Directory } from '../../packages/model/directory.js'
 import { mayBeDisguisedWrite } from '../../packages/model/disguise.js'
 import type { Origin } from '../../packages/model/origin.js'
@@ -7,10 +8,9 @@ import type { Reason, Verdict } from '../../packages/model/verdict.js'
 import type { Answer, Client } from '../../packages/replay/client.js'
 import { contextOf, type JudgeOf } from '../../packages/replay/judge.js'
 import { replayOf } from '../../packages/replay/request.js'
-import { createBackoff } from './backoff.js'
 import type { Page } from './books.js'
-import { createSampler, exampleQuota, keepExample } from './examples.js'
-import type { Read } from './intake.js'
+import { exampleQuota, keepExample, type Sampler } from './examples.js'
+import type { Captured } from './intake.js'
 import type { Retries } from './retry.js'
 
 /** The answers of an overloaded server, or of the proxy in front of a dead one. */
@@ -24,15 +24,15 @@ export interface ReadVerifierOptions {
   judgeOf: JudgeOf
   mark(): string
   retries: Retries
+  sampler: Sampler
   answered(answer: Answer): void
 }
 
 /** Replays a read and compares the answers. It adds exactly one outcome to the page. */
-export function createReadVerifier(options: ReadVerifierOptions): (read: Read, page: Page) => Promise<void> {
-  const { candidate, maxAgeMs, judgeOf, retries } = options
+export function createReadVerifier(options: ReadVerifierOptions): (read: Captured, page: Page) => Promise<void> {
+  const { candidate, maxAgeMs, judgeOf, retries, sampler } = options
   const backoff = createBackoff()
   const wantsExample = exampleQuota()
-  const sampler = createSampler()
 
   return async ({ api: { name }, exchange, legacy = options.legacy }, page) => {
     // The settings may have changed since the gateway captured this.

@@ -13,12 +13,18 @@ import { replayMarker } from '../../packages/secret/replay-mark.js'
 import type { Relay } from '../../packages/store/relay.js'
 import type { Store } from '../../packages/store/store.js'
 import { openBooks, type Page } from './books.js'
-import { type Read, takeIn } from './intake.js'
+import { createSampler } from './examples.js'
+import { haltRehearsals } from './halt.js'
+import { type Captured, takeIn } from './intake.js'
 import { verifierMetrics } from './metrics.js'
 import { createReadVerifier } from './read-verifier.js'
 import { createRetries } from './retry.js'
+import { createWriteVerifier, type WriteVerifierOptions } from './write-verifier.js'
 
-export interface VerifierOptions {
+const MAX_WRITES = 200
+const PRUNE_MS = 60_000
+
+export interface VerifierOptions extends Pick<WriteVerifierOptions, 'database' | 'predictions' | 'turns'> {
   subscribe: Subscribe
   store: Store
   relay: Relay
@@ -47,7 +53,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const { keys, log, concurrency } = options
   const candidate = createClient(options.candidate, options.timeoutMs)
   const legacy = options.legacy && createClient(options.legacy, options.timeoutMs)
-  const metrics = verifierMetrics(options.registry)
+  const metrics = verifierMetrics(options.registry, () => inFlight.reads)
   const books = openBooks(options.store, log)
   const verifiers = countPeers(options.coordination, 'verifiers')
   const mayLog = rateLimiter()
@@ -61,6 +67,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
     directory: () => directory as Directory,
     judgeOf: judges(keys.mask),
     mark: replayMarker(keys),
+    sampler: createSampler(),
   }
   const retries = createRetries({ ...options, ...shared, books, legacy, perSecond: options.retriesPerSecond })
   const verifyRead = createReadVerifier({
@@ -70,41 +77,52 @@ export function startVerifier(options: VerifierOptions): Verifier {
     answered: ({ latencyMs }) => metrics.replay.observe(latencyMs / 1000),
   })
 
-  let inFlight = 0
+  const verifyWrite = createWriteVerifier({
+    ...options,
+    ...shared,
+    candidate: options.candidate,
+    halt: (api) => haltRehearsals(options, api, () => closing),
+  })
+  const pruner = setInterval(() => options.database?.pruneJournal().catch(() => {}), PRUNE_MS)
+
+  // A write mostly waits, for a late commit, and must not queue behind replays while it holds the turn.
+  const inFlight = { reads: 0, writes: 0 }
   let wake: (() => void) | undefined
   const nextFinish = (): Promise<void> =>
     new Promise((resolve) => {
       wake = resolve
     })
 
-  async function verify(read: Read, page: Page): Promise<void> {
-    metrics.inFlight.set(++inFlight)
+  async function verify(captured: Captured, kind: keyof typeof inFlight, page: Page): Promise<void> {
+    inFlight[kind]++
     page.expect()
     try {
-      await verifyRead(read, page)
+      await (kind === 'reads' ? verifyRead : verifyWrite)(captured, page)
     } catch (error) {
       // A message can quote a captured value; the frames below it cannot.
       const frames = (error as Error).stack?.split('\n').filter((line) => line.startsWith('    at '))
       if (mayLog(Date.now(), 0.2)) log.error({ error: (error as Error).name, frames }, 'A comparison failed')
-      page.add({ api: read.api, at: read.exchange.at, verdict: 'error', reason: 'internal', count: 1 })
+      page.add({ api: captured.api, at: captured.exchange.at, verdict: 'error', reason: 'internal', count: 1 })
     }
     page.done()
-    metrics.inFlight.set(--inFlight)
+    inFlight[kind]--
     wake?.()
   }
 
   async function accept(delivery: Delivery): Promise<void> {
     await books.room()
-    const { outcomes, reads, ...entry } = await takeIn(delivery, keys, shared.directory(), verifiers.count())
+    const { outcomes, captured, ...entry } = await takeIn(delivery, keys, shared.directory(), verifiers.count())
     if (entry.unreadable && mayLog(Date.now(), 0.2)) {
       log.warn({ cause: entry.unreadable, position: entry.position }, 'A record is unreadable')
     }
-    if (reads[0]) metrics.lag.set((Date.now() - reads[0].exchange.at) / 1000)
+    if (captured[0]) metrics.lag.set((Date.now() - captured[0].exchange.at) / 1000)
     const page = books.open(entry, delivery.acknowledge)
     for (const outcome of outcomes) page.add(outcome)
-    for (const read of reads) {
-      while (inFlight >= concurrency) await nextFinish()
-      void verify(read, page)
+    // A write is the last of its batch.
+    for (const each of captured.at(-1)?.exchange.trial ? captured.reverse() : captured) {
+      const kind = each.exchange.trial ? 'writes' : 'reads'
+      while (inFlight[kind] >= (kind === 'reads' ? concurrency : MAX_WRITES)) await nextFinish()
+      void verify(each, kind, page)
     }
     page.done()
   }
@@ -122,9 +140,10 @@ export function startVerifier(options: VerifierOptions): Verifier {
     async close() {
       closing = true
       verifiers.close()
+      clearInterval(pruner)
       books.beginClosing()
       await subscription?.stop()
-      while (inFlight > 0) await nextFinish()
+      while (inFlight.reads + inFlight.writes > 0) await nextFinish()
       await retries.stop()
       await books.close()
       await Promise.all([subscription?.close(), candidate.close(), legacy?.close()])

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { OutgoingRecord } from '../../packages/bus/bus.js'
 import { localCoordination } from '../../packages/coordination/in-process.js'
+import { localTurns } from '../../packages/coordination/local-turns.js'
 import { configSchema } from '../../packages/model/settings.js'
 import { SETTINGS_TOPIC, snapshotOf } from '../../packages/model/snapshot.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
@@ -15,6 +16,7 @@ export const keys = deriveKeys(SECRET)
 export async function gatewayParts(config: object = {}) {
   const coordination = localCoordination(randomUUID())
   await coordination.broadcast(SETTINGS_TOPIC, snapshotOf(configSchema.parse(config), true))
+  const turns = localTurns(randomUUID())
   const batches: Batch[] = []
   const bus = {
     batches,
@@ -32,7 +34,10 @@ export async function gatewayParts(config: object = {}) {
       await bus.gate(record)
       batches.push(await openRecord(keys, record.value))
     },
-    close: () => coordination.close(),
+    close() {
+      turns.close()
+      return coordination.close()
+    },
   }
-  return { bus, publisher: bus, coordination, keys, log: recordingLog() }
+  return { bus, publisher: bus, coordination, turns, keys, log: recordingLog() }
 }

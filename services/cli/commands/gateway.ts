@@ -1,18 +1,25 @@
 import { Command } from 'commander'
 import { kafkaPublisher } from '../../../packages/bus/kafka.js'
+import { redisTurns } from '../../../packages/coordination/redis-turns.js'
+import { rehearsalsOf } from '../../../packages/gateway/writes/rehearsals.js'
+import { parseOrigin } from '../../../packages/model/origin.js'
 import { gatewayMetrics } from '../../sidecar/metrics.js'
 import { startSidecar } from '../../sidecar/sidecar.js'
 import { kafkaFlags, kafkaOptions, redisFlags, statusFlags } from '../cluster-flags.js'
-import { addFlags, commonFlags, legacyFlags, proxyFlags } from '../flags.js'
+import { addFlags, commonFlags, legacyFlags, optional, proxyFlags, toggle } from '../flags.js'
 import { runUntilStopped } from '../lifetime.js'
 import { keysFromEnvironment } from '../secrets.js'
-import { openRedis, serveStatus } from '../wiring.js'
+import { openRedis, redisOptions, serveStatus } from '../wiring.js'
+import { rehearsalFlags, rehearsalOptions } from '../write-flags.js'
 
 export default function gatewayCommand(): Command {
   const command = new Command('gateway').description('proxy clients to legacy, and publish the exchanges to Kafka')
   const parse = addFlags(command, {
     ...legacyFlags,
     ...proxyFlags,
+    rehearse: toggle('rehearse the writes of APIs in the mode write; for development and staging'),
+    candidate: optional('URL', 'the system that rehearses them', parseOrigin),
+    ...rehearsalFlags,
     ...kafkaFlags,
     ...redisFlags,
     ...statusFlags,
@@ -21,13 +28,18 @@ export default function gatewayCommand(): Command {
   return command.action(async () => {
     const flags = parse()
     const kafka = kafkaOptions(flags)
+    const rehearse = flags.rehearse ? rehearsalOptions(flags) : undefined
     const keys = keysFromEnvironment()
     await runUntilStopped(flags.logLevel, async (life) => {
       const { log, registry, keep } = life
       const coordination = openRedis(life, flags, keys)
       const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
       const publisher = kafkaPublisher(kafka, log)
-      const sidecar = keep(await startSidecar({ ...flags, ...limits, publisher, coordination, keys, log }))
+      const writes = {
+        turns: keep(redisTurns(redisOptions(flags), log)),
+        rehearsals: rehearse && rehearsalsOf(rehearse, keys),
+      }
+      const sidecar = keep(await startSidecar({ ...flags, ...limits, ...writes, publisher, coordination, keys, log }))
       gatewayMetrics(registry, sidecar.stats)
       // Clients are served with Kafka and Redis away, so neither may take a gateway out of its load balancer.
       const status = await serveStatus(life, flags, () => ({}))

@@ -9,12 +9,14 @@ export default function serveCommand(): Command {
   return command.action(async () => {
     const flags = parse()
     await runUntilStopped(flags.logLevel, async (life) => {
-      const { proxy, admin, tokenFile } = await startAllRoles(life, flags)
+      const { proxy, admin, tokenFile, secretFile } = await startAllRoles(life, flags)
       life.log.info({ proxy, admin }, 'Understudy is up')
       // Standard output is often a log too, so the token stays in its file.
       console.log(`Send clients to  ${proxy}`)
       console.log(`Admin API        ${admin}/api`)
       console.log(`Admin token      ${tokenFile ? `in the file ${tokenFile}` : 'from UNDERSTUDY_ADMIN_TOKEN'}`)
+      if (flags.database && secretFile)
+        console.log(`For rehearsals, give the candidate UNDERSTUDY_SECRET from the file ${secretFile}`)
     })
   })
 }

@@ -1,5 +1,8 @@
 import { Command } from 'commander'
 import { kafkaSubscribe } from '../../../packages/bus/kafka.js'
+import { redisPredictions } from '../../../packages/coordination/redis-predictions.js'
+import { redisTurns } from '../../../packages/coordination/redis-turns.js'
+import { openSharedDatabase } from '../../../packages/journal/index.js'
 import { parseOrigin } from '../../../packages/model/origin.js'
 import { UsageError } from '../../../packages/model/usage-error.js'
 import { relaySettings } from '../../../packages/store/relay.js'
@@ -8,7 +11,8 @@ import { kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags, topicNam
 import { addFlags, commonFlags, legacyFlags, liveFlags, optional, replayFlags, required } from '../flags.js'
 import { runUntilStopped } from '../lifetime.js'
 import { keysFromEnvironment } from '../secrets.js'
-import { openRedis, reachStore, serveStatus, verifierLimits } from '../wiring.js'
+import { openRedis, reachStore, redisOptions, serveStatus, verifierLimits } from '../wiring.js'
+import { databaseFlags } from '../write-flags.js'
 
 export default function verifierCommand(): Command {
   const command = new Command('verifier').description(
@@ -19,6 +23,7 @@ export default function verifierCommand(): Command {
     ...legacyFlags,
     legacy: optional('URL', 'the system in service, which only retries ask', parseOrigin),
     ...liveFlags,
+    ...databaseFlags,
     ...kafkaFlags,
     kafkaGroup: required('NAME', 'the consumer group', topicName, 'understudy'),
     plainTopic: optional('NAME', 'also read JSON exchanges that your own gateway publishes here', topicName),
@@ -38,7 +43,12 @@ export default function verifierCommand(): Command {
       const coordination = openRedis(life, flags, keys)
       const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: false }))
       const parts = { subscribe: kafkaSubscribe(kafka, log), store, relay, coordination, keys, log, registry }
-      const verifier = keep(startVerifier({ ...flags, ...verifierLimits(flags), ...parts }))
+      const writes = {
+        turns: keep(redisTurns(redisOptions(flags), log)),
+        predictions: flags.database ? keep(redisPredictions(redisOptions(flags), log)) : undefined,
+        database: flags.database ? keep(openSharedDatabase(flags.database)) : undefined,
+      }
+      const verifier = keep(startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes }))
       const status = await serveStatus(life, flags, () => ({ store: relay.storeReady(), kafka: verifier.ready() }))
       log.info({ status }, 'The verifier is up')
     })

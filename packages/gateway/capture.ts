@@ -1,0 +1,121 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { NO_BYTES } from '../http/message.js'
+import { whyNotAdmitted } from '../model/admission.js'
+import type { Api, Directory } from '../model/directory.js'
+import type { Exchange, Observation } from '../model/exchange.js'
+import type { RequestHead } from '../model/router.js'
+import type { SkipReason } from '../model/verdict.js'
+import { writeTrial } from '../traffic/trial.js'
+import type { Outbox } from './outbox.js'
+import { Tap, type TapLimits, type TapListener } from './tap.js'
+import type { OpenTrial, WriteGate } from './writes/gate.js'
+
+/** A rehearsal needs the whole request, and legacy sees none of it until then. */
+const BODY_WAIT_MS = 1000
+
+/** What the captures of one gateway share. */
+export interface Surroundings {
+  outbox: Outbox
+  limits: TapLimits
+  gate: WriteGate
+  gateways(): number
+  /** Writes in their settle time. */
+  settling: Set<Promise<void>>
+}
+
+/** Whether to capture a request; if not, it is counted. */
+export function admit({ outbox, gateways }: Surroundings, directory: Directory, api: Api, head: RequestHead): boolean {
+  const reason = whyNotAdmitted(directory, api, head, Date.now(), gateways())
+  if (reason) outbox.skip(api.name, reason)
+  return !reason
+}
+
+/** One request on its way to becoming an exchange, or a skip. */
+export class Capture implements TapListener {
+  readonly tap: Tap
+  /** For a write: resolves when the request may go on to legacy. */
+  held: Promise<void> | undefined
+  private trial: OpenTrial | undefined
+  private counted = false
+
+  /** `api` has admitted the request, or is undefined if only the body or the answer can tell which it is. */
+  constructor(
+    private readonly surroundings: Surroundings,
+    private readonly directory: Directory,
+    private api: Api | undefined,
+    private readonly head: RequestHead,
+    private readonly route: string | undefined,
+    req: IncomingMessage,
+    private readonly res: ServerResponse,
+  ) {
+    this.tap = new Tap(req, res, surroundings.limits, this)
+  }
+
+  captured(body: Buffer, response: Observation, latencyMs: number): void {
+    const { surroundings, directory, head, trial } = this
+    const request = { method: head.method, url: head.url, headers: head.headers, body }
+    const api = this.api ?? directory.settle(request, response.status, this.route)
+    if (!this.api && !admit(surroundings, directory, api, request)) return
+    const exchange: Exchange = { at: Date.now(), latencyMs, request, response }
+    if (trial) this.settle(api, exchange, trial)
+    else surroundings.outbox.add(api.name, exchange)
+  }
+
+  private settle(api: Api, exchange: Exchange, trial: OpenTrial): void {
+    const { surroundings } = this
+    // The application may reuse its buffer during the settle time.
+    exchange.response.body = Buffer.from(exchange.response.body)
+    const settling = trial.close().then((completed) => {
+      surroundings.outbox.add(api.name, { ...exchange, trial: writeTrial(completed) })
+      surroundings.settling.delete(settling)
+    })
+    surroundings.settling.add(settling)
+  }
+
+  missed(reason: SkipReason, body: Buffer | undefined): void {
+    this.trial?.abandon()
+    if (this.counted) return
+    const status = this.res.headersSent ? this.res.statusCode : 502
+    const api = this.api ?? this.directory.settle({ ...this.head, body }, status, this.route)
+    this.surroundings.outbox.skip(api.name, reason)
+  }
+
+  /** Holds the request back until it has been rehearsed, if it is a write that is to be verified. */
+  hold(): void {
+    this.held = this.tap.hold(BODY_WAIT_MS, async (body) => {
+      if (body) await this.rehearse(body)
+      else this.tap.finish('aborted')
+      if (!this.trial && this.api?.settings.mode !== 'read') this.surroundings.gate.letThrough(this.api, this.res)
+    })
+  }
+
+  private async rehearse(body: Buffer): Promise<void> {
+    const { surroundings, directory } = this
+    const request = { ...this.head, body }
+    if (!this.api) {
+      this.api = directory.find(request, this.route)
+      if (this.api && !admit(surroundings, directory, this.api, request)) return this.drop()
+    }
+    const { api } = this
+    if (api?.settings.mode !== 'write') return
+    const result = await surroundings.gate.rehearse(directory, api, request)
+    if ('close' in result) {
+      this.trial = result
+      return
+    }
+    const blank = { headers: [], body: NO_BYTES }
+    const exchange = {
+      at: Date.now(),
+      request: { ...blank, method: request.method, url: '/' },
+      response: { ...blank, status: 0 },
+    }
+    surroundings.outbox.add(api.name, { ...exchange, trial: writeTrial(result) })
+    this.drop()
+  }
+
+  /** Stops capturing a request that has been counted. */
+  private drop(): void {
+    this.counted = true
+    this.tap.finish('aborted')
+  }
+}

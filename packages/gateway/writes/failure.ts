@@ -1,0 +1,33 @@
+import type { StopReason } from '../../model/prediction.js'
+import type { Failure } from '../../replay/client.js'
+import type { RehearsalReply, Rehearsed } from '../../secret/rehearsal-reply.js'
+import type { FailedTrial } from '../../traffic/trial.js'
+
+const STOPS: Record<StopReason, Omit<FailedTrial, 'detail'>> = {
+  deadline: { verdict: 'error', reason: 'timeout' },
+  committed: { verdict: 'error', reason: 'committed' },
+  'handler-failed': { verdict: 'error', reason: 'rehearsal-failed' },
+  'database-failed': { verdict: 'error', reason: 'rehearsal-failed' },
+  rival: { verdict: 'inconclusive', reason: 'rival' },
+  'too-large': { verdict: 'skipped', reason: 'too-large' },
+  'unsafe-statement': { verdict: 'skipped', reason: 'unsafe-statement' },
+  'unsafe-database': { verdict: 'skipped', reason: 'unsafe-database' },
+  'procedure-commits': { verdict: 'skipped', reason: 'procedure-commits' },
+  unsupported: { verdict: 'skipped', reason: 'unsupported' },
+  'second-database': { verdict: 'skipped', reason: 'other-database' },
+  'network-write': { verdict: 'skipped', reason: 'network-write' },
+}
+
+/** The verdict of a write whose rehearsal gave no prediction. */
+export function failureOf(result: Failure | Exclude<RehearsalReply, Rehearsed>): FailedTrial {
+  if (typeof result === 'string') return { verdict: result === 'too-large' ? 'skipped' : 'error', reason: result }
+  if (result.outcome === 'stopped') return { ...STOPS[result.stop.reason], detail: result.stop.detail }
+  const { reason } = result
+  if (reason === 'too-large') return { verdict: 'skipped', reason }
+  if (reason === 'no-library' || reason === 'wrong-secret') return { verdict: 'error', reason }
+  return {
+    verdict: 'error',
+    reason: 'rehearsal-failed',
+    detail: `the candidate found the request ${reason}; check its clock`,
+  }
+}

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Origin } from '../../model/origin.js'
+import { createClient } from '../../replay/client.js'
+import type { Keys } from '../../secret/keys.js'
+import { readRehearsalReply } from '../../secret/rehearsal-reply.js'
+import { rehearsalRequest } from '../../secret/rehearsal-request.js'
+import type { Stage } from './stage.js'
+
+/** For the answer to travel, after the candidate's own deadline. */
+const GRACE_MS = 100
+/** A database notices within this time that a candidate has died, and rolls back. */
+const ROLLBACK_MS = 25
+
+/** A candidate that has the write-verifier library. */
+export function libraryStage(candidate: Origin, keys: Keys, budgetMs: number): Stage {
+  const client = createClient(candidate, budgetMs + GRACE_MS)
+  return {
+    candidate,
+    async rehearse(request, terms) {
+      const { id, headers, ...order } = rehearsalRequest(
+        keys,
+        { ...request, url: candidate.basePath + request.url },
+        terms,
+      )
+      const answer = await client.ask({ ...order, headers: Object.entries(headers).flat() })
+      if (typeof answer !== 'string') return { id, reply: readRehearsalReply(keys, id, answer) }
+      if (answer === 'unreachable') await sleep(ROLLBACK_MS)
+      return answer
+    },
+    close: client.close,
+  }
+}

@@ -1,0 +1,53 @@
+import type { Observation } from '../model/exchange.js'
+import type { OutboundCall, Span } from '../model/prediction.js'
+import type { Reason } from '../model/verdict.js'
+import { joinHead, splitHead } from '../secret/rehearsal-request.js'
+
+/** A rehearsal that gave no prediction. */
+export interface FailedTrial {
+  verdict: 'error' | 'inconclusive' | 'skipped'
+  reason: Reason
+  /** For the log. It never holds a captured value. */
+  detail?: string
+}
+
+/** A rehearsal, and the window in which legacy then had the request. It travels with the exchange. */
+export interface CompletedTrial {
+  /** Names the prediction. */
+  id: string
+  response: Observation
+  outbound: OutboundCall[]
+  /** Absent if the prediction is in Redis. */
+  sealedPrediction?: Buffer
+  /** By the candidate's clock. */
+  candidateRun: Span
+  /** From the request's release to the end of the settle time, by the gateway's clock. */
+  legacyRun: Span
+  /** From asking for the rehearsal to legacy's answer. */
+  answeredMs: number
+  /** From the rehearsal's end to the end of the settle time. */
+  windowMs: number
+  /** When the settle time ended, by the clock of the turns. Absent if they could not be reached. */
+  closedAt?: number
+  /** Another write was, or may have been, let through during the turn. */
+  overlapped: boolean
+  /** The turn that the verifier is to release once it has read the database. */
+  turn?: string
+}
+
+export type Trial = FailedTrial | CompletedTrial
+
+export function writeTrial(trial: Trial): Buffer {
+  if ('verdict' in trial) return joinHead(trial)
+  const { response, sealedPrediction = Buffer.alloc(0), ...rest } = trial
+  const { body, ...head } = response
+  return joinHead({ ...rest, response: head, bodyBytes: body.length }, body, sealedPrediction)
+}
+
+export function readTrial(bytes: Buffer): Trial {
+  const [head, rest] = splitHead<FailedTrial | (CompletedTrial & { bodyBytes: number })>(bytes)
+  if ('verdict' in head) return head
+  const { bodyBytes, response, ...trial } = head
+  const sealedPrediction = rest.length > bodyBytes ? rest.subarray(bodyBytes) : undefined
+  return { ...trial, response: { ...response, body: rest.subarray(0, bodyBytes) }, sealedPrediction }
+}
