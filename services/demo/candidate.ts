@@ -1,18 +1,20 @@
 import { randomUUID } from 'node:crypto'
 import Fastify, { type FastifyInstance } from 'fastify'
-import type pg from 'pg'
-import { type Account, type Holding, inTransaction, type Order } from './database.js'
+import pg from 'pg'
+import { writeVerifier } from '../../packages/write-verifier/index.js'
+import { type Account, type Holding, inTransaction, type Order, type Payment } from './database.js'
 
 type ById = { Params: { id: string } }
+type Ticket = { account: number; symbol: string; quantity: number }
 
 // Planted bug: legacy rounds to the nearest unit.
 const feeOn = (amount: number): number => Math.floor((amount * 15) / 100_000)
 
 /** The rewrite, with its planted bugs. It also orders keys and holdings differently, and does not compress. */
-export function candidateLedger(pool: pg.Pool): FastifyInstance {
-  const app = Fastify()
+export function candidateLedger(pool: pg.Pool, secret: string): FastifyInstance {
+  const app = Fastify().register(writeVerifier({ pg, secret }).plugin)
   const rows = <Row extends object>(sql: string, value: unknown): Promise<Row[]> =>
-    inTransaction(pool, (query) => query<Row>(sql, [value]))
+    pool.query(sql, [value]).then((result) => result.rows)
   async function one<Row extends object>(sql: string, value: unknown): Promise<Row> {
     const [row] = await rows<Row>(sql, value)
     if (!row) throw new RangeError('not found')
@@ -74,6 +76,47 @@ export function candidateLedger(pool: pg.Pool): FastifyInstance {
       body.maxPrice,
     ),
   }))
+
+  function order(side: string, { account, symbol, quantity }: Ticket): Promise<object> {
+    return inTransaction(pool, async (query) => {
+      const [{ price }] = (await query('select price from instruments where symbol = $1', [symbol])) as [Holding]
+      const [placed] = await query(
+        'insert into orders (side, symbol, account_id, quantity, price, fee) values ($1, $2, $3, $4, $5, $6) returning id',
+        [side, symbol, account, quantity, price, side === 'buy' ? feeOn(price * quantity) : 0],
+      )
+      return { ...placed, ...envelope() }
+    })
+  }
+
+  function book(kind: string, accounts: number[], amounts: number[]): Promise<object> {
+    return inTransaction(pool, async (query) => {
+      const [{ id, reference, made_at }] = (await query('insert into payments (kind) values ($1) returning *', [
+        kind,
+      ])) as [Payment]
+      const LEGS = 'unnest($1::int[], $2::bigint[]) as leg (account, amount)'
+      await query(`insert into entries (account_id, amount, payment_id) select *, $3::bigint from ${LEGS}`, [
+        accounts,
+        amounts,
+        id,
+      ])
+      await query(`update accounts set cash = cash + amount from ${LEGS} where id = account and amount <> 0`, [
+        accounts,
+        amounts,
+      ])
+      return { id: Number(id), madeAt: made_at, reference, ...envelope() }
+    })
+  }
+
+  app.post<{ Body: Ticket }>('/orders/buy', ({ body }) => order('buy', body))
+  // Planted bug: the shares on sale are not reserved.
+  app.post<{ Body: Ticket }>('/orders/sell', ({ body }) => order('sell', body))
+  app.post<{ Body: { account: number; amount: number } }>('/deposits', ({ body }) =>
+    book('deposit', [body.account], [body.amount]),
+  )
+  // Planted bug: a transfer is free, yet it gets an entry for its charge.
+  app.post<{ Body: { from: number; to: number; amount: number } }>('/transfers', ({ body: { from, to, amount } }) =>
+    book('transfer', [from, to, from], [-amount, amount, 0]),
+  )
 
   return app
 }

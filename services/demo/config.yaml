@@ -9,3 +9,7 @@ apis:
   # $.body.quoteId has no rule yet. The console suggests one.
   - name: GET /quotes/:symbol
   - { name: POST /instruments/search, mode: read }
+  - { name: POST /orders/buy, mode: write }
+  - { name: POST /orders/sell, mode: write }
+  - { name: POST /deposits, mode: write }
+  - { name: POST /transfers, mode: write }

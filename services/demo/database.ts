@@ -25,7 +25,12 @@ export interface Order extends Holding {
   placed_at: Date
 }
 
-/** The embedded database has one session for all its connections, so both systems query only in transactions. */
+export interface Payment {
+  id: string
+  reference: string
+  made_at: Date
+}
+
 export async function inTransaction<T>(pool: pg.Pool, work: (query: Query) => Promise<T>): Promise<T> {
   const client = await pool.connect()
   try {

@@ -30,17 +30,29 @@ create table orders (
   placed_at timestamptz not null default now()
 );
 create index on orders (account_id);
+create table payments (
+  id bigint generated always as identity primary key,
+  reference uuid not null default gen_random_uuid(),
+  kind text not null,
+  made_at timestamptz not null default now()
+);
+create table entries (
+  id bigint generated always as identity primary key,
+  payment_id bigint not null references payments,
+  account_id int not null references accounts,
+  amount bigint not null
+);
 
 insert into instruments values
   ('ALFA', 'Alfa Steel', 71300), ('BRVO', 'Bravo Foods', 12850), ('CHRL', 'Charlie Chemical', 204500),
   ('DLTA', 'Delta Shipping', 4315), ('ECHO', 'Echo Telecom', 53900), ('FXTR', 'Foxtrot Motors', 187000);
 
--- One account in a hundred is overdrawn.
+-- One account in a hundred is overdrawn. Those past 200 only write, so that no read is replayed on data that moved.
 insert into accounts
 select n, 'holder' || n || '@example.com', '010-5550-' || lpad(n::text, 4, '0'),
   case when n % 4 = 0 then 'USD' else 'KRW' end,
   case when n % 100 = 37 then -1000 * n else 5000000 + 7919 * n end
-from generate_series(1, 200) as n;
+from generate_series(1, 220) as n;
 
 insert into holdings (account_id, symbol, quantity)
 select id, symbol, 100 + (id * 31 + ascii(symbol) * 17) % 400 from accounts, instruments where (id + ascii(symbol)) % 3 > 0;

@@ -3,7 +3,7 @@ import { createServer, type Server } from 'node:http'
 import { text } from 'node:stream/consumers'
 import { gzipSync } from 'node:zlib'
 import type pg from 'pg'
-import { type Account, type Holding, inTransaction, type Order, type Query } from './database.js'
+import { type Account, type Holding, inTransaction, type Order, type Payment, type Query } from './database.js'
 
 interface Call {
   id: string
@@ -22,7 +22,7 @@ const holdingsOf = (query: Query, id: string): Promise<Holding[]> =>
     [id],
   )
 
-const HANDLERS: Record<string, Handler> = {
+const READS: Record<string, Handler> = {
   async 'GET /accounts/:id'(query, { id }) {
     const [account] = await query<Account>('select * from accounts where id = $1', [id])
     return account && stamped({ ...account, cash: Number(account.cash) })
@@ -60,12 +60,62 @@ const HANDLERS: Record<string, Handler> = {
   },
 }
 
+async function placeOrder(query: Query, side: string, body: string): Promise<Order> {
+  const { account, symbol, quantity } = JSON.parse(body)
+  const [{ price }] = (await query('select price from instruments where symbol = $1', [symbol])) as [Holding]
+  const [order] = await query<Order>(
+    'insert into orders (account_id, symbol, side, quantity, price, fee) values ($1, $2, $3, $4, $5, $6) returning *',
+    [account, symbol, side, quantity, price, side === 'buy' ? fee(price * quantity) : 0],
+  )
+  return order as Order
+}
+
+async function pay(query: Query, kind: string, legs: [account: number, amount: number][]): Promise<string> {
+  const [payment] = (await query('insert into payments (kind) values ($1) returning *', [kind])) as [Payment]
+  for (const [account, amount] of legs) {
+    await query('insert into entries (payment_id, account_id, amount) values ($1, $2, $3)', [
+      payment.id,
+      account,
+      amount,
+    ])
+    await query('update accounts set cash = cash + $2 where id = $1', [account, amount])
+  }
+  return stamped({ id: Number(payment.id), reference: payment.reference, madeAt: payment.made_at })
+}
+
+const WRITES: Record<string, Handler> = {
+  async 'POST /orders/buy'(query, { body }) {
+    return stamped({ id: (await placeOrder(query, 'buy', body)).id })
+  },
+  async 'POST /orders/sell'(query, { body }) {
+    const { id, account_id, symbol, quantity } = await placeOrder(query, 'sell', body)
+    await query('update holdings set reserved = reserved + $3 where account_id = $1 and symbol = $2', [
+      account_id,
+      symbol,
+      quantity,
+    ])
+    return stamped({ id })
+  },
+  async 'POST /deposits'(query, { body }) {
+    const { account, amount } = JSON.parse(body)
+    return pay(query, 'deposit', [[account, amount]])
+  },
+  async 'POST /transfers'(query, { body }) {
+    const { from, to, amount } = JSON.parse(body)
+    return pay(query, 'transfer', [
+      [from, -amount],
+      [to, amount],
+    ])
+  },
+}
+
 /** The system in service: plain node:http, hand-made responses, gzip for whoever takes it. */
 export function legacyLedger(pool: pg.Pool): Server {
   return createServer(async (req, res) => {
     const { pathname, searchParams: search } = new URL(req.url ?? '/', 'http://legacy')
     const id = /\/([A-Z]+|\d{1,9})(\/|$)/.exec(pathname)?.[1] ?? ''
-    const handler = HANDLERS[`${req.method} ${id ? pathname.replace(id, ':id') : pathname}`]
+    const route = `${req.method} ${id ? pathname.replace(id, ':id') : pathname}`
+    const handler = READS[route] ?? WRITES[route]
     let status = 200
     let body: string | undefined
     try {

@@ -4,16 +4,18 @@ import { runThread } from '../../packages/thread/thread.js'
 import { candidateLedger } from './candidate.js'
 import { legacyLedger } from './legacy.js'
 
-await runThread(async ({ system, database }: { system: 'legacy' | 'candidate'; database: string }) => {
-  const pool = new pg.Pool({ connectionString: database, max: 4 })
-  const candidate = system === 'candidate' ? candidateLedger(pool) : undefined
-  await candidate?.ready()
-  const server = candidate?.server ?? legacyLedger(pool)
-  return {
-    url: await listen(server, { host: '127.0.0.1', port: 0 }, '--port'),
-    close() {
-      server.close()
-      return pool.end()
-    },
-  }
-})
+await runThread(
+  async ({ system, database, secret }: { system: 'legacy' | 'candidate'; database: string; secret: string }) => {
+    const pool = new pg.Pool({ connectionString: database, max: 4 })
+    const candidate = system === 'candidate' ? candidateLedger(pool, secret) : undefined
+    await candidate?.ready()
+    const server = candidate?.server ?? legacyLedger(pool)
+    return {
+      url: await listen(server, { host: '127.0.0.1', port: 0 }, '--port'),
+      async close() {
+        await (candidate ?? server).close()
+        return pool.end()
+      },
+    }
+  },
+)

@@ -15,15 +15,19 @@ it('the demo reports every planted bug and nothing on the correct APIs', { timeo
     'GET /quotes/:symbol: value at $.body.fee',
     // No bug: a generated id that waits for its rule.
     'GET /quotes/:symbol: value at $.body.quoteId',
+    'POST /orders/buy: value at $.rows.orders[*].fee',
+    'POST /orders/sell: missing at $.rows.holdings[*].reserved',
+    'POST /transfers: extra at $.rows.entries[*]',
   ]
   expect(demo.output.stdout.match(/^\w+ \S+: .* at \S+(?=, \d+ times)/gm).sort()).toEqual(planted)
   expect(demo.output.stdout).toContain('$.body.cash, 2 times')
   const clean = (await admin.apis()).filter(
-    ({ counts: { match, ...others } }) => match >= 200 && !Object.values(others).some(Boolean),
+    ({ counts: { match, ...others } }) => match >= 20 && !Object.values(others).some(Boolean),
   )
   expect(clean.map(({ name }) => name)).toEqual([
     'GET /accounts/:id/holdings',
     'GET /accounts/:id/statement',
+    'POST /deposits',
     'POST /instruments/search',
   ])
   expect(await demo.stop('SIGINT')).toBe(0)

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto'
 import { copyFile, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -11,11 +12,21 @@ import { ACCOUNTS, ledgerTraffic } from '../../demo/traffic.js'
 import { allRolesFlags, startAllRoles } from '../all-roles.js'
 import { addFlags } from '../flags.js'
 import { type Lifetime, runUntilStopped } from '../lifetime.js'
+import { keysFromEnvironment } from '../secrets.js'
 import { summarise } from '../summary.js'
 
-const { legacy: _legacy, candidate: _candidate, config: _config, data: _data, ...demoFlags } = allRolesFlags
+const {
+  legacy: _legacy,
+  candidate: _candidate,
+  config: _config,
+  data: _data,
+  database: _database,
+  ...demoFlags
+} = allRolesFlags
 const VISITORS = 4
+const TRADES = 20
 const IDLE_VISIT_MS = 250
+const IDLE_TRADE_MS = 2000
 
 export default function demoCommand(): Command {
   const command = new Command('demo').description('verify a small ledger against a rewrite with planted bugs')
@@ -28,7 +39,9 @@ export default function demoCommand(): Command {
       life.keep({ close: () => rm(data, { recursive: true, force: true }) })
       const config = join(data, 'understudy.yaml')
       await copyFile(DEMO_CONFIG, config)
-      const ledger = await startLedger(life.keep)
+      process.env.UNDERSTUDY_SECRET ||= randomBytes(24).toString('hex')
+      keysFromEnvironment()
+      const ledger = await startLedger(process.env.UNDERSTUDY_SECRET, life.keep)
       const systems = {
         legacy: parseOrigin(ledger.legacy, 'legacy'),
         candidate: parseOrigin(ledger.candidate, 'candidate'),
@@ -36,6 +49,7 @@ export default function demoCommand(): Command {
       const { proxy, admin, token, tokenFile, store } = await startAllRoles(life, {
         ...flags,
         ...systems,
+        database: ledger.database,
         data,
         config,
       })
@@ -56,21 +70,28 @@ The demo stays up, with light traffic, until Ctrl-C.
 /** Visits every account once, prints what was found, and goes on at an easy pace. */
 async function drive({ keep }: Lifetime, proxy: string, store: Store): Promise<void> {
   const traffic = keep(ledgerTraffic(proxy))
-  let next = 0
+  const next = { visit: 0, trade: 0 }
   let sent = 0
-  async function visitor(): Promise<void> {
-    while (next < ACCOUNTS) {
-      const requests = await traffic.visit(next++)
+  async function repeat(act: keyof typeof next, times: number): Promise<void> {
+    while (next[act] < times) {
+      const requests = await traffic[act](next[act]++)
       sent += requests
     }
   }
-  await Promise.all(Array.from({ length: VISITORS }, visitor))
+  // Verified writes take turns, so one client makes them all.
+  await Promise.all([repeat('trade', TRADES), ...Array.from({ length: VISITORS }, () => repeat('visit', ACCOUNTS))])
   while ((await verdictsIn(store)) < sent) await sleep(100)
   console.log(`\n${sent} requests went through the gateway to legacy, and were verified on the rewrite.\n`)
   console.log((await store.transaction(summarise)).join('\n'))
 
-  const timer = setInterval(() => traffic.visit(next++).catch(() => {}), IDLE_VISIT_MS)
-  keep({ close: () => clearInterval(timer) })
+  const paces = [
+    ['visit', IDLE_VISIT_MS],
+    ['trade', IDLE_TRADE_MS],
+  ] as const
+  for (const [act, ms] of paces) {
+    const timer = setInterval(() => traffic[act](next[act]++).catch(() => {}), ms)
+    keep({ close: () => clearInterval(timer) })
+  }
 }
 
 async function verdictsIn(store: Store): Promise<number> {
