@@ -8,7 +8,8 @@ export const GOR_SEPARATOR: Buffer = Buffer.from('\n🐵🙈🙉')
 export const GOR_HEADER = /^\s*([123]) (\S+) (-?\d{1,19})(?: (-?\d{1,19}))? ?\r?\n/
 /** What may wait for its other half. Past this, the oldest half of it is given up on. */
 const MAX_WAITING_BYTES = 20 * 2 ** 20
-const WAITING_OVERHEAD = 1000
+/** What each is charged beyond its bytes, so that no more than ten thousand wait. */
+const WAITING_OVERHEAD = 2048
 
 interface Half {
   isRequest: boolean
