@@ -107,6 +107,7 @@ export const legacyFlags = {
 
 export const proxyFlags = {
   port: required('PORT', 'where clients connect', port, '8080'),
+  record: optional('FILE', 'also append the captured reads, masked, to this JSON Lines file', text),
   captureLimit: required(
     'MIB',
     'a larger body is proxied and skipped',

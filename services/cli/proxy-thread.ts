@@ -6,18 +6,18 @@ import { runThread } from '../../packages/thread/thread.js'
 import { startSidecar } from '../sidecar/sidecar.js'
 import { createLog } from './lifetime.js'
 import type { ProxyStart } from './proxy.js'
+import { recording } from './recording.js'
 import { keysFromEnvironment } from './secrets.js'
 
-await runThread(async ({ bus, stats, channel, secret, logLevel, rehearse, ...options }: ProxyStart) => {
+await runThread(async ({ bus, stats, channel, secret, logLevel, rehearse, record, ...options }: ProxyStart) => {
   const keys = keysFromEnvironment(secret)
+  const shared = { keys, coordination: localCoordination(channel), log: createLog(logLevel) }
   const sidecar = await startSidecar({
     ...options,
-    publisher: portPublisher(bus),
-    coordination: localCoordination(channel),
+    ...shared,
+    publisher: await recording(portPublisher(bus), record, shared),
     turns: localTurns(channel),
     rehearsals: rehearse && rehearsalsOf(rehearse, keys),
-    keys,
-    log: createLog(logLevel),
   })
   stats.on('message', () => stats.postMessage(sidecar.stats()))
   return sidecar

@@ -7,6 +7,7 @@ import type { SidecarOptions } from '../sidecar/sidecar.js'
 
 export interface ProxyStart
   extends Omit<SidecarOptions, 'publisher' | 'coordination' | 'turns' | 'rehearsals' | 'keys' | 'log'> {
+  record?: string
   rehearse?: RehearsalOptions
   bus: MessagePort
   stats: MessagePort

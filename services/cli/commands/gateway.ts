@@ -8,6 +8,7 @@ import { startSidecar } from '../../sidecar/sidecar.js'
 import { kafkaFlags, kafkaOptions, redisFlags, statusFlags } from '../cluster-flags.js'
 import { addFlags, commonFlags, legacyFlags, optional, proxyFlags, toggle } from '../flags.js'
 import { runUntilStopped } from '../lifetime.js'
+import { recording } from '../recording.js'
 import { keysFromEnvironment } from '../secrets.js'
 import { openRedis, redisOptions, serveStatus } from '../wiring.js'
 import { rehearsalFlags, rehearsalOptions } from '../write-flags.js'
@@ -18,7 +19,7 @@ export default function gatewayCommand(): Command {
     ...legacyFlags,
     ...proxyFlags,
     rehearse: toggle('rehearse the writes of APIs in the mode write; for development and staging'),
-    candidate: optional('URL', 'the system that rehearses them', parseOrigin),
+    candidate: optional('URL', 'the system that rehearses them, and that serves APIs which are cut over', parseOrigin),
     ...rehearsalFlags,
     ...kafkaFlags,
     ...redisFlags,
@@ -34,7 +35,7 @@ export default function gatewayCommand(): Command {
       const { log, registry, keep } = life
       const coordination = openRedis(life, flags, keys)
       const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
-      const publisher = kafkaPublisher(kafka, log)
+      const publisher = await recording(kafkaPublisher(kafka, log), flags.record, { keys, coordination, log })
       const writes = {
         turns: keep(redisTurns(redisOptions(flags), log)),
         rehearsals: rehearse && rehearsalsOf(rehearse, keys),
