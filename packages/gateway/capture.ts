@@ -7,11 +7,9 @@ import type { RequestHead } from '../model/router.js'
 import type { SkipReason } from '../model/verdict.js'
 import { writeTrial } from '../traffic/trial.js'
 import type { Outbox } from './outbox.js'
+import { BODY_WAIT_MS } from './peek.js'
 import { Tap, type TapLimits, type TapListener } from './tap.js'
 import type { OpenTrial, WriteGate } from './writes/gate.js'
-
-/** A rehearsal needs the whole request, and legacy sees none of it until then. */
-const BODY_WAIT_MS = 1000
 
 /** What the captures of one gateway share. */
 export interface Surroundings {
@@ -33,8 +31,6 @@ export function admit({ outbox, gateways }: Surroundings, directory: Directory, 
 /** One request on its way to becoming an exchange, or a skip. */
 export class Capture implements TapListener {
   readonly tap: Tap
-  /** For a write: resolves when the request may go on to legacy. */
-  held: Promise<void> | undefined
   private trial: OpenTrial | undefined
   private counted = false
 
@@ -81,8 +77,8 @@ export class Capture implements TapListener {
   }
 
   /** Holds the request back until it has been rehearsed, if it is a write that is to be verified. */
-  hold(): void {
-    this.held = this.tap.hold(BODY_WAIT_MS, async (body) => {
+  hold(): Promise<void> {
+    return this.tap.hold(BODY_WAIT_MS, async (body) => {
       if (body) await this.rehearse(body)
       else this.tap.finish('aborted')
       if (!this.trial && this.api?.settings.mode !== 'read') this.surroundings.gate.letThrough(this.api, this.res)

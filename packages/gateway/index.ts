@@ -27,6 +27,8 @@ export interface GatewayOptions {
   captureBytes?: number
   /** The most that is held for Kafka; beyond it, requests are skipped. Default: 64 MiB. */
   bufferBytes?: number
+  /** Lets a share of an API's requests be served by the candidate at this URL, in place of the whole app. */
+  cutoverTo?: string
   /** Lets APIs in the mode `write` be rehearsed. For development and staging. */
   rehearse?: {
     /** The URL of the candidate, which has the write-verifier library. */
@@ -63,19 +65,18 @@ const plugin: FastifyPluginAsync<GatewayOptions> = async (app, options) => {
       { ...options.rehearse, candidate: parseOrigin(options.rehearse.candidate, 'rehearse.candidate') },
       keys,
     )
+  const candidate = options.cutoverTo === undefined ? undefined : parseOrigin(options.cutoverTo, 'cutoverTo')
   const redis = { url: options.redis, prefix: options.redisPrefix }
   const coordination = redisCoordination(redis, keys, log)
   const turns = redisTurns(redis, log)
   const publisher = kafkaPublisher(options.kafka, log)
-  const observer = createObserver({ ...options, publisher, coordination, turns, rehearsals, keys, log })
+  const observer = createObserver({ ...options, publisher, coordination, turns, rehearsals, candidate, keys, log })
   const templates = new Map<string | undefined, string | null>()
 
   app.addHook('onRequest', (request, reply, done) => {
     const route = request.routeOptions.url
     if (!templates.has(route)) templates.set(route, templateOf(route))
-    const held = observer.observe(request.raw, reply.raw, templates.get(route) ?? undefined)?.held
-    if (held) void held.then(() => done())
-    else done()
+    observer.observe(request.raw, reply.raw, templates.get(route) ?? undefined, () => done())
   })
   app.addHook('onClose', async () => {
     await observer.close()

@@ -3,16 +3,22 @@ import type { Publisher } from '../bus/bus.js'
 import type { Coordination } from '../coordination/coordination.js'
 import { countPeers } from '../coordination/peers.js'
 import type { Turns } from '../coordination/turns.js'
+import { hasBody, isWebSocket } from '../http/message.js'
 import { catchAllName, isSafeMethod } from '../model/api-name.js'
 import { type Api, createDirectory, type Directory } from '../model/directory.js'
 import { withoutHeaders } from '../model/headers.js'
 import type { Log } from '../model/log.js'
-import { originForm } from '../model/origin.js'
+import { type Origin, originForm } from '../model/origin.js'
+import type { RequestHead } from '../model/router.js'
 import { SETTINGS_TOPIC, type Snapshot } from '../model/snapshot.js'
 import type { Keys } from '../secret/keys.js'
 import { isReplayMark, OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
 import { admit, Capture, type Surroundings } from './capture.js'
+import { serveAndCount } from './cutover/served.js'
+import { cutoverSwitch } from './cutover/switch.js'
 import { createOutbox, type Outbox } from './outbox.js'
+import { peekBody } from './peek.js'
+import type { Tap } from './tap.js'
 import { createWriteGate } from './writes/gate.js'
 import type { Rehearsals } from './writes/rehearsals.js'
 
@@ -28,6 +34,8 @@ export interface ObserverOptions {
   turns: Turns
   /** Without these, no setting can make this gateway rehearse. */
   rehearsals?: Rehearsals
+  /** Without it, no setting can cut an API over. */
+  candidate?: Origin
   keys: Keys
   log: Log
   captureBytes?: number
@@ -36,12 +44,14 @@ export interface ObserverOptions {
   legacy?: string
 }
 
+type ToLegacy = (tap?: Tap) => void
+
 export interface Observer {
   /**
    * Counts a request, and captures it if the settings say so. It takes a client's own `x-understudy-*` headers off
-   * `req`. If the capture that it gives is `held`, the request must wait for that.
+   * `req`. It calls `toLegacy` when the request is to go on, which is never if the candidate has served it.
    */
-  observe(req: IncomingMessage, res: ServerResponse, route?: string): Capture | undefined
+  observe(req: IncomingMessage, res: ServerResponse, route: string | undefined, toLegacy: ToLegacy): void
   /** Resolves when the first settings are here, or after a short wait for them. */
   settled: Promise<void>
   stats(): ReturnType<Outbox['stats']> & { settingsVersion: number | undefined }
@@ -58,33 +68,71 @@ export function createObserver(options: ObserverOptions): Observer {
   const gate = createWriteGate(options.turns, options.rehearsals)
   const surroundings: Surroundings = { outbox, limits, gate, gateways: gateways.count, settling: new Set() }
 
+  const { candidate, rehearsals, log } = options
+  const cutover =
+    candidate &&
+    cutoverSwitch({
+      candidate,
+      rehearsalOnly: rehearsals?.rehearsalOnly,
+      coordination,
+      log,
+      directory: () => directory,
+    })
+
   const settled = new Promise<void>((resolve) => {
     const patience = setTimeout(resolve, FIRST_SETTINGS_MS)
     coordination.watch<Snapshot>(SETTINGS_TOPIC, (snapshot) => {
       directory = createDirectory(snapshot, directory)
+      if (directory.cutovers.size > 0 && !cutover)
+        log.warn({}, 'An API is cut over, but this gateway was given no candidate')
       clearTimeout(patience)
       resolve()
     })
   })
 
-  function observe(req: IncomingMessage, res: ServerResponse, route?: string): Capture | undefined {
+  function observe(req: IncomingMessage, res: ServerResponse, route: string | undefined, toLegacy: ToLegacy): void {
+    const head = headOf(req, route)
+    if (!head || !directory) toLegacy()
+    else if (cutover && directory.cutovers.size > 0 && isToldByBody(directory, head, req, route)) {
+      void peekBody(req, res, limits).then((body) => direct({ ...head, body }, req, res, route, toLegacy))
+    } else direct(head, req, res, route, toLegacy)
+  }
+
+  /** Undefined for a request that needs no more attention: a replay, or one that has now been counted. */
+  function headOf(req: IncomingMessage, route: string | undefined): RequestHead | undefined {
     if (isReplayMark(keys, req.headers[REPLAY_HEADER])) return undefined
     dropOwnHeaders(req)
-    const apis = directory
     const method = req.method as string
-    if (!apis) return void outbox.skip(catchAllName(method), 'no-settings')
+    if (!directory) return void outbox.skip(catchAllName(method), 'no-settings')
     // Fastify's `rewriteUrl` keeps what the client sent in `originalUrl`.
     const url = originForm((req as { originalUrl?: string }).originalUrl ?? (req.url as string))
-    const headers = req.httpVersionMajor > 1 ? asHttp1(req) : req.rawHeaders
-    const head = { method, url, headers }
-    if (isWebSocket(req)) return void outbox.skip(apis.settle(head, 101, route).name, 'stream')
+    const head = { method, url, headers: req.httpVersionMajor > 1 ? asHttp1(req) : req.rawHeaders }
+    return isWebSocket(req) ? void outbox.skip(directory.settle(head, 101, route).name, 'stream') : head
+  }
+
+  function direct(
+    head: RequestHead,
+    req: IncomingMessage,
+    res: ServerResponse,
+    route: string | undefined,
+    toLegacy: ToLegacy,
+  ): void {
+    const apis = directory as Directory
     const known = apis.find(head, route)
-    const mayWrite = apis.verifiesWrites && (known ? isWrite(known, method) : !isSafeMethod(method))
-    if (known && !admit(surroundings, apis, known, head)) return mayWrite ? void gate.letThrough(known, res) : undefined
-    const capture = new Capture(surroundings, apis, known, head, route, req, res)
-    if (mayWrite && (known || apis.needsBody(head))) capture.hold()
-    else if (mayWrite) gate.letThrough(undefined, res)
-    return capture
+    const mayWrite = apis.verifiesWrites && (known ? isWrite(known, head.method) : !isSafeMethod(head.method))
+    if (known && cutover?.takes(known, head, req)) {
+      if (mayWrite) gate.letThrough(known, res)
+      serveAndCount(surroundings, cutover, { directory: apis, api: known, head }, [req, res], toLegacy)
+    } else if (known && !admit(surroundings, apis, known, head)) {
+      if (mayWrite) gate.letThrough(known, res)
+      toLegacy()
+    } else {
+      const capture = new Capture(surroundings, apis, known, head, route, req, res)
+      const held = mayWrite && (known || apis.needsBody(head))
+      if (mayWrite && !held) gate.letThrough(undefined, res)
+      if (held) void capture.hold().then(() => toLegacy(capture.tap))
+      else toLegacy(capture.tap)
+    }
   }
 
   return {
@@ -94,17 +142,25 @@ export function createObserver(options: ObserverOptions): Observer {
     async close() {
       gateways.close()
       await Promise.all(surroundings.settling)
-      await Promise.all([outbox.close(), gate.close()])
+      await Promise.all([outbox.close(), gate.close(), cutover?.close()])
     },
   }
 }
 
-function isWrite({ settings: { mode } }: Api, method: string): boolean {
-  return mode === 'write' || (mode === 'off' && !isSafeMethod(method))
+/** A cutover needs the body to tell which API a request is, or to send a read a second time if it fails. */
+function isToldByBody(
+  directory: Directory,
+  head: RequestHead,
+  req: IncomingMessage,
+  route: string | undefined,
+): boolean {
+  if (!hasBody(req)) return false
+  const api = directory.find(head, route)
+  return api ? api.isRead && api.settings.cutover.share > 0 : directory.needsBody(head)
 }
 
-export function isWebSocket(req: IncomingMessage): boolean {
-  return req.headers.upgrade?.toLowerCase() === 'websocket'
+function isWrite({ settings: { mode } }: Api, method: string): boolean {
+  return mode === 'write' || (mode === 'off' && !isSafeMethod(method))
 }
 
 function isOwnHeader(name: string): boolean {

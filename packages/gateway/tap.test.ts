@@ -21,7 +21,7 @@ async function observed(handler, { before = async (_) => {}, ...options } = {}) 
   const app = Fastify(options)
   app
     .addHook('onRequest', before)
-    .addHook('onRequest', async (request, reply) => void observer.observe(request.raw, reply.raw))
+    .addHook('onRequest', (request, reply, done) => observer.observe(request.raw, reply.raw, undefined, () => done()))
   app.all('/*', handler)
   opened.push(app, observer)
   const url = await app.listen({ host: '127.0.0.1', port: 0 })

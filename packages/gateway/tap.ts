@@ -1,10 +1,8 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http'
-import { isBodiless, joinChunks, NO_BYTES } from '../http/message.js'
+import { hasBody, isBodiless, isEndless, joinChunks, NO_BYTES } from '../http/message.js'
 import type { Observation } from '../model/exchange.js'
-import { type HeaderList, headerValue } from '../model/headers.js'
+import type { HeaderList } from '../model/headers.js'
 import type { SkipReason } from '../model/verdict.js'
-
-const ENDLESS = /^(text\/event-stream|multipart\/x-mixed-replace|application\/grpc)/i
 
 export interface TapLimits {
   /** For each body. */
@@ -18,12 +16,6 @@ export interface TapListener {
   captured(requestBody: Buffer, response: Observation, latencyMs: number): void
   /** `requestBody` is given if all of it had arrived. */
   missed(reason: SkipReason, requestBody: Buffer | undefined): void
-}
-
-export function hasBody({ headers, httpVersionMajor, method }: IncomingMessage): boolean {
-  const length = headers['content-length']
-  if (length !== undefined) return length !== '0'
-  return headers['transfer-encoding'] !== undefined || (httpVersionMajor > 1 && method !== 'GET' && method !== 'HEAD')
 }
 
 const TAP = Symbol('tap')
@@ -68,6 +60,7 @@ export class Tap {
     res.write = write
     res.end = end
     res.on('close', close)
+    if (res.destroyed) this.finish('aborted')
   }
 
   /** Ends the capture; with a reason, gives up on it. */
@@ -112,6 +105,14 @@ export class Tap {
     if (this.res.destroyed) this.closed()
   }
 
+  /** Leaves the request and the response as they were found, so that they can be tapped again. */
+  detach(): void {
+    const { push, ...methods } = this.original
+    this.finish('aborted')
+    this.req.push = push
+    Object.assign(this.res, methods).off('close', close)
+  }
+
   private tapRequest(): void {
     const { req } = this
     if (req.readableDidRead) this.finish('aborted')
@@ -141,7 +142,7 @@ export class Tap {
   private keepResponse(chunk: unknown, encoding: unknown): void {
     if (!this.headers) {
       this.headers = sentHeaders(this.res, this.givenHeaders)
-      if (ENDLESS.test(headerValue(this.headers, 'content-type') ?? '')) this.finish('stream')
+      if (isEndless(this.headers)) this.finish('stream')
     }
     // A writer may reuse its buffer before the response ends.
     this.keep(this.response, chunk, encoding, !this.ending)

@@ -1,4 +1,5 @@
-import { type HeaderList, withoutHeaders } from '../model/headers.js'
+import type { IncomingMessage } from 'node:http'
+import { type HeaderList, headerValue, withoutHeaders } from '../model/headers.js'
 
 /** These describe one connection (RFC 9110 §7.6.1). Node has already answered `Expect`. */
 const HOP_BY_HOP = new Set([
@@ -42,4 +43,21 @@ export const NO_BYTES: Buffer = Buffer.alloc(0)
 
 export function joinChunks(chunks: Buffer[]): Buffer {
   return chunks.length > 1 ? Buffer.concat(chunks) : (chunks[0] ?? NO_BYTES)
+}
+
+export function hasBody({ headers, httpVersionMajor, method }: IncomingMessage): boolean {
+  const length = headers['content-length']
+  if (length !== undefined) return length !== '0'
+  return headers['transfer-encoding'] !== undefined || (httpVersionMajor > 1 && method !== 'GET' && method !== 'HEAD')
+}
+
+export function isWebSocket(req: IncomingMessage): boolean {
+  return req.headers.upgrade?.toLowerCase() === 'websocket'
+}
+
+const ENDLESS = /^(text\/event-stream|multipart\/x-mixed-replace|application\/grpc)/i
+
+/** Whether a response is a stream that is not meant to end. */
+export function isEndless(headers: HeaderList): boolean {
+  return ENDLESS.test(headerValue(headers, 'content-type') ?? '')
 }

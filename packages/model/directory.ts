@@ -1,9 +1,9 @@
-import { apiId, catchAllName, pathSegments } from './api-name.js'
+import { apiId, catchAllName, isSafeMethod, parseApiName, pathSegments } from './api-name.js'
 import { createDiscovery, type Discovery } from './discovery.js'
 import { rateLimiter } from './rate.js'
 import { createRouter, NEEDS_BODY, type RequestHead } from './router.js'
 import type { ApiSettings, GlobalSettings } from './settings.js'
-import { type Snapshot, settingsOf } from './snapshot.js'
+import { type ListedApi, type Snapshot, settingsOf } from './snapshot.js'
 import { windowTest } from './window.js'
 
 /** An API with its settings in force. */
@@ -12,6 +12,9 @@ export interface Api {
   name: string
   declared: boolean
   settings: ApiSettings
+  /** Whether sending it twice does no harm. A GET that was switched off may be one that changes data. */
+  isRead: boolean
+  cutoverVersion: number
   inWindow(at: number): boolean
   underRate(now: number, perSecond: number): boolean
 }
@@ -23,6 +26,8 @@ export interface Directory {
   discovery: Discovery
   /** Whether any API has the mode `write`. */
   verifiesWrites: boolean
+  /** The `cutoverVersion` of each API that has a share on the candidate, by id. */
+  cutovers: Map<string, number>
   named(name: string): Api
   /**
    * The API of a request, or undefined if only its body or legacy's answer can tell. `route` is the template under
@@ -56,10 +61,13 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
   }
 
   function activate(id: string, name: string): Api {
-    const entry = listed.get(id) ?? { name, declared: false, settings: {} }
+    const entry: ListedApi = listed.get(id) ?? { id, name, declared: false, settings: {} }
     const settings = settingsOf(snapshot, entry)
     const inWindow = settings.window ? windowTest(settings.window) : (): boolean => true
-    return { id, name: entry.name, declared: entry.declared, settings, inWindow, underRate: rateLimiter() }
+    const { mode } = entry.settings
+    const isRead = mode ? mode === 'read' : isSafeMethod(parseApiName(name).method)
+    const { declared, cutoverVersion = 0 } = entry
+    return { id, name: entry.name, declared, isRead, cutoverVersion, settings, inWindow, underRate: rateLimiter() }
   }
 
   function resolve(request: RequestHead, template: string | undefined, status?: number): Api | undefined {
@@ -85,6 +93,9 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     global: snapshot.global,
     discovery,
     verifiesWrites: !snapshot.global.paused && snapshot.apis.some(({ settings }) => settings.mode === 'write'),
+    cutovers: new Map(
+      snapshot.apis.filter(({ settings }) => settings.cutover?.share).map((api) => [api.id, api.cutoverVersion ?? 0]),
+    ),
     named,
     needsBody: (request) => route(request, pathSegments(request.url)) === NEEDS_BODY,
     find: (request, template) => resolve(request, template),

@@ -23,6 +23,8 @@ export interface Exchange {
   latencyMs?: number
   request: CapturedRequest
   response: Observation
+  /** The API is cut over, and `response` is the candidate's. It is legacy that is to be asked. */
+  byCandidate?: true
   /** For a write: what became of its rehearsal, in the form of `writeTrial`. */
   trial?: Buffer
 }

@@ -1,3 +1,5 @@
+import { z } from 'zod'
+
 /** Names and values in turn, in the order and letter case they had on the wire, one character per byte. */
 export type HeaderList = readonly string[]
 
@@ -32,3 +34,5 @@ export function withoutHeaders(headers: HeaderList, drop: (name: string) => bool
 
 /** A header name or a method (RFC 9110 §5.6.2). */
 export const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/
+
+export const headerNameSchema = z.string().toLowerCase().regex(TOKEN, 'must be a header name')

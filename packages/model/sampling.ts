@@ -1,15 +1,22 @@
 import { hash } from 'node:crypto'
-import { type HeaderList, headerValue, headerValues } from './headers.js'
-import type { SampleBy } from './settings.js'
+import { z } from 'zod'
+import { type HeaderList, headerNameSchema, headerValue, headerValues } from './headers.js'
+
+export const sampleBySchema = z.union(
+  [z.strictObject({ header: headerNameSchema }), z.strictObject({ cookie: z.string().min(1) })],
+  'must be { header: NAME } or { cookie: NAME }',
+)
+export type SampleBy = z.infer<typeof sampleBySchema>
 
 /**
  * Whether a request falls in the share `ratio`. With `by`, the answer depends on that value alone, so a user is in
  * or out on every API and gateway, and stays in when the ratio is raised. A request without the value is drawn by lot.
+ * Shares with another `salt` are independent.
  */
-export function isSampled(ratio: number, by: SampleBy | null, headers: HeaderList): boolean {
+export function isSampled(ratio: number, by: SampleBy | null, headers: HeaderList, salt = ''): boolean {
   if (ratio >= 1 || ratio <= 0) return ratio > 0
   const key = by && ('header' in by ? headerValue(headers, by.header) : cookie(headers, by.cookie))
-  return (key ? Number.parseInt(hash('sha256', key).slice(0, 8), 16) / 2 ** 32 : Math.random()) < ratio
+  return (key ? Number.parseInt(hash('sha256', salt + key).slice(0, 8), 16) / 2 ** 32 : Math.random()) < ratio
 }
 
 function cookie(headers: HeaderList, name: string): string | undefined {

@@ -1,13 +1,14 @@
 import { z } from 'zod'
 import { apiId, apiNameSchema, parseApiName } from './api-name.js'
-import { TOKEN } from './headers.js'
+import { cutoverSchema } from './cutover.js'
+import { headerNameSchema } from './headers.js'
 import { maskingSchema, ruleSchema, waiverSchema } from './rule.js'
+import { sampleBySchema } from './sampling.js'
 import { windowSchema } from './window.js'
 
 const MAX_APIS = 10_000
 const MAX_RULES = 1000
 
-const headerNameSchema = z.string().toLowerCase().regex(TOKEN, 'must be a header name')
 const prefixSchema = z.string().regex(/^(\/[!-"$-.0->@-~]+)*\/?$/, 'must be a path such as /v2')
 const CREDENTIAL = /auth|cookie|token|secret|passw|key|session/
 
@@ -16,12 +17,6 @@ export const modeSchema = z
   .toLowerCase()
   .pipe(z.enum(['off', 'read', 'write']))
 export type Mode = z.infer<typeof modeSchema>
-
-const sampleBySchema = z.union(
-  [z.strictObject({ header: headerNameSchema }), z.strictObject({ cookie: z.string().min(1) })],
-  'must be { header: NAME } or { cookie: NAME }',
-)
-export type SampleBy = z.infer<typeof sampleBySchema>
 
 const retrySchema = z.strictObject({
   attempts: z.int().min(0).max(5).default(1),
@@ -56,6 +51,11 @@ const candidateSchema = z.strictObject({
 })
 export type CandidateSettings = z.infer<typeof candidateSchema>
 
+/** Such a candidate is sent a service's credentials, with which it must not serve clients. */
+export function hasOwnCredentials({ headers = {} }: CandidateSettings): boolean {
+  return Object.values(headers).some((value) => value !== null && typeof value === 'object')
+}
+
 const equals = z.union([z.string(), z.number()], 'must be a text or a number')
 export const whenSchema = z.union(
   [
@@ -84,7 +84,12 @@ const policyShape = {
   masking: maskingSchema,
 }
 
-export const apiSettingsSchema = z.strictObject({ mode: modeSchema, ...controlsSchema.shape, ...policyShape })
+export const apiSettingsSchema = z.strictObject({
+  mode: modeSchema,
+  cutover: cutoverSchema,
+  ...controlsSchema.shape,
+  ...policyShape,
+})
 export type ApiSettings = z.infer<typeof apiSettingsSchema>
 
 /** Set by a verifier when the candidate has committed a rehearsal. Null lets rehearsals go on. */

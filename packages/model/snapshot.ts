@@ -19,6 +19,8 @@ export interface ListedApi {
   when?: When
   /** A declared template claims every path that fits it; a discovered one only the paths that fold into it. */
   declared: boolean
+  /** The version of the settings in which its cutover was last changed. */
+  cutoverVersion?: number
   /** Only what was set on this API. */
   settings: Partial<ApiSettings>
 }
@@ -42,6 +44,7 @@ export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Om
   const read = isSafeMethod(parseApiName(api.name).method) && (api.declared || snapshot.verifyDiscovered)
   return {
     mode: read ? 'read' : 'off',
+    cutover: { share: 0 },
     ratio: 1,
     sampleBy: null,
     maxPerSecond: 500,

@@ -28,6 +28,10 @@ export type SkipReason =
   | 'expired'
   | 'backoff'
   | 'not-modified'
+  | 'cutover'
+  // A gateway counts these two as it does skips, but their verdict is `error`.
+  | 'fell-back'
+  | 'cutover-failed'
   | 'not-rehearsing'
   | 'halted'
   | 'no-turn'

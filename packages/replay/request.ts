@@ -1,20 +1,21 @@
 import { endToEnd } from '../http/message.js'
 import type { CapturedRequest } from '../model/exchange.js'
-import { headerValue, withoutHeaders } from '../model/headers.js'
+import { headerValue } from '../model/headers.js'
 import type { Origin } from '../model/origin.js'
 import type { CandidateSettings } from '../model/settings.js'
 import { OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
 import type { OutgoingRequest } from './client.js'
 
+export type Addressed = Pick<OutgoingRequest, 'path' | 'headers'>
+
 /**
- * A captured request as it is sent again, with the changes that `settings` ask for and the replay mark.
+ * A request's path and headers with the changes that `settings` ask for, and without its length.
  * Gives undefined if a header is to come from a variable that is not set.
  */
-export function replayOf(
-  { method, url, headers: captured, body }: CapturedRequest,
+export function addressedTo(
+  { url, headers: captured }: Pick<CapturedRequest, 'url' | 'headers'>,
   { stripPrefix, addPrefix, keepHost, headers: changes }: CandidateSettings,
-  mark: string,
-): OutgoingRequest | undefined {
+): Addressed | undefined {
   const headers = endToEnd(
     captured,
     (name) =>
@@ -29,21 +30,30 @@ export function replayOf(
     if (value === undefined) return undefined
     if (value !== null) headers.push(name, value)
   }
-  headers.push(REPLAY_HEADER, mark)
-  return { method, path: stripPrefix || addPrefix ? movePath(url, stripPrefix, addPrefix) : url, headers, body }
+  return { path: stripPrefix || addPrefix ? movePath(url, stripPrefix, addPrefix) : url, headers }
+}
+
+/** A captured request as it is sent again, with the replay mark. */
+export function replayOf(
+  request: CapturedRequest,
+  settings: CandidateSettings,
+  mark: string,
+): OutgoingRequest | undefined {
+  const addressed = addressedTo(request, settings)
+  addressed?.headers.push(REPLAY_HEADER, mark)
+  return addressed && { method: request.method, path: addressed.path, headers: addressed.headers, body: request.body }
 }
 
 /** A write as the candidate is to see it in a rehearsal. It has no replay mark, which would make it read-only. */
 export function rehearsalOf(
-  captured: CapturedRequest,
+  request: CapturedRequest,
   settings: CandidateSettings,
   candidate: Origin,
 ): CapturedRequest | undefined {
-  const replay = replayOf(captured, settings, '')
-  if (!replay) return undefined
-  const headers = withoutHeaders(replay.headers, (name) => name === REPLAY_HEADER)
+  const { path: url, headers } = addressedTo(request, settings) ?? {}
+  if (!url || !headers) return undefined
   if (headerValue(headers, 'host') === undefined) headers.unshift('Host', candidate.host)
-  return { method: replay.method, url: replay.path, headers, body: replay.body }
+  return { method: request.method, url, headers, body: request.body }
 }
 
 function movePath(url: string, stripPrefix = '', addPrefix = ''): string {

@@ -1,8 +1,8 @@
+import { isEndless } from '../http/message.js'
 import { switchedOff } from '../model/admission.js'
 import { catchAllName } from '../model/api-name.js'
 import type { Api, Directory } from '../model/directory.js'
 import { mayBeDisguisedWrite } from '../model/disguise.js'
-import { headerValue } from '../model/headers.js'
 import type { Origin } from '../model/origin.js'
 import type { Reason, Verdict } from '../model/verdict.js'
 import type { Answer, Client } from '../replay/client.js'
@@ -16,7 +16,6 @@ import type { Result } from './results.js'
 
 /** After this many requests in a row got no answer, the candidate is taken for dead. */
 export const MAX_FAILURES_IN_A_ROW = 200
-const STREAM = /^(?:text\/event-stream|multipart\/x-mixed-replace|application\/grpc)/i
 
 /** The reasons of live traffic, and those that only a file has. */
 export type FileReason = Reason | Incomplete['skipped'] | NonNullable<MaskedComparison['undecided']> | 'masked-request'
@@ -52,7 +51,7 @@ export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOpt
     const off = switchedOff(directory, api, request.method)
     if (off) return end('skipped', off)
     if (mayBeDisguisedWrite(request)) return end('skipped', 'unsafe-method')
-    if (STREAM.test(headerValue(response.headers, 'content-type') ?? '')) return end('skipped', 'stream')
+    if (isEndless(response.headers)) return end('skipped', 'stream')
     const sent = exchange.masked ? sendable(request, api.settings.candidate) : { request, withheld: [] }
     if (!sent) return end('skipped', 'masked-request')
     const replay = replayOf(sent.request, api.settings.candidate, mark())

@@ -36,7 +36,8 @@ const LINES_LENGTH = 20 // uint32
 const REQUEST_LENGTH = 24 // uint32
 const RESPONSE_LENGTH = 28 // uint32
 const TRIAL_LENGTH = 32 // uint32
-const FIXED_LENGTH = 36
+const BY_CANDIDATE = 36 // uint8
+const FIXED_LENGTH = 37
 
 export interface BatchWriter {
   /** Copies an exchange in, and gives the bytes it took. */
@@ -62,7 +63,7 @@ export function batchWriter(capacity: number): BatchWriter {
   return {
     counts,
     size: () => size,
-    add(api, { at, latencyMs, request, response, trial = NO_BYTES }) {
+    add(api, { at, latencyMs, request, response, trial = NO_BYTES, byCandidate }) {
       let lines = `${request.method}\n${request.url}`
       if (request.headers.length) lines += `\n${request.headers.join('\n')}`
       if (response.headers.length) lines += `\n${response.headers.join('\n')}`
@@ -82,6 +83,7 @@ export function batchWriter(capacity: number): BatchWriter {
       buffer.writeUInt32LE(request.body.length, size + REQUEST_LENGTH)
       buffer.writeUInt32LE(response.body.length, size + RESPONSE_LENGTH)
       buffer.writeUInt32LE(trial.length, size + TRIAL_LENGTH)
+      buffer[size + BY_CANDIDATE] = byCandidate ? 1 : 0
       buffer.write(lines, size + FIXED_LENGTH, 'latin1')
       buffer.set(request.body, size + FIXED_LENGTH + lines.length)
       buffer.set(response.body, size + length - trial.length - response.body.length)
@@ -129,6 +131,7 @@ export function readBatch(bytes: Buffer): Batch {
           headers: lines.slice(split),
           body: bytes.subarray(responseStart, trialStart),
         },
+        byCandidate: bytes[start + BY_CANDIDATE] === 1 || undefined,
         trial: next > trialStart ? bytes.subarray(trialStart, next) : undefined,
       },
     })

@@ -1,12 +1,13 @@
 import { once } from 'node:events'
 import { createServer, IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
-import { createObserver, isWebSocket, type Observer, type ObserverOptions } from '../../packages/gateway/observer.js'
+import { createObserver, type Observer, type ObserverOptions } from '../../packages/gateway/observer.js'
+import { forward, type Upstream } from '../../packages/http/forward.js'
 import { type Address, listen } from '../../packages/http/listen.js'
+import { isWebSocket } from '../../packages/http/message.js'
 import { connectionsTo, MAX_HEADER_BYTES } from '../../packages/http/pool.js'
 import type { Origin } from '../../packages/model/origin.js'
 import { rateLimiter } from '../../packages/model/rate.js'
-import { forward, type Upstream } from './forward.js'
 
 const DRAIN_MS = 20_000
 
@@ -50,9 +51,7 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
 
   function handle(req: IncomingMessage, res: ServerResponse): void {
     if (draining) res.shouldKeepAlive = false
-    const capture = observer.observe(req, res)
-    if (capture?.held) void capture.held.then(() => forward(upstream, req, res, capture.tap))
-    else forward(upstream, req, res, capture?.tap)
+    observer.observe(req, res, undefined, (tap) => forward(upstream, req, res, tap))
   }
 
   const server = createServer(

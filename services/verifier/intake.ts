@@ -47,7 +47,8 @@ async function sealed(value: Buffer, keys: Keys, directory: Directory): Promise<
   return {
     batch: { source, sequence },
     outcomes: skips.map(({ api, reason, count }): Outcome => {
-      return { api: directory.named(api), at, verdict: 'skipped', reason, count }
+      const verdict = reason === 'fell-back' || reason === 'cutover-failed' ? 'error' : 'skipped'
+      return { api: directory.named(api), at, verdict, reason, count }
     }),
     captured: exchanges.map(({ api, exchange }) => ({ api: directory.named(api), exchange, legacy })),
   }

@@ -1,7 +1,8 @@
 import { switchedOff } from '../../packages/model/admission.js'
 import { createBackoff } from '../../packages/model/backoff.js'
-import type { Directory } from '../../packages/model/directory.js'
+import type { Api, Directory } from '../../packages/model/directory.js'
 import { mayBeDisguisedWrite } from '../../packages/model/disguise.js'
+import type { Exchange } from '../../packages/model/exchange.js'
 import type { Origin } from '../../packages/model/origin.js'
 import { type Outcome, successOf } from '../../packages/model/outcome.js'
 import type { Reason, Verdict } from '../../packages/model/verdict.js'
@@ -19,6 +20,9 @@ const DISTRESS = new Set([429, 502, 503, 504])
 export interface ReadVerifierOptions {
   candidate: Client
   legacy?: Origin
+  /** Asked only about a read that the candidate served. */
+  legacyClient?: Client
+  rewriteHost?: boolean
   maxAgeMs: number
   directory(): Directory
   judgeOf: JudgeOf
@@ -28,17 +32,47 @@ export interface ReadVerifierOptions {
   answered(answer: Answer): void
 }
 
+interface Pair {
+  /** With legacy's response. */
+  exchange: Exchange
+  answer: Answer
+}
+type Unpaired = { verdict: Verdict; reason: Reason }
+
 /** Replays a read and compares the answers. It adds exactly one outcome to the page. */
 export function createReadVerifier(options: ReadVerifierOptions): (read: Captured, page: Page) => Promise<void> {
   const { candidate, maxAgeMs, judgeOf, retries, sampler } = options
   const backoff = createBackoff()
   const wantsExample = exampleQuota()
 
-  return async ({ api: { name }, exchange, legacy = options.legacy }, page) => {
+  async function askCandidate(api: Api, exchange: Exchange, now: number): Promise<Pair | Unpaired> {
+    const replay = replayOf(exchange.request, api.settings.candidate, options.mark())
+    if (!replay) return { verdict: 'error', reason: 'no-credentials' }
+    if (!backoff.allows(api.id, now)) return { verdict: 'skipped', reason: 'backoff' }
+    const answer = await candidate.ask(replay)
+    const failed =
+      typeof answer === 'string' || (DISTRESS.has(answer.status) && answer.status !== exchange.response.status)
+    backoff.report(api.id, failed, Date.now())
+    if (typeof answer === 'string') return { verdict: 'error', reason: answer }
+    options.answered(answer)
+    return { exchange, answer }
+  }
+
+  async function askLegacy({ request, response, latencyMs = 0, at }: Exchange): Promise<Pair | Unpaired> {
+    const replay = replayOf(request, { keepHost: !options.rewriteHost }, options.mark())
+    const answer = replay && (await options.legacyClient?.ask(replay))
+    if (!answer || typeof answer === 'string') return { verdict: 'skipped', reason: 'no-response' }
+    return {
+      exchange: { at, request, response: answer, latencyMs: answer.latencyMs },
+      answer: { ...response, latencyMs },
+    }
+  }
+
+  return async ({ api: { name }, exchange: captured, legacy = options.legacy }, page) => {
     // The settings may have changed since the gateway captured this.
     const directory = options.directory()
     const api = directory.named(name)
-    const { request, response, at } = exchange
+    const { request, at } = captured
     const end = (verdict: Verdict, reason?: Reason): void => page.add({ api, at, verdict, reason, count: 1 })
 
     const started = Date.now()
@@ -46,15 +80,10 @@ export function createReadVerifier(options: ReadVerifierOptions): (read: Capture
     if (off) return end('skipped', off)
     if (mayBeDisguisedWrite(request)) return end('skipped', 'unsafe-method')
     if (started - at > maxAgeMs) return end('skipped', 'expired')
-    const replay = replayOf(request, api.settings.candidate, options.mark())
-    if (!replay) return end('error', 'no-credentials')
-    if (!backoff.allows(api.id, started)) return end('skipped', 'backoff')
-
-    const answer = await candidate.ask(replay)
-    const failed = typeof answer === 'string' || (DISTRESS.has(answer.status) && answer.status !== response.status)
-    backoff.report(api.id, failed, Date.now())
-    if (typeof answer === 'string') return end('error', answer)
-    options.answered(answer)
+    const pair = await (captured.byCandidate ? askLegacy(captured) : askCandidate(api, captured, started))
+    if ('verdict' in pair) return end(pair.verdict, pair.reason)
+    const { exchange, answer } = pair
+    const { response } = exchange
 
     const judge = judgeOf(directory.global, api)
     const { verdict, reason, differences } = judge.compare(

@@ -33,7 +33,7 @@ export interface VerifierOptions extends Pick<WriteVerifierOptions, 'database' |
   log: Log
   registry: Registry
   candidate: Origin
-  /** Asked only by retries. */
+  /** Asked only by retries, and to compare reads that the candidate served. */
   legacy?: Origin
   rewriteHost?: boolean
   concurrency: number
@@ -73,6 +73,8 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const verifyRead = createReadVerifier({
     ...shared,
     legacy: options.legacy,
+    legacyClient: legacy,
+    rewriteHost: options.rewriteHost,
     retries,
     answered: ({ latencyMs }) => metrics.replay.observe(latencyMs / 1000),
   })

@@ -17,6 +17,8 @@ export interface RehearsalOptions {
 
 export interface Rehearsals {
   stage: Stage
+  /** The instance that only rehearses, if there is one. A write that it served would be lost. */
+  rehearsalOnly?: Origin
   timeoutMs: number
   turnMs: number
 }

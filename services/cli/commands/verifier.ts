@@ -21,7 +21,7 @@ export default function verifierCommand(): Command {
   const parse = addFlags(command, {
     ...replayFlags,
     ...legacyFlags,
-    legacy: optional('URL', 'the system in service, which only retries ask', parseOrigin),
+    legacy: optional('URL', 'the system in service, for retries and for comparing after a cutover', parseOrigin),
     ...liveFlags,
     ...databaseFlags,
     ...kafkaFlags,

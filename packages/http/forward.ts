@@ -1,13 +1,11 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http'
 import { type Duplex, PassThrough, pipeline } from 'node:stream'
 import type { Dispatcher } from 'undici'
-import { isWebSocket } from '../../packages/gateway/observer.js'
-import { hasBody, type Tap } from '../../packages/gateway/tap.js'
-import { endToEnd, headerText, isBodiless } from '../../packages/http/message.js'
-import { type Connections, UNASKED_CONTINUE } from '../../packages/http/pool.js'
-import { isSafeMethod } from '../../packages/model/api-name.js'
-import { type HeaderList, headerValue } from '../../packages/model/headers.js'
-import { originForm } from '../../packages/model/origin.js'
+import { isSafeMethod } from '../model/api-name.js'
+import { type HeaderList, headerValue } from '../model/headers.js'
+import { originForm } from '../model/origin.js'
+import { endToEnd, hasBody, headerText, isBodiless, isWebSocket } from './message.js'
+import { type Connections, UNASKED_CONTINUE } from './pool.js'
 
 export interface Upstream {
   connections: Connections
@@ -16,12 +14,16 @@ export interface Upstream {
   failed(error: Error): void
 }
 
+interface Watcher {
+  finish(reason: 'no-response'): void
+}
+
 const ORPHAN_MS = 60_000
 const noAbortYet = (): void => {}
 const isHost = (name: string): boolean => name === 'host'
 
 /** Sends a request upstream, once, and streams the answer back. `tap` is told if no whole answer came. */
-export function forward(upstream: Upstream, req: IncomingMessage, res: ServerResponse, tap: Tap | undefined): void {
+export function forward(upstream: Upstream, req: IncomingMessage, res: ServerResponse, tap: Watcher | undefined): void {
   upstream.connections.send(
     {
       method: req.method as string,
@@ -36,7 +38,7 @@ export function forward(upstream: Upstream, req: IncomingMessage, res: ServerRes
 }
 
 /** A class, so that a request costs one object rather than six closures. */
-class Relay implements Dispatcher.DispatchHandler {
+export class Relay implements Dispatcher.DispatchHandler {
   private remaining = Number.NaN
   private wroteBody = false
   private abort = noAbortYet
@@ -47,7 +49,7 @@ class Relay implements Dispatcher.DispatchHandler {
     private readonly upstream: Upstream,
     private readonly req: IncomingMessage,
     private readonly res: ServerResponse,
-    private readonly tap: Tap | undefined,
+    private readonly tap: Watcher | undefined,
   ) {}
 
   onConnect(abort: () => void): void {
@@ -80,7 +82,9 @@ class Relay implements Dispatcher.DispatchHandler {
     this.resume = resume
     this.remaining = Number(headerValue(headers, 'content-length'))
     res.sendDate = false
-    res.writeHead(status, statusText, lengthLast(headers))
+    // HTTP/2 has no status text.
+    if (req.httpVersionMajor > 1) res.writeHead(status, headers)
+    else res.writeHead(status, statusText, lengthLast(headers))
     if (isBodiless(req.method, status)) this.end()
     // A stream's client is waiting for the headers, and the first event may be far off.
     else if (Number.isNaN(this.remaining))

@@ -1,0 +1,115 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { PassThrough } from 'node:stream'
+import type { Dispatcher } from 'undici'
+import type { Relay } from '../../http/forward.js'
+import { headerText, isBodiless, isEndless } from '../../http/message.js'
+import type { Rollback } from '../../model/cutover.js'
+
+/** A larger answer to a read is passed on as it comes, and can no longer fall back. */
+const MAX_WITHHELD_BYTES = 2 ** 20
+
+/** `served` and `failed` both mean that the client gets what the candidate gave. */
+export type Fate = 'served' | 'failed' | 'fell-back'
+
+export interface Terms {
+  req: IncomingMessage
+  res: ServerResponse
+  relay: Relay
+  isRead: boolean
+  /** Where a write's body is to flow, once there is a connection to take it. */
+  upload: PassThrough | undefined
+  maxLatencyMs: number
+  /** Called once, before anything is written to the client. */
+  decided(fate: Fate): void
+  /** Called once, with what was wrong with the candidate's answer, if anything. */
+  judged(fault?: Rollback['cause']): void
+  /** Changes the headers that the client gets. */
+  rewrite(raw: Buffer[]): Buffer[]
+}
+
+/**
+ * One request to the candidate on a client's behalf. A read's answer is withheld until it is whole, so that any
+ * failure can fall back to legacy. A write falls back only if no connection was made, and so no byte of it was sent.
+ */
+export class Attempt implements Dispatcher.DispatchHandler {
+  private readonly timer: NodeJS.Timeout
+  private readonly withheld: Buffer[] = []
+  private withheldBytes = 0
+  private head: Parameters<Relay['onHeaders']> | undefined
+  private abort: (() => void) | undefined
+  private fate: Fate | undefined
+  private isJudged = false
+
+  constructor(private readonly terms: Terms) {
+    this.timer = setTimeout(() => this.fail('latency'), terms.maxLatencyMs)
+  }
+
+  onConnect(abort: () => void): void {
+    const { req, relay, upload } = this.terms
+    this.abort = abort
+    if (this.fate === 'fell-back') abort()
+    else {
+      relay.onConnect(abort)
+      if (upload) req.pipe(upload)
+    }
+  }
+
+  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
+    const { req, isRead, rewrite } = this.terms
+    if (status < 200) return true
+    if (status >= 500) this.fail('errors')
+    this.head = [status, rewrite(raw), resume, statusText]
+    if (!isRead || isBodiless(req.method, status) || isEndless(headerText(raw)))
+      this.pass(status >= 500 ? 'failed' : 'served')
+    return true
+  }
+
+  onData(chunk: Buffer): boolean {
+    if (this.fate) return this.fate === 'fell-back' || this.terms.relay.onData(chunk)
+    this.withheld.push(chunk)
+    this.withheldBytes += chunk.length
+    if (this.withheldBytes > MAX_WITHHELD_BYTES) this.pass('served')
+    return true
+  }
+
+  onComplete(trailers: string[] | null): void {
+    this.pass('served')
+    if (this.fate !== 'fell-back') this.terms.relay.onComplete(trailers)
+  }
+
+  onError(error: Error): void {
+    // A client that leaves says nothing about the candidate.
+    if (this.terms.res.destroyed && this.terms.isRead) this.judge(undefined)
+    else this.fail('errors')
+    this.decide('failed')
+    if (this.fate !== 'fell-back') this.terms.relay.onError(error)
+  }
+
+  private fail(fault: Rollback['cause']): void {
+    this.judge(fault)
+    if (this.fate || (this.abort && !this.terms.isRead)) return
+    this.decide('fell-back')
+    this.abort?.()
+  }
+
+  private pass(fate: Fate): void {
+    if (this.fate || !this.head) return
+    const { relay } = this.terms
+    this.judge(undefined)
+    this.decide(fate)
+    relay.onHeaders(...this.head)
+    if (this.withheld.length > 0) relay.onData(Buffer.concat(this.withheld.splice(0)))
+  }
+
+  private decide(fate: Fate): void {
+    if (this.fate) return
+    this.fate = fate
+    this.terms.decided(fate)
+  }
+
+  private judge(fault: Rollback['cause'] | undefined): void {
+    clearTimeout(this.timer)
+    if (!this.isJudged) this.terms.judged(fault)
+    this.isJudged = true
+  }
+}

@@ -1,0 +1,44 @@
+import type { Coordination } from '../../coordination/coordination.js'
+import { ROLLBACKS_TOPIC, type Rollback, type Rollbacks } from '../../model/cutover.js'
+import type { Api } from '../../model/directory.js'
+
+const REPEAT_MS = 1000
+
+export interface RollbackBoard {
+  /** Whether some gateway has rolled back the API's present cutover. */
+  has(api: Api): boolean
+  add(rollback: Rollback): void
+  close(): void
+}
+
+/** Shares rollbacks among gateways, and repeats them until the settings have caught up: until `stands` is false. */
+export function rollbackBoard(coordination: Coordination, stands: (rollback: Rollback) => boolean): RollbackBoard {
+  const known = new Map<string, Rollback>()
+  let heard: Rollbacks = { version: 0, rollbacks: [] }
+
+  function learn(rollback: Rollback): void {
+    if (rollback.cutoverVersion >= (known.get(rollback.apiId)?.cutoverVersion ?? 0)) known.set(rollback.apiId, rollback)
+  }
+
+  function announce(): void {
+    const rollbacks = [...known.values()].filter(stands)
+    if (rollbacks.length === 0) return
+    coordination
+      .broadcast(ROLLBACKS_TOPIC, { version: Math.max(heard.version + 1, Date.now()), rollbacks })
+      .catch(() => {})
+  }
+
+  coordination.watch<Rollbacks>(ROLLBACKS_TOPIC, (value) => {
+    heard = value
+    value.rollbacks.forEach(learn)
+  })
+  const timer = setInterval(announce, REPEAT_MS).unref()
+  return {
+    has: ({ id, cutoverVersion }) => known.get(id)?.cutoverVersion === cutoverVersion,
+    add(rollback) {
+      learn(rollback)
+      announce()
+    },
+    close: () => clearInterval(timer),
+  }
+}

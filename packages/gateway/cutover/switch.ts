@@ -1,0 +1,120 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { PassThrough } from 'node:stream'
+import type { Coordination } from '../../coordination/coordination.js'
+import { Relay } from '../../http/forward.js'
+import { hasBody } from '../../http/message.js'
+import { connectionsTo } from '../../http/pool.js'
+import { DEFAULT_MAX_ERROR_RATE, DEFAULT_MAX_LATENCY_MS, type Rollback } from '../../model/cutover.js'
+import type { Api, Directory } from '../../model/directory.js'
+import { mayBeDisguisedWrite } from '../../model/disguise.js'
+import type { Log } from '../../model/log.js'
+import type { Origin } from '../../model/origin.js'
+import type { RequestHead } from '../../model/router.js'
+import { isSampled } from '../../model/sampling.js'
+import { hasOwnCredentials } from '../../model/settings.js'
+import { type Addressed, addressedTo } from '../../replay/request.js'
+import { Attempt, type Fate } from './attempt.js'
+import { breaker } from './breaker.js'
+import { rollbackBoard } from './rollbacks.js'
+import { mayBeOneInstance } from './same-instance.js'
+
+export interface SwitchOptions {
+  candidate: Origin
+  rehearsalOnly: Origin | undefined
+  coordination: Coordination
+  directory(): Directory | undefined
+  log: Log
+}
+
+/** Sends a share of clients' requests to the candidate instead of legacy. */
+export interface CutoverSwitch {
+  takes(api: Api, head: RequestHead, req: IncomingMessage): boolean
+  /** `head` has the body of a read that has one. `decided` is called once, before the client is sent anything. */
+  serve(api: Api, head: RequestHead, req: IncomingMessage, res: ServerResponse, decided: (fate: Fate) => void): void
+  close(): Promise<void>
+}
+
+/** Whether a request can be sent to legacy after the candidate has had it. */
+function mayFallBack(api: Api, head: RequestHead, req: IncomingMessage): boolean {
+  return api.isRead && (head.body !== undefined || !hasBody(req)) && !mayBeDisguisedWrite(head)
+}
+
+export function cutoverSwitch({
+  candidate,
+  rehearsalOnly,
+  coordination,
+  directory,
+  log,
+}: SwitchOptions): CutoverSwitch {
+  const upstream = { connections: connectionsTo(candidate), rewriteHost: false, failed(): void {} }
+  const board = rollbackBoard(
+    coordination,
+    ({ apiId, cutoverVersion }) => directory()?.cutovers.get(apiId) === cutoverVersion,
+  )
+  const breakers = new Map<string, { cutoverVersion: number; report: ReturnType<typeof breaker> }>()
+  const ownOrigin = `${candidate.origin}/`
+
+  let commits = rehearsalOnly === undefined
+  if (rehearsalOnly) {
+    void mayBeOneInstance(candidate, rehearsalOnly).then((same) => {
+      commits = !same
+      if (same) log.warn({}, 'The candidate is the rehearsal-only instance, so no write will be cut over to it')
+    })
+  }
+
+  function judge(api: Api, fault: Rollback['cause'] | undefined): void {
+    const { id, cutoverVersion, settings } = api
+    let watching = breakers.get(id)
+    if (!watching || watching.cutoverVersion < cutoverVersion) {
+      watching = { cutoverVersion, report: breaker(settings.cutover.maxErrorRate ?? DEFAULT_MAX_ERROR_RATE) }
+      breakers.set(id, watching)
+    }
+    const cause = watching.cutoverVersion === cutoverVersion && watching.report(fault)
+    if (!cause || board.has(api)) return
+    board.add({ apiId: id, cutoverVersion, cause })
+    log.error({ api: id, cause }, "The candidate is past an API's cutover bounds; its traffic is back on legacy")
+  }
+
+  /** Clients cannot reach the candidate's own address. */
+  function rewrite(raw: Buffer[]): Buffer[] {
+    return raw.map((value, i) => {
+      const isUrl = i % 2 === 1 && value[0] === 0x68 && /^(content-)?location$/i.test(String(raw[i - 1]))
+      if (!isUrl || !String(value).startsWith(ownOrigin)) return value
+      // A path that starts with two slashes would name another host.
+      return Buffer.from(`/${value.toString('latin1', ownOrigin.length).replace(/^[/\\]+/, '')}`, 'latin1')
+    })
+  }
+
+  return {
+    takes(api, head, req) {
+      const { cutover, candidate: addressing } = api.settings
+      if (cutover.share === 0 || board.has(api) || hasOwnCredentials(addressing)) return false
+      // A read whose body was too large to keep stays with legacy, since it could not fall back.
+      const isFit = api.isRead ? mayFallBack(api, head, req) : commits
+      return isFit && isSampled(cutover.share, cutover.stickyBy ?? null, head.headers, 'cutover')
+    },
+    serve(api, head, req, res, decided) {
+      const { method, body } = head
+      const { path, headers } = addressedTo(head, api.settings.candidate) as Addressed
+      const upload = !body && hasBody(req) ? new PassThrough() : undefined
+      const length = upload && req.headers['content-length']
+      if (length) headers.push('content-length', length)
+      const attempt = new Attempt({
+        req,
+        res,
+        relay: new Relay(upstream, req, res, undefined),
+        isRead: api.isRead,
+        upload,
+        maxLatencyMs: api.settings.cutover.maxLatencyMs ?? DEFAULT_MAX_LATENCY_MS,
+        decided,
+        judged: (fault) => judge(api, fault),
+        rewrite,
+      })
+      upstream.connections.send({ method, path, headers, body: upload ?? body ?? null }, attempt)
+    },
+    close() {
+      board.close()
+      return upstream.connections.close()
+    },
+  }
+}
