@@ -36,6 +36,7 @@ export type ValueComparator = (
   candidate: Value | undefined,
   root: string,
   at: number,
+  recording?: Pick<Context, 'replayedAt' | 'isMasked' | 'fitted'>,
 ) => Comparison
 
 const STATUS = trailAt('$.status')
@@ -71,25 +72,26 @@ export function createComparator(policy: Policy): Comparator {
 
 export function createValueComparator(policy: Pick<Policy, 'rules' | 'waivers'>): ValueComparator {
   const clauses = compilePolicy(policy)
-  return (legacy, candidate, root, at) => {
+  return (legacy, candidate, root, at, recording) => {
     // A waiver of a whole table covers each row, so the descent stops at one.
     const below = parsePath(root).steps.reduce(
-      (cursor, { select }) => (clauseOf(cursor, 'waived', at) ? cursor : cursor.child(select ?? -1)),
+      (cursor, { select }) =>
+        clauseOf(cursor, 'waived', recording?.replayedAt ?? at) ? cursor : cursor.child(select ?? -1),
       clauses,
     )
-    return judge({ at }, false, (walk) =>
+    return judge({ ...recording, at }, false, (walk) =>
       walk.values(legacy, candidate, below, { at: root, place: root.replace(/\[\d+\]/g, '[*]') }),
     )
   }
 }
 
 function judge(
-  { at, replayedAt = at, isMasked }: Pick<Context, 'at' | 'replayedAt' | 'isMasked'>,
+  { at, replayedAt = at, isMasked, fitted }: Pick<Context, 'at' | 'replayedAt' | 'isMasked' | 'fitted'>,
   uncapped: boolean,
   compare: (walk: Walk) => void,
 ): Comparison {
   const report = new Report(!uncapped)
-  const walk = new Walk(replayedAt, report, replayedAt - at, isMasked)
+  const walk = new Walk(replayedAt, report, replayedAt - at, isMasked, fitted)
   try {
     compare(walk)
   } catch (error) {

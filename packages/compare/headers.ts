@@ -1,5 +1,6 @@
 import type { CapturedRequest } from '../model/exchange.js'
 import type { HeaderList } from '../model/headers.js'
+import type { Rule } from '../model/rule.js'
 import { cookiesValue } from './cookie.js'
 import { mediaOf } from './media.js'
 import { type Fields, newFields, Repeated, type Value } from './value.js'
@@ -21,6 +22,8 @@ export interface Context {
    * could make such values equal, the comparison is `skipped` with no reason.
    */
   isMasked?: (value: Value) => boolean
+  /** Given if rules were tried before masking: whether the value behind a masked one fitted the rule. */
+  fitted?: (value: Value, rule: Rule) => boolean
 }
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */

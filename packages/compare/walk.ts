@@ -26,6 +26,7 @@ export class Walk {
     private report: Report | undefined,
     private readonly lagMs = 0,
     private readonly isMasked?: (value: Value) => boolean,
+    private readonly fitted?: (value: Value, rule: Rule) => boolean,
   ) {}
 
   values(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
@@ -112,9 +113,10 @@ export class Walk {
     if (shapes.length === 0 && !clauseOf(clauses, 'tolerance', this.now)) {
       return this.differ('value', trail, legacy, candidate)
     }
-    const mayFit = (value: Value): boolean => this.isMasked?.(value) || shapes.every(({ fits }) => fits(value))
+    const mayFit = (value: Value): boolean =>
+      shapes.every(({ fits, rule }) => (this.isMasked?.(value) ? (this.fitted?.(value, rule) ?? true) : fits(value)))
     if (!mayFit(legacy) || !mayFit(candidate)) return this.differ('shape', trail, legacy, candidate)
-    this.undecided = true
+    if (!this.fitted || shapes.length === 0) this.undecided = true
     return true
   }
 

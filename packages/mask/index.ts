@@ -30,14 +30,21 @@ export interface Masker {
 const NUMBER_TOKEN = new RegExp(String.raw`(?<!\\)"\[[a-z-]+#([a-z]{${HASH_LETTERS}})\]"`, 'g')
 const MAX_REMEMBERED = 1000
 
-export function createMasker({ add, exempt }: Masking, key: Buffer): Masker {
+/** `onToken` learns what each token stands for. */
+export function createMasker(
+  { add, exempt }: Masking,
+  key: Buffer,
+  onToken?: (token: string, value: string | Buffer) => void,
+): Masker {
   const root: Scope = {
     token(kind, value, isNumber = false) {
       // UTF-16 keeps lone surrogates apart, which UTF-8 would turn into one character.
       const bytes = typeof value === 'string' ? Buffer.from(value, 'utf16le') : value
       const digest = createHmac('sha256', key).update(bytes).digest()
       const letters = digest.subarray(0, HASH_LETTERS).map((byte) => 0x61 + (byte % 26))
-      return `[${kind}${isNumber ? '#' : ':'}${String.fromCharCode(...letters)}]`
+      const token = `[${kind}${isNumber ? '#' : ':'}${String.fromCharCode(...letters)}]`
+      onToken?.(token, value)
+      return token
     },
     settings: cursorOver<Setting>([
       // `[*]` reaches all that `.*` does, and the items of a list too.

@@ -21,6 +21,8 @@ export interface RowsToCompare {
   partlySeen: string[]
   request: CapturedRequest
   runs: Runs
+  /** Adds what earlier writes of the same two systems have paired to what this one pairs. */
+  withEarlier?: (same: Equivalence) => Equivalence
 }
 
 /** One row, with what each side left of it: null if it deleted it, undefined if it did not touch it. */
@@ -79,7 +81,8 @@ export function compareRows(input: RowsToCompare, compare: ValueComparator, now:
     (allInserts[t] as Inserts).table,
     pairs,
   ])
-  const same = equivalenceOf(paired, input.request, input.runs)
+  const own = equivalenceOf(paired, input.request, input.runs)
+  const same = input.withEarlier?.(own) ?? own
   const result: RowComparison = {
     verdict: 'match',
     differences: [],
@@ -177,7 +180,7 @@ function rowValues(
 }
 
 /** The generated column that a column takes its values from, through however many foreign keys. */
-function sourceOf(
+export function sourceOf(
   start: TableFacts,
   name: string,
   tables: Map<string, TableFacts>,
