@@ -55,3 +55,7 @@ export function instead(work: () => Promise<Result>): Call<Result> {
 export function describing(link: Link, sql: string, types: number[]): Call<Result> {
   return instead(async () => resultOf(await link.ask(parseFrame(sql, types), DESCRIBE_STATEMENT, SYNC)))
 }
+
+export function describingCursor(link: Link, name: string): Call<Result> {
+  return instead(async () => resultOf(await link.ask(frame('D', `P${name}`), SYNC)))
+}

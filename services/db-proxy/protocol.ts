@@ -125,7 +125,8 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
         send(frameOf('t', [int16(prepared.types.length), ...prepared.types.map(int32)]))
         return send(columns ?? NO_DATA)
       }
-      const portal = named(portals, name)
+      const portal = portals.get(name)
+      if (!portal) return send((await session.describeCursor(name)).columns ?? NO_DATA)
       const next = await inbox.peek()
       const execution = new Fields(next)
       if (typeOf(next) === 'E' && execution.string() === name) {

@@ -3,7 +3,7 @@ import { isGuarded, type Work } from '../../packages/rehearsal/postgres/classify
 import { faultError, sqlError } from '../../packages/rehearsal/postgres/errors.js'
 import type { Status } from '../../packages/rehearsal/transactions.js'
 import { type Binding, UNBOUND } from './backend.js'
-import { describing, executing, instead } from './call.js'
+import { describing, describingCursor, executing, instead } from './call.js'
 import { errorFrame, ServerError } from './errors.js'
 import { type Result, tagged } from './results.js'
 import { readSettings, type Settings } from './settings.js'
@@ -30,6 +30,8 @@ export interface Session {
   /** With `more`, further statements may follow that belong to the same implicit transaction. */
   execute(statement: Statement<Work>, binding: Binding, more: boolean): Promise<Result>
   describe(text: string, types: number[]): Promise<Result>
+  /** For a portal that the server holds, since DECLARE or a function opened it. */
+  describeCursor(name: string): Promise<Result>
   /** Ends an implicit transaction. With `failed`, an explicit one is marked as aborted. */
   settle(failed: boolean): Promise<void>
   status(): Status
@@ -117,6 +119,7 @@ export function openSession(reading: Venue, usher: Usher | undefined, startup: S
       )
     },
     describe: (text, types) => play(ANY_READ, (link) => describing(link, text, types)),
+    describeCursor: (name) => play(ANY_READ, (link) => describingCursor(link, name)),
     async settle(failed) {
       if (implicit) {
         implicit = false

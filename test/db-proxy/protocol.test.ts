@@ -46,6 +46,10 @@ const READS = {
     query('COMMIT'),
     ...[execute('a'), SYNC],
   ],
+  'a declared cursor that is described as a portal': [
+    ...[query('BEGIN; DECLARE c CURSOR FOR SELECT 1 AS one'), describeIt('Pc'), SYNC, query('FETCH c; CLOSE c')],
+    ...[describeIt('Pc'), SYNC, query('ROLLBACK')],
+  ],
   'a fault that only Parse can show': [parse('SELECT nothing', 'n'), SYNC, bind({ statement: 'n' }), SYNC],
   'a name that is taken, closed and used again': [
     ...[parse('SELECT 1', 'x'), parse('SELECT 2', 'x'), SYNC, frame('C', 'Sx'), parse('SELECT 3', 'x'), SYNC],
