@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici'
 import { headerText, isBodiless, joinChunks } from '../http/message.js'
-import { connectionsTo } from '../http/pool.js'
+import { type Connections, connectionsTo } from '../http/pool.js'
 import type { Observation } from '../model/exchange.js'
 import type { Origin } from '../model/origin.js'
 
@@ -28,8 +28,11 @@ export interface Client {
 }
 
 /** `timeoutMs` bounds the whole exchange, so an answer that drips cannot outlast it. */
-export function createClient(system: Origin, timeoutMs: number): Client {
-  const connections = connectionsTo(system)
+export function createClient(
+  system: Origin,
+  timeoutMs: number,
+  connections: Connections = connectionsTo(system),
+): Client {
   return {
     system,
     ask: (request) =>
