@@ -53,8 +53,9 @@ export class Capture implements TapListener {
     const api = this.api ?? directory.settle(request, response.status, this.route)
     if (!this.api && !admit(surroundings, directory, api, request)) return
     const exchange: Exchange = { at: Date.now(), latencyMs, request, response }
-    if (trial) this.settle(api, exchange, trial)
-    else surroundings.outbox.add(api.name, exchange)
+    if (trial) return void this.settle(api, exchange, trial)
+    surroundings.gate.noteRead(api, exchange)
+    surroundings.outbox.add(api.name, exchange)
   }
 
   private settle(api: Api, exchange: Exchange, trial: OpenTrial): void {

@@ -9,7 +9,7 @@ import { parseOrigin } from '../model/origin.js'
 import { parseOrExplain, placeOf } from '../model/usage-error.js'
 import { deriveKeys } from '../secret/keys.js'
 import { createObserver, MAX_CAPTURE_BYTES } from './observer.js'
-import { rehearsalsOf } from './writes/rehearsals.js'
+import { DEFAULT_DB_PROXY, probeSchema, type RehearsalOptions, rehearsalsOf } from './writes/rehearsals.js'
 
 export type { KafkaOptions }
 
@@ -32,7 +32,13 @@ export interface GatewayOptions {
   /** Lets APIs in the mode `write` be rehearsed. For development and staging. */
   rehearse?: {
     /** The URL of the candidate, which has the write-verifier library. */
-    candidate: string
+    candidate?: string
+    /** Instead of that, the URL of a rehearsal-only instance whose connection string names `understudy db-proxy`. */
+    url?: string
+    /** The URL of that proxy. Default: http://127.0.0.1:6432. */
+    dbProxy?: string
+    /** The path of a GET that always queries the database. Default: a client's recent read. */
+    probe?: string
     /** The most that a rehearsal may take. Default: 2000. */
     timeoutMs?: number
     /** The most that a write waits for its turn. Default: 250. */
@@ -47,10 +53,14 @@ const optionsSchema = z.object({
   bufferBytes: z.int().positive().optional(),
   rehearse: z
     .object({
-      candidate: z.string(),
+      candidate: z.string().optional(),
+      url: z.string().optional(),
+      dbProxy: z.string().optional(),
+      probe: probeSchema.optional(),
       timeoutMs: z.int().min(100).max(60_000).optional(),
       turnMs: z.int().min(0).optional(),
     })
+    .refine(({ candidate, url }) => candidate || url, 'needs a candidate or a url')
     .optional(),
 })
 
@@ -59,12 +69,7 @@ const plugin: FastifyPluginAsync<GatewayOptions> = async (app, options) => {
   const { secret = process.env.UNDERSTUDY_SECRET, otherSecret = process.env.UNDERSTUDY_OTHER_SECRET } = options
   const keys = deriveKeys(secret, otherSecret)
   const log = app.log.child({ plugin: 'understudy' })
-  const rehearsals =
-    options.rehearse &&
-    rehearsalsOf(
-      { ...options.rehearse, candidate: parseOrigin(options.rehearse.candidate, 'rehearse.candidate') },
-      keys,
-    )
+  const rehearsals = options.rehearse && rehearsalsOf(withOrigins(options.rehearse), keys)
   const candidate = options.cutoverTo === undefined ? undefined : parseOrigin(options.cutoverTo, 'cutoverTo')
   const redis = { url: options.redis, prefix: options.redisPrefix }
   const coordination = redisCoordination(redis, keys, log)
@@ -84,6 +89,12 @@ const plugin: FastifyPluginAsync<GatewayOptions> = async (app, options) => {
     await coordination.close()
   })
   await observer.settled
+}
+
+function withOrigins(given: NonNullable<GatewayOptions['rehearse']>): RehearsalOptions {
+  const { candidate = '', url, dbProxy = DEFAULT_DB_PROXY, ...rest } = given
+  if (!url) return { ...rest, candidate: parseOrigin(candidate, 'rehearse.candidate') }
+  return { ...rest, candidate: parseOrigin(url, 'rehearse.url'), dbProxy: parseOrigin(dbProxy, 'rehearse.dbProxy') }
 }
 
 /** A route names an API, unless it is a wildcard, as a proxy's is. */

@@ -16,6 +16,8 @@ export interface CompletedTrial {
   /** Names the prediction. */
   id: string
   response: Observation
+  /** Who gave that response, which may name it. A rehearsal-only instance is not the verifier's candidate. */
+  candidate: { host: string; port: string }
   outbound: OutboundCall[]
   /** Absent if the prediction is in Redis. */
   sealedPrediction?: Buffer

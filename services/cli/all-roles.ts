@@ -47,7 +47,7 @@ export async function startAllRoles(life: Lifetime, flags: Values<typeof allRole
   const { UNDERSTUDY_SECRET: givenSecret, UNDERSTUDY_ADMIN_TOKEN: givenToken } = process.env
   // What can be wrong is checked before anything is written.
   const startAdmin = prepareAdmin(flags)
-  const rehearse = flags.database ? rehearsalOptions(flags) : undefined
+  const rehearse = rehearsalOptions(flags, flags.database !== undefined, '--database')
   if (givenSecret) keysFromEnvironment()
   if (givenToken) adminToken()
 

@@ -82,7 +82,6 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const verifyWrite = createWriteVerifier({
     ...options,
     ...shared,
-    candidate: options.candidate,
     halt: (api) => haltRehearsals(options, api, () => closing),
   })
   const pruner = setInterval(() => options.database?.pruneJournal().catch(() => {}), PRUNE_MS)

@@ -7,7 +7,6 @@ import { LATE_MS, type LegacyWrites, type SharedDatabase } from '../../packages/
 import { maskWrite } from '../../packages/mask/write.js'
 import type { Api, Directory } from '../../packages/model/directory.js'
 import type { Log } from '../../packages/model/log.js'
-import type { Origin } from '../../packages/model/origin.js'
 import { outageLog } from '../../packages/model/outage-log.js'
 import { type Outcome, type Sighting, successOf } from '../../packages/model/outcome.js'
 import { stepText } from '../../packages/model/path.js'
@@ -36,7 +35,6 @@ export interface WriteVerifierOptions {
   turns: Turns
   keys: Keys
   log: Log
-  candidate: Origin
   directory(): Directory
   judgeOf: JudgeOf
   sampler: Sampler
@@ -112,7 +110,7 @@ export function createWriteVerifier(options: WriteVerifierOptions): (write: Capt
         partlySeen: unfollowed.filter(({ kind }) => kind !== 'not-journaled').map(({ name }) => name),
         runs: runsOf(trial, prediction),
         responses: { legacy: exchange.response, candidate: trial.response },
-        context: contextOf(exchange, legacy, options.candidate),
+        context: contextOf(exchange, legacy, trial.candidate),
       },
       judge.compare,
       judge.compareValues,

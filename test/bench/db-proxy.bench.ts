@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto'
+import { instanceAt } from '../../packages/gateway/writes/instance.js'
+import { prove } from '../../packages/gateway/writes/proof.js'
 import { proxyControl } from '../../packages/gateway/writes/proxy-control.js'
 import { installJournal } from '../../packages/journal/index.js'
 import { parseOrigin } from '../../packages/model/origin.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
 import { SECRET, start } from '../harness/command.js'
 import { startPostgres } from '../servers/index.js'
-import { connect } from '../writes/stage.js'
+import { connect, listen } from '../writes/stage.js'
 import { median, printTable, spread } from './measure.js'
 
 const ROUNDS = 9
@@ -66,7 +68,19 @@ export default async function dbProxy() {
     rows.push([name, ...columns.map(spread)])
   }
   printTable(['Query', 'Direct, ms', 'Through the proxy, ms', 'Added, ms'], rows)
-  await Promise.all([direct.end(), proxied.end(), control.close()])
+
+  const instance = await listen((_, response) => proxied.query(READ, [1]).then(() => response.end()))
+  const line = instanceAt(parseOrigin(instance.origin, 'the instance'), 30_000)
+  const proofs: number[] = []
+  for (let round = 0; round < ROUNDS; round++) {
+    const started = performance.now()
+    const proof = await prove(line, control, [{ method: 'GET', url: '/', headers: [], body: Buffer.alloc(0) }])
+    if ('verdict' in proof) throw new Error(`The proof failed: ${proof.detail}`)
+    proofs.push(performance.now() - started)
+  }
+  console.log(`\nThe proof that an instance goes through the proxy: ${spread(proofs)} ms`)
+  instance.close()
+  await Promise.all([line.close(), direct.end(), proxied.end(), control.close()])
   await proxy.stop()
   await server.close()
 }

@@ -10,8 +10,8 @@ import { run, scratchFolder, start } from '../harness/command.js'
 import { selfSignedCertificate } from '../servers/certificate.js'
 import { describeWith } from '../servers/describe-with.js'
 import { freePort, freshDatabase, startPostgres } from '../servers/index.js'
-import { connect as connectSql, keys } from '../writes/stage.js'
-import { openRig, psql } from './rig.js'
+import { connect as connectSql } from '../writes/stage.js'
+import { keys, openRig, psql } from './rig.js'
 
 const as = (url, login) => url.replace('postgres@', `${login}@`)
 

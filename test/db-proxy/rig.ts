@@ -6,11 +6,14 @@ import pg from 'pg'
 import { proxyControl } from '../../packages/gateway/writes/proxy-control.js'
 import { installJournal } from '../../packages/journal/index.js'
 import { parseOrigin } from '../../packages/model/origin.js'
+import { deriveKeys } from '../../packages/secret/keys.js'
 import { openPrediction } from '../../packages/secret/rehearsal-reply.js'
 import { startDbProxy } from '../../services/db-proxy/db-proxy.js'
+import { SECRET } from '../harness/command.js'
 import { freshDatabase, programOf } from '../servers/index.js'
-import { connect, keys, LEDGER } from '../writes/stage.js'
+import { connect, LEDGER } from '../writes/stage.js'
 
+export const keys = deriveKeys(SECRET)
 const quiet = { info() {}, warn() {}, error() {} }
 
 export type Rig = Awaited<ReturnType<typeof openRig>>

@@ -1,7 +1,9 @@
 import type { StopReason } from '../../model/prediction.js'
 import type { Failure } from '../../replay/client.js'
+import type { Answers } from '../../secret/proxy-order.js'
 import type { RehearsalReply, Rehearsed } from '../../secret/rehearsal-reply.js'
 import type { FailedTrial } from '../../traffic/trial.js'
+import type { Unheard } from './proxy-control.js'
 
 const STOPS: Record<StopReason, Omit<FailedTrial, 'detail'>> = {
   deadline: { verdict: 'error', reason: 'timeout' },
@@ -29,5 +31,25 @@ export function failureOf(result: Failure | Exclude<RehearsalReply, Rehearsed>):
     verdict: 'error',
     reason: 'rehearsal-failed',
     detail: `the candidate found the request ${reason}; check its clock`,
+  }
+}
+
+/** The verdict of a write for which the database proxy did not do as it was asked. */
+export function proxyFailureOf(
+  answer: Exclude<Answers['open'], { outcome: 'open' | 'changed' }> | Unheard,
+): FailedTrial {
+  switch (answer.outcome) {
+    case 'stopped':
+      return failureOf({ ...answer, outbound: [] })
+    case 'bypass':
+      return { verdict: 'error', reason: 'bypass', detail: answer.detail }
+    case 'busy':
+      return { verdict: 'skipped', reason: 'no-turn', detail: 'another proof or rehearsal has the database proxy' }
+    case 'unheard':
+      return {
+        verdict: answer.reason === 'too-large' ? 'skipped' : 'error',
+        reason: answer.reason,
+        detail: answer.detail,
+      }
   }
 }

@@ -5,12 +5,12 @@ import { withDeadline } from '../../coordination/deadline.js'
 import { LONGEST_WRITE_MS, type Turns } from '../../coordination/turns.js'
 import { createBackoff } from '../../model/backoff.js'
 import type { Api, Directory } from '../../model/directory.js'
-import type { CapturedRequest } from '../../model/exchange.js'
+import type { CapturedRequest, Exchange } from '../../model/exchange.js'
 import { rehearsalOf } from '../../replay/request.js'
-import type { Rehearsed } from '../../secret/rehearsal-reply.js'
 import type { CompletedTrial, FailedTrial } from '../../traffic/trial.js'
-import { failureOf } from './failure.js'
+import { recentReads } from './recent-reads.js'
 import type { Rehearsals } from './rehearsals.js'
+import type { Performance } from './stage.js'
 
 const POLL_MS = 3
 const MAX_WAITING = 16
@@ -31,6 +31,8 @@ export interface OpenTrial {
 export interface WriteGate {
   /** Notes a write that goes to legacy without a turn, since it can disturb one that is being verified. */
   letThrough(api: Api | undefined, res: ServerResponse): void
+  /** Notes an exchange that is not a write. A stage may need a read to try the candidate with. */
+  noteRead(api: Api, exchange: Exchange): void
   /** Waits for the turn and rehearses. It never rejects, and takes no longer than the two limits together. */
   rehearse(directory: Directory, api: Api, request: CapturedRequest): Promise<OpenTrial | FailedTrial>
   close(): Promise<void>
@@ -40,15 +42,15 @@ interface Terms {
   turn: string
   /** By the clock of the turns. */
   takenAt: number
-  /** `performance.now()` when the rehearsal was asked for. */
-  askedAt: number
   settleMs: number
+  candidate: CompletedTrial['candidate']
 }
 
 const ignore = (): undefined => undefined
 
 export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined): WriteGate {
   const backoff = createBackoff()
+  const reads = recentReads()
   let waiting = 0
   // Holds from a commit until a verifier has put the halt into the settings.
   let haltedInVersion: number | undefined
@@ -71,7 +73,7 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
     }
   }
 
-  function open({ turn, takenAt, askedAt, settleMs }: Terms, id: string, reply: Rehearsed): OpenTrial {
+  function open({ turn, takenAt, settleMs, candidate }: Terms, { id, reply, askedAt }: Performance): OpenTrial {
     // The window is laid on the database's clock from the rehearsal's end, which may truly have been this much sooner.
     // Staying that much longer keeps the settle time inside the window, and the next turn outside it.
     const doubtMs = Math.max(0, reply.endedAt - askedAt)
@@ -90,6 +92,7 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
         ])
         const { response, outbound, sealedPrediction, run: candidateRun } = reply
         const seen = {
+          candidate,
           closedAt: others?.now,
           overlapped: others?.overlapped ?? true,
           turn: reply.urgent ? turn : undefined,
@@ -113,6 +116,10 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
       res.once('close', ended)
     },
 
+    noteRead(api, exchange) {
+      if (rehearsals) reads.note(api, exchange)
+    },
+
     async rehearse(directory, api, captured) {
       if (!rehearsals) return { verdict: 'skipped', reason: 'not-rehearsing' }
       const { stage, timeoutMs, turnMs } = rehearsals
@@ -133,18 +140,16 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
       if (isHalted()) return giveUp({ verdict: 'skipped', reason: 'halted' })
       if (!backoff.allows(api.id, Date.now())) return giveUp({ verdict: 'skipped', reason: 'backoff' })
 
-      const askedAt = performance.now()
-      const result = await stage.rehearse(request, { budgetMs: timeoutMs, watchMs: LEGACY_MS + settleMs })
-      if (typeof result !== 'string' && result.reply.outcome === 'rehearsed') {
-        backoff.report(api.id, false, Date.now())
-        return open({ turn, takenAt, askedAt, settleMs }, result.id, result.reply)
-      }
-      const failure = failureOf(
-        typeof result === 'string' ? result : (result.reply as Exclude<typeof result.reply, Rehearsed>),
-      )
-      backoff.report(api.id, failure.verdict === 'error', Date.now())
-      if (failure.reason === 'committed') haltedInVersion = directory.version
-      return giveUp(failure)
+      const result = await stage.rehearse(request, {
+        budgetMs: timeoutMs,
+        watchMs: LEGACY_MS + settleMs,
+        isAlone: async () => (await turns.othersSince(turn, takenAt).catch(ignore))?.overlapped === false,
+        reads: () => reads.list(directory, stage.candidate),
+      })
+      backoff.report(api.id, 'verdict' in result && result.verdict === 'error', Date.now())
+      if ('reply' in result) return open({ turn, takenAt, settleMs, candidate: stage.candidate }, result)
+      if (result.reason === 'committed') haltedInVersion = directory.version
+      return giveUp(result)
     },
 
     close: async () => rehearsals?.stage.close(),

@@ -4,6 +4,7 @@ import { createClient } from '../../replay/client.js'
 import type { Keys } from '../../secret/keys.js'
 import { readRehearsalReply } from '../../secret/rehearsal-reply.js'
 import { rehearsalRequest } from '../../secret/rehearsal-request.js'
+import { failureOf } from './failure.js'
 import type { Stage } from './stage.js'
 
 /** For the answer to travel, after the candidate's own deadline. */
@@ -22,10 +23,12 @@ export function libraryStage(candidate: Origin, keys: Keys, budgetMs: number): S
         { ...request, url: candidate.basePath + request.url },
         terms,
       )
+      const askedAt = performance.now()
       const answer = await client.ask({ ...order, headers: Object.entries(headers).flat() })
-      if (typeof answer !== 'string') return { id, reply: readRehearsalReply(keys, id, answer) }
       if (answer === 'unreachable') await sleep(ROLLBACK_MS)
-      return answer
+      if (typeof answer === 'string') return failureOf(answer)
+      const reply = readRehearsalReply(keys, id, answer)
+      return reply.outcome === 'rehearsed' ? { id, reply, askedAt } : failureOf(reply)
     },
     close: client.close,
   }

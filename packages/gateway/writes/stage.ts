@@ -1,8 +1,22 @@
 import type { CapturedRequest } from '../../model/exchange.js'
 import type { Origin } from '../../model/origin.js'
-import type { Failure } from '../../replay/client.js'
-import type { RehearsalReply } from '../../secret/rehearsal-reply.js'
+import type { Rehearsed } from '../../secret/rehearsal-reply.js'
 import type { RehearsalTerms } from '../../secret/rehearsal-request.js'
+import type { FailedTrial } from '../../traffic/trial.js'
+
+export interface StageTerms extends Required<RehearsalTerms> {
+  /** Whether no other write has been on its way to legacy in this turn. */
+  isAlone(): Promise<boolean>
+  /** Requests that are harmless to send to the candidate. */
+  reads(): CapturedRequest[]
+}
+
+export interface Performance {
+  id: string
+  reply: Rehearsed
+  /** A `performance.now()` at which the rehearsal had not ended yet. */
+  askedAt: number
+}
 
 /** Where writes are rehearsed. */
 export interface Stage {
@@ -11,9 +25,6 @@ export interface Stage {
    * Has the candidate rehearse `request`, which is as the candidate should see it. Once this has settled, the
    * rehearsal holds no lock. It never rejects.
    */
-  rehearse(
-    request: CapturedRequest,
-    terms: Required<RehearsalTerms>,
-  ): Promise<{ id: string; reply: RehearsalReply } | Failure>
+  rehearse(request: CapturedRequest, terms: StageTerms): Promise<Performance | FailedTrial>
   close(): Promise<void>
 }

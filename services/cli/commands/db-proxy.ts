@@ -77,7 +77,11 @@ export default function dbProxyCommand(): Command {
     }
     await runUntilStopped(flags.logLevel, async ({ log, keep }) => {
       const proxy = keep(await startDbProxy({ ...options, log }))
-      if (!options.keys) log.warn({}, 'UNDERSTUDY_SECRET is not set, so the proxy is read-only and takes no rehearsals')
+      if (!options.keys) {
+        log.warn({}, 'UNDERSTUDY_SECRET is not set, so the proxy is read-only and takes no rehearsals')
+      } else if (!flags.loginUser) {
+        log.warn({}, 'The instance has a login that can write past the proxy. Give it one of its own with --login-user')
+      }
       log.info({ proxy: proxy.url }, 'The database proxy is up')
     })
   })

@@ -29,7 +29,7 @@ export default function gatewayCommand(): Command {
   return command.action(async () => {
     const flags = parse()
     const kafka = kafkaOptions(flags)
-    const rehearse = flags.rehearse ? rehearsalOptions(flags) : undefined
+    const rehearse = rehearsalOptions(flags, flags.rehearse, '--rehearse')
     const keys = keysFromEnvironment()
     await runUntilStopped(flags.logLevel, async (life) => {
       const { log, registry, keep } = life

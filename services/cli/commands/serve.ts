@@ -16,7 +16,9 @@ export default function serveCommand(): Command {
       console.log(`Admin API        ${admin}/api`)
       console.log(`Admin token      ${tokenFile ? `in the file ${tokenFile}` : 'from UNDERSTUDY_ADMIN_TOKEN'}`)
       if (flags.database && secretFile)
-        console.log(`For rehearsals, give the candidate UNDERSTUDY_SECRET from the file ${secretFile}`)
+        console.log(
+          `For rehearsals, give ${flags.rehearsalUrl ? 'db-proxy' : 'the candidate'} UNDERSTUDY_SECRET from the file ${secretFile}`,
+        )
     })
   })
 }

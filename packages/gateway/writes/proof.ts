@@ -1,0 +1,117 @@
+import { randomInt, randomUUID } from 'node:crypto'
+import type { Socket } from 'node:net'
+import { setImmediate as afterPoll, setTimeout as sleep } from 'node:timers/promises'
+import type { CapturedRequest } from '../../model/exchange.js'
+import type { FailedTrial } from '../../traffic/trial.js'
+import { failureOf, proxyFailureOf } from './failure.js'
+import type { Instance } from './instance.js'
+import type { ProxyControl } from './proxy-control.js'
+
+/** Of twice this many reads, half are held. There are 2.7 million ways to choose them. */
+const HELD_READS = 12
+const MAX_SERIES = 6
+const MIN_HOLD_MS = 4
+const MAX_HOLD_MS = 2000
+/** A timer may fire this much early, and a held read must outlast any that is not. */
+const TIMER_SLACK_MS = 2
+/** The proxy lets go by itself this long after it should have been told to. */
+const SPARE_MS = 1000
+
+/** That one process sends its queries to the proxy. */
+export interface Proof {
+  /** The connection to that process. Absent if it closes each after one answer. */
+  connection?: Socket
+  /** The state of the proxy's clients. */
+  connections: string
+}
+
+const NO_READ: FailedTrial = {
+  verdict: 'skipped',
+  reason: 'unproven',
+  detail: 'no read has passed yet that can prove the way to the proxy; send one, or give --rehearsal-probe',
+}
+
+export const RECONNECTED: FailedTrial = {
+  verdict: 'skipped',
+  reason: 'unproven',
+  detail: 'the instance closed the connection on which its way to the proxy was proved',
+}
+
+const BYPASS: FailedTrial = {
+  verdict: 'error',
+  reason: 'bypass',
+  detail:
+    'the instance answers reads while the proxy holds all queries back, so it was sent no write. Point its ' +
+    'connection string at the proxy, or give --rehearsal-probe a path that always queries the database',
+}
+
+/** Tries `reads` in turn, since one may be answered without a query. */
+export async function prove(
+  instance: Instance,
+  control: ProxyControl,
+  reads: CapturedRequest[],
+): Promise<Proof | FailedTrial> {
+  for (const read of reads) {
+    const result = await proveWith(instance, control, read)
+    if (result !== BYPASS) return result
+  }
+  return reads.length > 0 ? BYPASS : NO_READ
+}
+
+/**
+ * That the proxy sees a query during a read proves nothing, since a health check or another instance may have sent it.
+ * So the proxy holds all queries back during some reads of a series. Exactly those must take longer than a limit that
+ * was set beforehand. However its times vary, an instance that goes past the proxy would have to guess which they are.
+ */
+async function proveWith(
+  instance: Instance,
+  control: ProxyControl,
+  read: CapturedRequest,
+): Promise<Proof | FailedTrial> {
+  let connection: Socket | undefined
+  let connections = ''
+
+  /** Gives how long the answer took, or for a held read `Infinity` if it was the proxy that kept it waiting. */
+  async function send(holdMs?: number): Promise<number | FailedTrial> {
+    const turn = randomUUID()
+    const [hold] = holdMs ? await control.order('hold', { turn, ms: holdMs + SPARE_MS }) : []
+    if (hold && hold.outcome !== 'holding') return proxyFailureOf(hold)
+    const pending = instance.ask(read, connection)
+    // An answer that came while this process was busy is read before the wait counts as over.
+    const early =
+      holdMs && (await Promise.race([pending, sleep(holdMs + TIMER_SLACK_MS).then(() => afterPoll(undefined))]))
+    const [release] = holdMs ? await control.order('release', { turn }) : []
+    const answer = await pending
+    if (answer === 'reconnected') return RECONNECTED
+    if (typeof answer === 'string') return { ...failureOf(answer), detail: 'the instance did not answer a read' }
+    if (release && release.outcome !== 'released') return proxyFailureOf(release)
+    if (early) return BYPASS
+    connections = release?.connections ?? connections
+    return release?.held ? Number.POSITIVE_INFINITY : answer.latencyMs
+  }
+
+  // The first answer of a cold process says nothing of how long the next will take.
+  const first = await send()
+  connection = instance.connection()
+  const usual = typeof first === 'number' ? await send() : first
+  if (typeof usual !== 'number') return usual
+
+  let limitMs = 2 * usual + MIN_HOLD_MS
+  for (let series = 0; series < MAX_SERIES && limitMs <= MAX_HOLD_MS; series++) {
+    let surprise: number | undefined
+    for (let left = 2 * HELD_READS, held = HELD_READS; left > 0 && surprise === undefined; left--) {
+      const holds = randomInt(left) < held
+      if (holds) held--
+      const ms = await send(holds ? limitMs : undefined)
+      if (typeof ms !== 'number') return ms
+      if (holds ? Number.isFinite(ms) : ms >= limitMs) surprise = ms
+    }
+    if (surprise === undefined) return { connection, connections }
+    limitMs = 1.5 * Math.max(surprise, limitMs)
+  }
+  return {
+    verdict: 'skipped',
+    reason: 'unproven',
+    detail: 'the read that is to prove the way to the proxy is too slow',
+  }
+}
