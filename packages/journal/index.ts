@@ -1,4 +1,6 @@
-export { installJournal, type JournalStatus, journalStatus, pruneJournal, removeJournal } from './postgres/install.js'
-export { type LegacyWrites, readLegacyWrites, wroteLate } from './postgres/legacy.js'
+export type { LegacyWrites } from './legacy.js'
+export { installJournal, journalStatus, pruneJournal, removeJournal } from './postgres/install.js'
+export { readLegacyWrites, wroteLate } from './postgres/legacy.js'
 export { DATABASE_URL, openSharedDatabase, type SharedDatabase } from './shared-database.js'
+export type { JournalStatus } from './state.js'
 export { LATE_MS, type LegacyWindow, type Writer } from './writers.js'

@@ -1,10 +1,16 @@
-import type { Row, RowChange, TableFacts } from '../model/row-change.js'
+import type { Row, RowChange, TableFacts, Unfollowed } from '../model/row-change.js'
 
 /** Row versions of one table that ceased to exist, and that came to exist, in any order. */
 export interface RowVersions {
   table: TableFacts
   removed: Row[]
   added: Row[]
+}
+
+export interface SeenChanges {
+  changes: RowChange[]
+  tables: TableFacts[]
+  unfollowed: Unfollowed[]
 }
 
 /** Cancels each version that was both added and removed, then pairs what is left by key. */

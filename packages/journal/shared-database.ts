@@ -1,7 +1,6 @@
-import pg from 'pg'
 import type { Prediction } from '../model/prediction.js'
-import { installJournal, type JournalStatus, journalStatus, pruneJournal, removeJournal } from './postgres/install.js'
-import { type LegacyWrites, readLegacyWrites, wroteLate } from './postgres/legacy.js'
+import type { LegacyWrites } from './legacy.js'
+import type { JournalStatus } from './state.js'
 import type { LegacyWindow } from './writers.js'
 
 /** The database that legacy and the candidate share, as Understudy's own processes use it. */
@@ -16,41 +15,53 @@ export interface SharedDatabase {
   close(): Promise<void>
 }
 
-export const DATABASE_URL = /^postgres(ql)?:\/\//
+type Operations = Omit<SharedDatabase, 'close'>
 
-/** Returns at once, and connects when it is first used. */
+/** All that is particular to one kind of database. `C` is its driver's connection. */
+export interface Driver<C> {
+  operations: { [K in keyof Operations]: (client: C, ...args: Parameters<Operations[K]>) => ReturnType<Operations[K]> }
+  connect(): Promise<{ client: C; release(failed: boolean): void }>
+  close(): Promise<void>
+}
+
+export const DATABASE_URL = /^(postgres(ql)?|mysql|mariadb):\/\//
+
+/** Returns at once. It loads its driver and connects when it is first used. */
 export function openSharedDatabase(url: string): SharedDatabase {
-  const pool = new pg.Pool({
-    connectionString: url,
-    application_name: 'understudy',
-    max: 4,
-    connectionTimeoutMillis: 10_000,
-    query_timeout: 30_000,
-  })
-  // A lost connection fails the next query, and is reported there.
-  pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}))
+  return url.startsWith('postgres')
+    ? lazily(async () => (await import('./postgres/driver.js')).postgresDriver(url))
+    : lazily(async () => (await import('./mysql/driver.js')).mysqlDriver(url))
+}
 
-  function pooled<Args extends unknown[], T>(work: (client: pg.ClientBase, ...args: Args) => Promise<T>) {
+function lazily<C>(load: () => Promise<Driver<C>>): SharedDatabase {
+  let loading: Promise<Driver<C>> | undefined
+
+  function pooled<Args extends unknown[], T>(
+    pick: (all: Driver<C>['operations']) => (client: C, ...args: Args) => Promise<T>,
+  ) {
     return async (...args: Args): Promise<T> => {
-      const client = await pool.connect()
+      loading ??= load()
+      const { operations, connect } = await loading
+      const { client, release } = await connect()
       let failed = true
       try {
-        const result = await work(client, ...args)
+        const result = await pick(operations)(client, ...args)
         failed = false
         return result
       } finally {
-        client.release(failed)
+        release(failed)
       }
     }
   }
 
   return {
-    installJournal: pooled(installJournal),
-    journalStatus: pooled(journalStatus),
-    removeJournal: pooled(removeJournal),
-    pruneJournal: pooled(pruneJournal),
-    readLegacyWrites: pooled(readLegacyWrites),
-    wroteLate: pooled(wroteLate),
-    close: () => pool.end(),
+    installJournal: pooled((all) => all.installJournal),
+    journalStatus: pooled((all) => all.journalStatus),
+    removeJournal: pooled((all) => all.removeJournal),
+    pruneJournal: pooled((all) => all.pruneJournal),
+    readLegacyWrites: pooled((all) => all.readLegacyWrites),
+    wroteLate: pooled((all) => all.wroteLate),
+    // A driver that could not be loaded has told its first user why.
+    close: async () => (await loading?.catch(() => undefined))?.close(),
   }
 }

@@ -13,6 +13,8 @@ export interface PredictedSelect {
   params: string[]
   /** What it gave without the rehearsal's changes, in the database's own row notation. */
   before: string[]
+  /** Where legacy may have inserted rows under other keys, and digests of the keys that were there already. */
+  wider?: { where: string; known: string[] }
 }
 
 /** Where a rehearsal stands in the history of its database. All times are by the database's clock. */

@@ -3,7 +3,7 @@ export type Row = Record<string, string | null>
 
 /** The net change of one row. An insert has no `before` and a delete no `after`; a changed key is one of each. */
 export interface RowChange {
-  /** With its schema. A partition's rows go by the name of the partitioned table. */
+  /** With its schema, which on MySQL is left out for the connection's own. A partition's rows go by the name of the partitioned table. */
   table: string
   /** Empty in a table that has no key, where an update is a delete and an insert. */
   key: Row

@@ -1,5 +1,5 @@
-import type { Row, RowChange, TableFacts, Unfollowed } from '../../model/row-change.js'
-import { netChanges, type RowVersions } from '../net-changes.js'
+import type { Row, RowChange, TableFacts } from '../../model/row-change.js'
+import { netChanges, type RowVersions, type SeenChanges } from '../net-changes.js'
 import type { TextRow } from '../run.js'
 import type { Catalogue } from './catalogue.js'
 import { parseRow } from './row-text.js'
@@ -7,12 +7,6 @@ import { SCHEMA } from './schema.js'
 
 /** Selects journal entries in the form that `changesIn` reads. A WHERE clause follows. */
 export const SELECT_ENTRIES = `SELECT relation, old_row, new_row FROM ${SCHEMA}.entries`
-
-export interface SeenChanges {
-  changes: RowChange[]
-  tables: TableFacts[]
-  unfollowed: Unfollowed[]
-}
 
 /** The net changes in journal entries, leaving out the tables named in `except`. */
 export async function changesIn(entries: TextRow[], catalogue: Catalogue, except: string[]): Promise<SeenChanges> {

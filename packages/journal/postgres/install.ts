@@ -1,6 +1,7 @@
 import type { ClientBase } from 'pg'
 import { UsageError } from '../../model/usage-error.js'
 import { firstColumn, type Run } from '../run.js'
+import { type JournalStatus, tableIsBusy } from '../state.js'
 import { inTransaction, runOn } from './connection.js'
 import {
   APPLICATION_TABLES,
@@ -17,16 +18,6 @@ import {
 const LOCK_WAIT_MS = 200
 const LOCK_ATTEMPTS = 25
 const LOCK_NOT_AVAILABLE = '55P03'
-
-export interface JournalStatus {
-  installed: boolean
-  /** Whether it is logging now, because a verified write is in flight. */
-  logging: boolean
-  covered: number
-  /** Tables whose triggers are missing or disabled. While there is one, no write is a `match`. */
-  uncovered: string[]
-  entries: number
-}
 
 /** Puts the journal on every table that lacks it. It can be run again at any time, such as after a migration. */
 export async function installJournal(client: ClientBase): Promise<JournalStatus> {
@@ -85,5 +76,5 @@ async function alter(run: Run, table: string, sql: string): Promise<void> {
       if ((error as { code?: string }).code !== LOCK_NOT_AVAILABLE) throw error
     }
   }
-  throw new UsageError(`A long transaction is using ${table}. Run the command again once it has ended`)
+  throw tableIsBusy(table)
 }

@@ -1,8 +1,9 @@
 import type { Footing, PredictedSelect, Prediction } from '../../model/prediction.js'
 import { MAX_CHANGED_ROWS, type RowChange } from '../../model/row-change.js'
+import type { SeenChanges } from '../net-changes.js'
 import { firstColumn, type Run } from '../run.js'
 import type { Catalogue, Table } from './catalogue.js'
-import { changesBetween, type SeenChanges } from './entries.js'
+import { changesBetween } from './entries.js'
 import { quoteName } from './row-text.js'
 
 /** Whether the row version `alias` was written after the transaction with this id began to write. */

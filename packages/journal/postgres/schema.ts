@@ -1,12 +1,9 @@
 import { MAX_CHANGED_ROWS } from '../../model/row-change.js'
+import { MAX_ARMED_MS, RETENTION_MS } from '../state.js'
 import { CLOCK, PRINT_SETTINGS } from './row-text.js'
 
 export const SCHEMA = 'understudy_journal'
 export const TRIGGERS = ['understudy_journal_rows', 'understudy_journal_truncate'] as const
-/** How long entries are kept, and so how late a window can still be read. */
-export const RETENTION_MS = 10 * 60_000
-/** The furthest ahead that one call can keep the journal logging. */
-export const MAX_ARMED_MS = 2 * 60_000
 
 /** Whether the current role may read every row and column of the table `oid`. */
 export function mayRead(oid: string): string {

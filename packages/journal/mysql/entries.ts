@@ -1,0 +1,83 @@
+import type { Row, Unfollowed } from '../../model/row-change.js'
+import { netChanges, type RowVersions, type SeenChanges } from '../net-changes.js'
+import type { TextRow } from '../run.js'
+import type { Schema, Table } from './catalogue.js'
+import { parseRow } from './row-text.js'
+import { LOG } from './schema.js'
+
+/** Selects journal entries in the form that `changesIn` reads. A WHERE clause follows. */
+export const SELECT_ENTRIES = `SELECT relation, old_row, new_row, path,
+  IF(cause IS NULL, NULL, CONCAT_WS(' ', connection, at, cause)) FROM ${LOG}`
+
+interface Entry {
+  relation: string
+  before: string | null
+  after: string | null
+  /** The chain of foreign keys that reached the row, or 0 if a statement did. */
+  path: number
+}
+
+/** The net changes in journal entries, of the tables that `wanted` accepts. Entries must be in the log's order. */
+export function changesIn(rows: TextRow[], schema: Schema, wanted: (table: Table) => boolean): SeenChanges {
+  const versions = new Map<Table, RowVersions>()
+  const unfollowed = new Map<string, Unfollowed>()
+  for (const entry of whatHappened(rows)) {
+    const table = schema.tables.get(entry.relation)
+    if (table && !wanted(table)) continue
+    const [before, after] = [entry.before, entry.after].map((image): Row | undefined =>
+      table && image ? parseRow(image, table.facts.columns) : undefined,
+    )
+    if (!table || !(before || after)) {
+      const name = table?.facts.name ?? entry.relation
+      unfollowed.set(name, { kind: table && entry.path > 0 ? 'cascade' : 'unreadable', name })
+      continue
+    }
+    const ofTable = versions.get(table) ?? { table: table.facts, removed: [], added: [] }
+    versions.set(table, ofTable)
+    if (before) ofTable.removed.push(before)
+    if (after) ofTable.added.push(after)
+  }
+  const all = [...versions.values()]
+  return {
+    changes: all.flatMap(netChanges),
+    tables: all.map(({ table }) => table),
+    unfollowed: [...unfollowed.values()],
+  }
+}
+
+/** A cascade is logged ahead of time. It counts once the entry of its cause follows, which IGNORE can prevent. */
+function* whatHappened(rows: TextRow[]): Generator<Entry> {
+  const announced = new Map<string, Entry[]>()
+  for (const [relation, before = null, after = null, path, cause] of rows) {
+    const entry = { relation: relation as string, before, after, path: Number(path) }
+    if (!cause) {
+      yield entry
+      continue
+    }
+    const group = announced.get(cause) ?? []
+    group.push(entry)
+    announced.set(cause, group)
+    if (entry.path > 0) continue
+    announced.delete(cause)
+    yield* merged(group)
+  }
+}
+
+/** Several paths may reach one row. Equal rows of a table without a key are told apart by their turn on a path. */
+function merged(group: Entry[]): Iterable<Entry> {
+  const turns = new Map<string, number>()
+  const rows = new Map<string, Entry>()
+  for (const entry of group) {
+    const row = `${entry.relation} ${entry.before}`
+    const turn = (turns.get(`${entry.path} ${row}`) ?? 0) + 1
+    turns.set(`${entry.path} ${row}`, turn)
+    const other = rows.get(`${turn} ${row}`)
+    if (!other) rows.set(`${turn} ${row}`, entry)
+    else if (!other.after || !entry.after) other.after = null
+    else {
+      const [was, first, second] = [entry.before as string, other.after, entry.after].map((image) => JSON.parse(image))
+      other.after = JSON.stringify(first.map((value: unknown, i: number) => (value === was[i] ? second[i] : value)))
+    }
+  }
+  return rows.values()
+}

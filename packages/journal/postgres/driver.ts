@@ -1,0 +1,25 @@
+import pg from 'pg'
+import type { Driver } from '../shared-database.js'
+import { installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
+import { readLegacyWrites, wroteLate } from './legacy.js'
+
+export function postgresDriver(url: string): Driver<pg.ClientBase> {
+  const pool = new pg.Pool({
+    connectionString: url,
+    application_name: 'understudy',
+    max: 4,
+    connectionTimeoutMillis: 10_000,
+    query_timeout: 30_000,
+  })
+  // A lost connection fails the next query, and is reported there.
+  pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}))
+
+  return {
+    operations: { installJournal, journalStatus, removeJournal, pruneJournal, readLegacyWrites, wroteLate },
+    async connect() {
+      const client = await pool.connect()
+      return { client, release: client.release }
+    },
+    close: () => pool.end(),
+  }
+}

@@ -1,0 +1,20 @@
+import { UsageError } from '../model/usage-error.js'
+
+/** How long entries are kept, and so how late a window can still be read. */
+export const RETENTION_MS = 10 * 60_000
+/** The furthest ahead that one call can keep the journal logging. */
+export const MAX_ARMED_MS = 2 * 60_000
+
+export interface JournalStatus {
+  installed: boolean
+  /** Whether it is logging now, because a verified write is in flight. */
+  logging: boolean
+  covered: number
+  /** Tables whose triggers are missing or disabled. While there is one, no write is a `match`. */
+  uncovered: string[]
+  entries: number
+}
+
+export function tableIsBusy(table: string): UsageError {
+  return new UsageError(`A long transaction is using ${table}. Run the command again once it has ended`)
+}
