@@ -6,16 +6,17 @@ import { redisPredictions } from '../coordination/redis-predictions.js'
 import type { Log } from '../model/log.js'
 import { UsageError } from '../model/usage-error.js'
 import type { OutboundOptions } from '../rehearsal/outbound.js'
-import { loadParser } from '../rehearsal/postgres/dialect.js'
 import { deriveKeys } from '../secret/keys.js'
 import { REFUSAL_HEADER, sealRehearsalReply } from '../secret/rehearsal-reply.js'
 import { REHEARSAL_PATH } from '../secret/rehearsal-request.js'
 import { isReplayMark, REPLAY_HEADER } from '../secret/replay-mark.js'
 import { admission } from './admission.js'
+import type { Door } from './door.js'
+import { type Mysql2Module, openMysqlDoor } from './mysql-door.js'
 import { guardHttp } from './outbound-http.js'
 import { guardSockets } from './outbound-sockets.js'
 import { type Handler, isPerformed } from './perform.js'
-import { type PgModule, pgBackends } from './pg-backend.js'
+import type { PgModule } from './pg-backend.js'
 import { openPgDoor } from './pg-door.js'
 import { rehearse, type Theatre } from './rehearse.js'
 import { bindEvents, inScope, type Scope, unscoped } from './scope.js'
@@ -24,7 +25,9 @@ export type { CannedAnswer, OutboundOptions } from '../rehearsal/outbound.js'
 
 export interface WriteVerifierOptions {
   /** The `pg` module that the application, or its ORM, uses. */
-  pg: PgModule
+  pg?: PgModule
+  /** Or its `mysql2` module, which also serves `mysql2/promise`. */
+  mysql2?: Mysql2Module
   /** Where predictions go. Without it they travel in the reply to the gateway. */
   redis?: string | RedisOptions
   /** The default is `UNDERSTUDY_SECRET`. */
@@ -51,25 +54,15 @@ const SILENT: Log = { info() {}, warn() {}, error() {} }
 
 /** Lets a gateway rehearse writes on this process, and makes replayed reads read-only. Call it before any query. */
 export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
-  const {
-    pg,
-    redis,
-    secret = process.env.UNDERSTUDY_SECRET,
-    otherSecret = process.env.UNDERSTUDY_OTHER_SECRET,
-  } = options
+  const { redis, secret = process.env.UNDERSTUDY_SECRET, otherSecret = process.env.UNDERSTUDY_OTHER_SECRET } = options
   const { outbound = {}, log = SILENT } = options
-  if (!pg?.Client || !pg.Pool || !('getStartupConf' in pg.Client.prototype)) {
-    throw new UsageError(
-      "writeVerifier needs the application's pg module, and not pg-native: import pg from 'pg'; writeVerifier({ pg })",
-    )
-  }
   const keys = deriveKeys(secret, otherSecret)
+  const door = openDoor(options)
   const predictions = redis ? redisPredictions(typeof redis === 'string' ? { url: redis } : redis, log) : undefined
-  const theatre: Theatre = { keys, predictions, outbound, backends: pgBackends(pg), ordinary: { begun: 0, ended: 0 } }
+  const theatre: Theatre = { keys, predictions, outbound, door, ordinary: { begun: 0, ended: 0 } }
   const admit = admission(theatre)
-  openPgDoor(pg)
   guardSockets()
-  const ready = Promise.all([loadParser(), guardHttp()])
+  const ready = Promise.all([door.ready, guardHttp()])
 
   async function answerRehearsal(handler: Handler, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const arrived = Date.now()
@@ -102,7 +95,7 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
 
   async function close(): Promise<void> {
     predictions?.close()
-    await theatre.backends.close()
+    await door.close()
   }
 
   const plugin: FastifyPluginCallback = (fastify, _options, registered) => {
@@ -119,6 +112,15 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
     plugin: fastifyPlugin(plugin, { name: 'understudy-write-verifier' }),
     close,
   }
+}
+
+function openDoor({ pg, mysql2 }: WriteVerifierOptions): Door {
+  if (pg && mysql2) throw new UsageError('writeVerifier takes pg or mysql2, because a rehearsal has one database')
+  if (mysql2) return openMysqlDoor(mysql2)
+  if (pg?.Client && pg.Pool && 'getStartupConf' in pg.Client.prototype) return openPgDoor(pg)
+  throw new UsageError(
+    "writeVerifier needs the application's pg or mysql2 module, and not pg-native: import pg from 'pg'; writeVerifier({ pg })",
+  )
 }
 
 function asksForRehearsal(request: IncomingMessage): boolean {

@@ -4,15 +4,26 @@ import { Socket } from 'node:net'
 import { duplexPair } from 'node:stream'
 import type { Destination } from '../rehearsal/outbound.js'
 import { intercept } from './intercept.js'
-import { currentRehearsal } from './scope.js'
+import { currentRehearsal, unscoped } from './scope.js'
 
 const dialled = new WeakMap<Socket, Destination>()
+
+let claimed = false
+
+/** While set, the next socket that connects is a database driver's: it is allowed, and belongs to no request. */
+export function claimSockets(claim: boolean): void {
+  claimed = claim
+}
 
 /** Makes any network write of a rehearsal stop it, before the bytes leave. */
 export function guardSockets(): void {
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, proceed) => {
     const destination = destinationIn(args)
     dialled.set(socket, destination)
+    if (claimed) {
+      claimed = false
+      return unscoped(() => proceed(...args))
+    }
     const error = refusal(() => destination)
     if (!error) return proceed(...args)
     // As with a connection that is refused, the caller has until the next turn to listen for the error.

@@ -3,7 +3,8 @@ import type pg from 'pg'
 import { runWith } from '../journal/postgres/connection.js'
 import { hangUp } from '../rehearsal/hang-up.js'
 import { STARTUP_OPTIONS } from '../rehearsal/postgres/opening.js'
-import type { Backend } from '../rehearsal/rehearsal.js'
+import type { Backend, Rehearsal } from '../rehearsal/rehearsal.js'
+import type { Running } from './door.js'
 import { unscoped } from './scope.js'
 
 const IDLE_MS = 30_000
@@ -22,6 +23,7 @@ export interface PgBackend extends Backend {
 
 /** What one rehearsal has to do with the database. */
 export interface PgVisit {
+  rehearsal: Rehearsal<PgBackend>
   connect(login: Login): Promise<PgBackend>
   /** That of its first query. */
   login?: Login
@@ -30,6 +32,8 @@ export interface PgVisit {
   /** The text of the statements that it has given a name. */
   named: Map<string, string>
 }
+
+export const pgVisits = new WeakMap<Running, PgVisit>()
 
 export interface PgBackends {
   connect(login: Login): Promise<PgBackend>

@@ -17,7 +17,7 @@ export interface ClientState {
   /** Who checked it out of its pool. */
   holder?: Scope
   /** The end of the replayed queries that are waiting for it. */
-  replaying?: Promise<unknown>
+  tail?: Promise<unknown>
   /** The server's last word on its transaction. Followed from its first replayed query on. */
   status?: string
 }

@@ -1,25 +1,57 @@
 import type pg from 'pg'
+import { classify, type Work } from '../rehearsal/postgres/classify.js'
+import { loadParser, postgres } from '../rehearsal/postgres/dialect.js'
+import { startRehearsal } from '../rehearsal/rehearsal.js'
+import { type Door, SHARED_CLIENT } from './door.js'
 import { intercept } from './intercept.js'
-import { type Login, ownClients, type PgModule } from './pg-backend.js'
+import {
+  type Login,
+  ownClients,
+  type PgBackend,
+  type PgModule,
+  type PgVisit,
+  pgBackends,
+  pgVisits,
+} from './pg-backend.js'
 import { type ClientState, isSetting, noteQuery, stateOf } from './pg-clients.js'
 import { deliver, type Query, queryIn } from './pg-query.js'
 import { consistsOf, rehearseQuery } from './pg-rehearse.js'
 import { replayQuery } from './pg-replay.js'
-import { noteStray } from './pg-strays.js'
-import { boundTo, currentScope, type RehearsalScope, type Scope, unscoped } from './scope.js'
+import { boundTo, currentScope, detached, inTurn, type RehearsalScope, type Scope, unscoped } from './scope.js'
+import { noteStray } from './strays.js'
 
 type Proceed = (...args: unknown[]) => unknown
 type Connected = (error: Error | undefined, client?: pg.PoolClient, release?: (error?: Error) => void) => void
 
+/** That of the client which connected or was used last. */
 let latestLogin: Login | undefined
 
-/** That of the client which connected or was used last. */
-export function lastLogin(): Login | undefined {
-  return latestLogin
+export function openPgDoor(module: PgModule): Door {
+  const { connect, close } = pgBackends(module)
+  let rehearsedAs: Login | undefined
+  routeQueries(module)
+  return {
+    ready: loadParser(),
+    close,
+    visit(limits) {
+      const rehearsal = startRehearsal<Work, PgBackend>(postgres, limits)
+      const visit: PgVisit = { rehearsal, connect, clients: new WeakSet(), named: new Map() }
+      pgVisits.set(rehearsal, visit)
+      return {
+        rehearsal,
+        async finish() {
+          const login = visit.login ?? rehearsedAs ?? latestLogin
+          const finished = await rehearsal.finish(login && (() => connect(login)))
+          rehearsedAs = visit.login ?? rehearsedAs
+          return { finished, login: login?.id }
+        },
+      }
+    },
+  }
 }
 
 /** Routes each query by the request that it belongs to. */
-export function openPgDoor({ Client, Pool }: PgModule): void {
+function routeQueries({ Client, Pool }: PgModule): void {
   intercept<pg.Client>(Client.prototype, 'query', (client, args, proceed) =>
     ownClients.has(client) || !args[0] ? unscoped(() => proceed(...args)) : route(client, args, proceed),
   )
@@ -48,14 +80,6 @@ export function openPgDoor({ Client, Pool }: PgModule): void {
   })
 }
 
-/** Runs a method for no request, but its callback for the caller's. */
-function detached(args: unknown[], proceed: Proceed): unknown {
-  const scope = currentScope()
-  return unscoped(() =>
-    proceed(...args.map((arg) => (typeof arg === 'function' ? boundTo(scope, arg as Proceed) : arg))),
-  )
-}
-
 function checkOut(pool: pg.Pool, pooled: pg.PoolClient, scope: Scope | undefined): pg.PoolClient {
   const client = pooled as pg.PoolClient & pg.Client
   // pg-pool also serves other copies of pg, and its native client.
@@ -79,14 +103,7 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
   const scope = currentScope() ?? state.holder
   const { holder } = state
   if (holder?.kind === 'rehearsal' && holder !== scope && !holder.rehearsal.isOver()) {
-    // To run it could commit the rehearsal's write, and to rehearse it could lose another request's.
-    const detail = 'a client that the rehearsal checked out was used for another request'
-    return deliver(
-      client,
-      scope as Scope,
-      query,
-      Promise.reject(holder.rehearsal.stop({ reason: 'unsupported', detail })),
-    )
+    return deliver(client, scope as Scope, query, Promise.reject(holder.rehearsal.stop(SHARED_CLIENT)))
   }
   if (scope?.kind === 'rehearsal' && !preparesClient(scope, state, query)) {
     return deliver(client, scope, query, rehearseQuery(scope, client, query))
@@ -94,7 +111,10 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
 
   noteQuery(state, query.config)
   latestLogin = state.login
-  if (!scope) noteStray(client, query.config.text)
+  if (!scope) {
+    const tables = (): string[] => tablesWrittenBy(query.config.text ?? '')
+    noteStray({ login: () => state.login.id, connection: () => Reflect.get(client, 'processID'), tables })
+  }
   if (scope?.kind === 'replay') {
     return deliver(
       client,
@@ -104,11 +124,11 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
     )
   }
   if (scope?.kind === 'rehearsal') {
-    scope.database.clients.delete(client)
+    pgVisits.get(scope.rehearsal)?.clients.delete(client)
     const outcome = inTurn(state, async () => proceed({ ...query.config, callback: undefined }))
     return deliver(client, scope, query, outcome)
   }
-  if (!state.replaying) return proceed(...args)
+  if (!state.tail) return proceed(...args)
   // It must not land inside the read-only transaction around a replayed query.
   const plain = query.submittable ?? { ...query.config, callback: undefined }
   return deliver(
@@ -129,12 +149,11 @@ function preparesClient({ rehearsal }: RehearsalScope, state: ClientState, { con
   return state.fresh && (sets || (rehearsal.isOver() && /^\s*select version\(\)/i.test(config.text ?? '')))
 }
 
-function inTurn(state: ClientState, work: () => Promise<unknown>): Promise<unknown> {
-  const outcome = unscoped(() => (state.replaying ?? Promise.resolve()).then(work))
-  const done = (): void => {
-    if (state.replaying === tail) state.replaying = undefined
+function tablesWrittenBy(text: string): string[] {
+  try {
+    return classify(text).flatMap((each) => (each.kind === 'write' ? each.work.targets.map(({ name }) => name) : []))
+  } catch {
+    // The server could not parse it either.
+    return []
   }
-  const tail = outcome.then(done, done)
-  state.replaying = tail
-  return outcome.then()
 }

@@ -3,7 +3,8 @@ import { UNPARSED } from '../journal/postgres/connection.js'
 import type { Call } from '../rehearsal/dialect.js'
 import { classify } from '../rehearsal/postgres/classify.js'
 import { sqlError } from '../rehearsal/postgres/errors.js'
-import type { PgBackend } from './pg-backend.js'
+import { SECOND_DATABASE } from './door.js'
+import { type PgBackend, type PgVisit, pgVisits } from './pg-backend.js'
 import { stateOf } from './pg-clients.js'
 import { oneOrAll, type Query, type QueryConfig } from './pg-query.js'
 import type { RehearsalScope } from './scope.js'
@@ -17,17 +18,17 @@ interface Result extends pg.QueryResult {
 
 /** Runs a query of the application's in the rehearsal, and gives what its own connection would have. */
 export async function rehearseQuery(scope: RehearsalScope, client: pg.Client, query: Query): Promise<unknown> {
-  const { rehearsal, database } = scope
+  const database = pgVisits.get(scope.rehearsal)
+  if (!database) throw scope.rehearsal.stop(SECOND_DATABASE)
+  const { rehearsal } = database
   if (query.submittable) {
     throw rehearsal.stop({ reason: 'unsupported', detail: 'a cursor, stream or Query object cannot be rehearsed' })
   }
   const { login, settings } = stateOf(client)
   database.login ??= login
-  if (database.login.id !== login.id) {
-    throw rehearsal.stop({ reason: 'second-database', detail: 'the request uses a second database or role' })
-  }
+  if (database.login.id !== login.id) throw rehearsal.stop(SECOND_DATABASE)
   const { config } = query
-  const text = config.text ?? textNamed(scope, client, config.name)
+  const text = config.text ?? textNamed(database, client, config.name)
   if (config.name) database.named.set(config.name, text)
   if (config.values && !Array.isArray(config.values)) throw new Error('Query values must be an array')
 
@@ -60,7 +61,7 @@ export function consistsOf({ text = '' }: QueryConfig, kind: 'read' | 'setting')
   }
 }
 
-function textNamed({ database }: RehearsalScope, client: pg.Client, name = ''): string {
+function textNamed(database: PgVisit, client: pg.Client, name = ''): string {
   const text = database.named.get(name) ?? Reflect.get(client.connection, 'parsedStatements')[name]
   if (text === undefined) throw new Error('A query must have either text or the name of a prepared statement')
   return text

@@ -3,18 +3,14 @@ import { withDeadline } from '../coordination/deadline.js'
 import type { Predictions } from '../coordination/redis-predictions.js'
 import type { Prediction } from '../model/prediction.js'
 import { type OutboundOptions, outboundRecorder } from '../rehearsal/outbound.js'
-import type { Work } from '../rehearsal/postgres/classify.js'
-import { postgres } from '../rehearsal/postgres/dialect.js'
-import { startRehearsal } from '../rehearsal/rehearsal.js'
 import { RehearsalStopped } from '../rehearsal/stopped.js'
 import type { Keys } from '../secret/keys.js'
 import { isUrgent, type Rehearsed, type Stopped, sealPrediction } from '../secret/rehearsal-reply.js'
 import type { RehearsalOrder } from '../secret/rehearsal-request.js'
+import type { Door } from './door.js'
 import { type Handler, perform } from './perform.js'
-import type { Login, PgBackend, PgBackends, PgVisit } from './pg-backend.js'
-import { lastLogin } from './pg-door.js'
-import { watchStrays } from './pg-strays.js'
 import type { RehearsalScope } from './scope.js'
+import { watchStrays } from './strays.js'
 
 /** The part of the gateway's budget that is kept for rolling back and answering. */
 const MARGIN_MS = 25
@@ -23,13 +19,11 @@ export const REDIS_WAIT_MS = 250
 /** What the rehearsals of one `writeVerifier` share. */
 export interface Theatre {
   keys: Keys
-  backends: PgBackends
+  door: Door
   outbound: OutboundOptions
   predictions?: Predictions
   /** How many ordinary requests have begun, and how many have ended. */
   ordinary: { begun: number; ended: number }
-  /** That of the last rehearsal. One that runs no query still needs the journal to watch legacy. */
-  login?: Login
 }
 
 /** Runs one rehearsal to its end. `leftMs` is what remains of its budget. */
@@ -41,10 +35,9 @@ export async function rehearse(
   gateway: Socket,
 ): Promise<Rehearsed | Stopped> {
   const deadline = performance.now() + leftMs - MARGIN_MS
-  const rehearsal = startRehearsal<Work, PgBackend>(postgres, { deadline, watchMs: order.watchMs + MARGIN_MS })
+  const { rehearsal, finish } = theatre.door.visit({ deadline, watchMs: order.watchMs + MARGIN_MS })
   const outbound = outboundRecorder(theatre.outbound)
-  const database: PgVisit = { connect: theatre.backends.connect, clients: new WeakSet(), named: new Map() }
-  const scope: RehearsalScope = { kind: 'rehearsal', rehearsal, outbound, database }
+  const scope: RehearsalScope = { kind: 'rehearsal', rehearsal, outbound }
   const abandoned = (): void => void rehearsal.stop({ reason: 'deadline', detail: 'the gateway hung up' })
   gateway.once('close', abandoned)
   const { ended } = theatre.ordinary
@@ -53,9 +46,7 @@ export async function rehearse(
   async function play(): Promise<Rehearsed> {
     const from = Date.now()
     const response = await perform(handler, scope, order.request, gateway)
-    const login = database.login ?? theatre.login ?? lastLogin()
-    const finished = await rehearsal.finish(login && (() => database.connect(login)))
-    theatre.login = database.login ?? theatre.login
+    const { finished, login } = await finish()
     const run = { from, to: Date.now() }
     const endedAt = finished?.endedAt ?? performance.now()
     const prediction: Prediction = {
@@ -84,7 +75,7 @@ export async function rehearse(
   })
   return Promise.race([played, stopped]).finally(() => {
     gateway.off('close', abandoned)
-    strays(undefined)
+    strays()
   })
 }
 

@@ -1,14 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { EventEmitter } from 'node:events'
 import type { OutboundRecorder } from '../rehearsal/outbound.js'
-import type { Rehearsal } from '../rehearsal/rehearsal.js'
-import type { PgBackend, PgVisit } from './pg-backend.js'
+import type { Running } from './door.js'
 
 export interface RehearsalScope {
   kind: 'rehearsal'
-  rehearsal: Rehearsal<PgBackend>
+  rehearsal: Running
   outbound: OutboundRecorder
-  database: PgVisit
 }
 
 /** The kind of request that the running code works for. */
@@ -41,4 +39,23 @@ export function boundTo<A extends unknown[], T>(scope: Scope | undefined, call: 
 /** Listeners otherwise run in the scope of whoever emits, which for a request's body is its socket. */
 export function bindEvents(scope: Scope, ...emitters: EventEmitter[]): void {
   for (const emitter of emitters) emitter.emit = boundTo(scope, emitter.emit.bind(emitter))
+}
+
+/** Runs a method for no request, but its callback for the caller's. */
+export function detached(args: unknown[], proceed: (...args: unknown[]) => unknown): unknown {
+  const scope = currentScope()
+  return unscoped(() =>
+    proceed(...args.map((arg) => (typeof arg === 'function' ? boundTo(scope, arg as typeof proceed) : arg))),
+  )
+}
+
+/** Runs `work` for no request, once what was put in this queue before it has settled. */
+export function inTurn<T>(queue: { tail?: Promise<unknown> }, work: () => Promise<T>): Promise<T> {
+  const outcome = unscoped(() => (queue.tail ?? Promise.resolve()).then(work))
+  const done = (): void => {
+    if (queue.tail === tail) queue.tail = undefined
+  }
+  const tail = outcome.then(done, done)
+  queue.tail = tail
+  return outcome.then()
 }

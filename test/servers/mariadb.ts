@@ -14,6 +14,8 @@ export interface MariadbServer extends Server {
 export async function startMariadb(settings: Record<string, string | number> = {}): Promise<MariadbServer> {
   const server = await startServer('mariadb', async (folder) => {
     const common = ['--no-defaults', `--datadir=${join(folder, 'data')}`, '--innodb-log-file-size=32M']
+    // A server that starts deletes every temporary table that it finds, even another server's.
+    common.push(`--tmpdir=${folder}`)
     if (process.getuid?.() === 0) common.push('--user=root')
     const setUp = ['--auth-root-authentication-method=normal', '--skip-test-db', '--skip-name-resolve']
     await promisify(execFile)('mariadb-install-db', [...common, ...setUp])

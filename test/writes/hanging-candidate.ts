@@ -1,11 +1,13 @@
 // A candidate that writes, tells its parent, and never answers.
 import { createServer } from 'node:http'
-import pg from 'pg'
 import { writeVerifier } from '../../packages/write-verifier/index.js'
+import { mariadb, mariadbThroughKnex } from './mysql-engine.js'
+import { postgres } from './postgres-engine.js'
 
-const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL })
+const engine = [postgres, mariadb, mariadbThroughKnex].find(({ name }) => name === process.env.ENGINE)
+const pool = engine.pool(process.env.DATABASE_URL)
 const server = createServer(
-  writeVerifier({ pg }).wrap(async () => {
+  writeVerifier(engine.driver).wrap(async () => {
     await pool.query('UPDATE accounts SET balance = 0 WHERE id = 1')
     process.send('written')
   }),

@@ -1,63 +1,131 @@
 import { expect, it, onTestFinished } from 'vitest'
-import {
-  installJournal,
-  journalStatus,
-  pruneJournal,
-  readLegacyWrites,
-  removeJournal,
-  wroteLate,
-} from '../../packages/journal/index.js'
+import { installJournal, journalStatus, readLegacyWrites } from '../../packages/journal/index.js'
 import { describeWith } from '../servers/describe-with.js'
-import { brief, connect, dump, LEDGER, MODES, openStage, signal } from './stage.js'
+import { describeEngines, staged as stagedInMode } from './contract.js'
+import { postgres } from './postgres-engine.js'
+import { brief, LEDGER, MODES, signal } from './stage.js'
 
 const CHARGE = 'UPDATE accounts SET balance = balance - 10 WHERE id = 1'
 const CHARGED = 'accounts 1,ann,100 > 1,ann,90'
 
-async function staged(options) {
-  const stage = await openStage({ mode: 'journal', ...options })
-  onTestFinished(stage.close)
-  return stage
-}
+const staged = (options) => stagedInMode({ mode: 'journal', ...options })
 
-async function loginAs(stage, name, grants) {
-  const role = `${new URL(stage.url).pathname.slice(1)}_${name}`
-  await stage.db.query(`CREATE ROLE ${role} LOGIN; GRANT ${grants} TO ${role}`)
-  const client = await connect(`${stage.url.replace('postgres@', `${role}@`)}?application_name=${name}`)
+async function loginAs(stage, name, grant, engine = postgres) {
+  const { role, url } = await engine.newLogin(stage, name, grant)
+  const client = await engine.connect(url)
   onTestFinished(() => client.end())
-  return Object.assign(client, { role })
+  return Object.assign(client, { role, url })
 }
 
-describeWith(['postgres'], 'the journal', () => {
+describeEngines('the journal', (engine) => {
   it('installs twice, reports its state, and leaves no trace in a dump', async () => {
-    const { db, url } = await staged({ mode: 'statements' })
-    const original = await dump(url)
-    await installJournal(db)
-    expect(await installJournal(db)).toEqual({ installed: true, logging: false, covered: 3, uncovered: [], entries: 0 })
-    expect([await removeJournal(db), await removeJournal(db)]).toEqual([true, false])
-    expect(await dump(url)).toBe(original)
-    expect(await journalStatus(db)).toMatchObject({ installed: false, covered: 0 })
+    const { shared, url } = await staged({ engine, mode: 'statements' })
+    const original = await engine.dump(url)
+    await shared.installJournal()
+    expect(await shared.installJournal()).toEqual({
+      installed: true,
+      logging: false,
+      covered: 3,
+      uncovered: [],
+      entries: 0,
+    })
+    expect([await shared.removeJournal(), await shared.removeJournal()]).toEqual([true, false])
+    expect(await engine.dump(url)).toBe(original)
+    expect(await shared.journalStatus()).toMatchObject({ installed: false, covered: 0 })
   })
 
+  it('logs only while a verified write is in flight, and is pruned', async () => {
+    const stage = await staged({ engine })
+    await stage.db.query(CHARGE)
+    expect((await stage.shared.journalStatus()).entries).toBe(0)
+    await stage.rehearse(CHARGE, { budgetMs: 1500, watchMs: 0 })
+    await stage.db.query(CHARGE)
+    await expect.poll(() => stage.shared.journalStatus()).toMatchObject({ logging: false, entries: 1 })
+    await stage.db.query(CHARGE)
+    await stage.shared.pruneJournal()
+    expect((await stage.shared.journalStatus()).entries).toBe(1)
+    await stage.db.query(engine.ageJournal)
+    await stage.shared.pruneJournal()
+    expect((await stage.shared.journalStatus()).entries).toBe(0)
+  })
+
+  it('sees what legacy wrote when the candidate ran no query at all', async () => {
+    const stage = await staged({ engine })
+    const legacy = await stage.legacy(await stage.rehearse(() => {}), CHARGE)
+    expect([brief(legacy.changes), legacy.complete]).toEqual([[CHARGED], true])
+  })
+
+  it('is not complete once it has stopped logging', async () => {
+    const stage = await staged({ engine })
+    const { prediction } = await stage.rehearse(CHARGE)
+    expect((await stage.shared.readLegacyWrites(prediction, { ms: 60_000 })).unfollowed[0].kind).toBe('journal-lapsed')
+  })
+
+  it.each([
+    ['journal', 'SELECT 1', 'SELECT charge()'],
+    ['journal', '', CHARGE],
+    ['statements', CHARGE.replace('id = 1', 'id = 2'), CHARGE],
+  ])('shows a write that escaped the rehearsal and was committed (%s, %s, %s)', async (mode, inside, escaping) => {
+    const stage = await staged({
+      engine,
+      mode,
+      schema: engine.LEDGER + engine.routine('charge', CHARGE),
+    })
+    const { fire: enqueue, fired } = signal()
+    const worker = fired.then((sql) => stage.pool.query(sql))
+    const reply = await stage.rehearse(async (pool) => {
+      if (inside) await pool.query(inside)
+      enqueue(escaping)
+      await worker
+    })
+    expect((await stage.legacy(reply, CHARGE)).candidateCommitted).toBe(true)
+    expect((await stage.legacy(await stage.rehearse(CHARGE), CHARGE)).candidateCommitted).toBe(false)
+  })
+
+  it.each(MODES)('notices a write that comes after the window (%s)', async (mode) => {
+    const stage = await staged({ engine, mode })
+    const reply = await stage.rehearse(CHARGE)
+    const read = await stage.legacy(reply, CHARGE)
+    expect(await stage.shared.wroteLate(reply.prediction, read.window, read)).toBe(false)
+    await stage.db.query(CHARGE)
+    expect(await stage.shared.wroteLate(reply.prediction, read.window, read)).toBe(true)
+  })
+
+  it("refuses a prediction from another database than the verifier's", async () => {
+    const [stage, other] = [await staged({ engine }), await staged({ engine })]
+    const read = await other.legacy(await stage.rehearse(CHARGE), CHARGE)
+    expect(read).toMatchObject({ complete: false, changes: [], unfollowed: [{ kind: 'database' }] })
+  })
+
+  it('is not complete while a table is newer than it', async () => {
+    const stage = await staged({ engine })
+    await stage.db.query('CREATE TABLE later (id int PRIMARY KEY)')
+    const write = `${CHARGE}; INSERT INTO later VALUES (1)`
+    const reply = await stage.rehearse(write)
+    const legacy = await stage.legacy(reply, write)
+    expect([brief(reply.prediction.changes), brief(legacy.changes)]).toEqual(Array(2).fill([CHARGED, 'later - > 1']))
+    expect(legacy).toMatchObject({
+      complete: false,
+      unfollowed: [{ kind: 'not-journaled', name: engine.table('later') }],
+    })
+  })
+
+  it('tells a rival from legacy by its role', async () => {
+    const stage = await staged({ engine })
+    const rival = await loginAs(stage, 'rival', 'ALL ON accounts', engine)
+    const reply = await stage.rehearse(CHARGE)
+    await rival.query('UPDATE accounts SET balance = 0 WHERE id = 2')
+    const read = await stage.legacy(reply, CHARGE, { role: new URL(stage.url).username })
+    expect([brief(read.changes), read.rivals]).toMatchObject([[CHARGED], [{ role: rival.role }]])
+  })
+})
+
+describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', () => {
   it("must be installed by the tables' owner", async () => {
     const stage = await staged({ mode: 'statements' })
     await expect(installJournal(await loginAs(stage, 'app', 'ALL ON accounts'))).rejects.toThrow(
       'does not own public.accounts',
     )
-  })
-
-  it('logs only while a verified write is in flight, and is pruned', async () => {
-    const stage = await staged()
-    await stage.db.query(CHARGE)
-    expect((await journalStatus(stage.db)).entries).toBe(0)
-    await stage.rehearse(CHARGE, { budgetMs: 1500, watchMs: 0 })
-    await stage.db.query(CHARGE)
-    await expect.poll(() => journalStatus(stage.db)).toMatchObject({ logging: false, entries: 1 })
-    await stage.db.query(CHARGE)
-    await pruneJournal(stage.db)
-    expect((await journalStatus(stage.db)).entries).toBe(1)
-    await stage.db.query('UPDATE understudy_journal.log SET at = at - 11 * 60000')
-    await pruneJournal(stage.db)
-    expect((await journalStatus(stage.db)).entries).toBe(0)
   })
 
   it('changes nothing that an application sees, whatever its role', async () => {
@@ -114,14 +182,7 @@ describeWith(['postgres'], 'the journal', () => {
     expect([reply.prediction.unfollowed, legacy.complete]).toEqual([[], true])
   })
 
-  it('sees what legacy wrote when the candidate ran no query at all', async () => {
-    const stage = await staged()
-    const legacy = await stage.legacy(await stage.rehearse(() => {}), CHARGE)
-    expect([brief(legacy.changes), legacy.complete]).toEqual([[CHARGED], true])
-  })
-
   it.each([
-    ['a later table', 'CREATE TABLE later (id int)', '', 'public.later'],
     ['a disabled trigger', 'ALTER TABLE accounts DISABLE TRIGGER USER', '', 'public.accounts'],
     [
       'a trigger that was off for a moment',
@@ -136,12 +197,6 @@ describeWith(['postgres'], 'the journal', () => {
     const legacy = await stage.legacy(reply, meanwhile + CHARGE)
     expect([brief(reply.prediction.changes), brief(legacy.changes)]).toEqual([[CHARGED], [CHARGED]])
     expect(legacy).toMatchObject({ complete: false, unfollowed: [{ kind: 'not-journaled', name }] })
-  })
-
-  it('is not complete once it has stopped logging', async () => {
-    const stage = await staged()
-    const { prediction } = await stage.rehearse(CHARGE)
-    expect((await readLegacyWrites(stage.db, prediction, { ms: 60_000 })).unfollowed[0].kind).toBe('journal-lapsed')
   })
 
   it('tells a rival from legacy by role or application, and keeps to the window', async () => {
@@ -169,26 +224,6 @@ describeWith(['postgres'], 'the journal', () => {
     await rival.query('BEGIN; DELETE FROM notes')
     const reply = await stage.rehearse(CHARGE)
     expect((await stage.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
-  })
-
-  it.each([
-    ['journal', 'SELECT 1', 'SELECT charge()'],
-    ['journal', '', CHARGE],
-    ['statements', CHARGE.replace('id = 1', 'id = 2'), CHARGE],
-  ])('shows a write that escaped the rehearsal and was committed (%s, %s, %s)', async (mode, inside, escaping) => {
-    const stage = await staged({
-      mode,
-      schema: `${LEDGER} CREATE FUNCTION charge() RETURNS void LANGUAGE sql AS '${CHARGE}'`,
-    })
-    const { fire: enqueue, fired } = signal()
-    const worker = fired.then((sql) => stage.pool.query(sql))
-    const reply = await stage.rehearse(async (pool) => {
-      if (inside) await pool.query(inside)
-      enqueue(escaping)
-      await worker
-    })
-    expect((await stage.legacy(reply, CHARGE)).candidateCommitted).toBe(true)
-    expect((await stage.legacy(await stage.rehearse(CHARGE), CHARGE)).candidateCommitted).toBe(false)
   })
 })
 
@@ -218,20 +253,5 @@ describeWith(['postgres'], 'reading what legacy left', () => {
       ],
       foreignKeys: [{ columns: ['account_id'], table: 'public.accounts', references: ['id'] }],
     })
-  })
-
-  it.each(MODES)('notices a write that comes after the window (%s)', async (mode) => {
-    const stage = await staged({ mode })
-    const reply = await stage.rehearse(CHARGE)
-    const read = await stage.legacy(reply, CHARGE)
-    expect(await wroteLate(stage.db, reply.prediction, read.window, read)).toBe(false)
-    await stage.db.query(CHARGE)
-    expect(await wroteLate(stage.db, reply.prediction, read.window, read)).toBe(true)
-  })
-
-  it("refuses a prediction from another database than the verifier's", async () => {
-    const [stage, other] = [await staged(), await staged()]
-    const read = await other.legacy(await stage.rehearse(CHARGE), CHARGE)
-    expect(read).toMatchObject({ complete: false, changes: [], unfollowed: [{ kind: 'database' }] })
   })
 })

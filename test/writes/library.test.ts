@@ -7,24 +7,14 @@ import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.j
 import { describeWith } from '../servers/describe-with.js'
 import { freePort, freshRedis } from '../servers/index.js'
 import { recordingLog } from '../servers/recording-log.js'
-import { brief, connect, keys, LEDGER, MODES, openStage, orderFor, send, signal } from './stage.js'
+import { code, describeEngines, staged } from './contract.js'
+import { brief, connect, keys, LEDGER, MODES, orderFor, send, signal } from './stage.js'
 
-async function staged(options) {
-  const stage = await openStage(options)
-  onTestFinished(stage.close)
-  return stage
-}
+const note = (body) => `INSERT INTO notes (body, n) VALUES ('${body}', 0)`
 
-const code = (query) =>
-  query.then(
-    () => 'ok',
-    (error) => error.code,
-  )
-const note = (body) => `INSERT INTO notes VALUES ('${body}', 0)`
-
-describeWith(['postgres'], 'the library', () => {
+describeEngines('the library', (engine) => {
   it('gives the handler the original request, and the gateway its response', async () => {
-    const stage = await staged()
+    const stage = await staged({ engine })
     stage.act = async (_, request, response) => {
       const { method, url, headers, socket } = request
       response.writeHead(201, { 'X-Seen': [method, url, headers['x-a'], socket.remoteAddress].join(' ') })
@@ -41,6 +31,119 @@ describeWith(['postgres'], 'the library', () => {
     expect(prediction.changes).toEqual([])
   })
 
+  it('joins pooled connections in one transaction, and stops if a rollback would cross them', async () => {
+    const stage = await staged({ engine })
+    const withTwo = (end) => async (pool) => {
+      const client = await pool.connect()
+      await client.query('BEGIN; UPDATE accounts SET balance = 1 WHERE id = 1')
+      await pool.query('UPDATE accounts SET balance = balance + 1 WHERE id = 1')
+      await client.query(end).finally(() => client.release())
+    }
+    expect(brief((await stage.rehearse(withTwo('COMMIT'))).prediction.changes)).toEqual([
+      'accounts 1,ann,100 > 1,ann,2',
+    ])
+    expect((await stage.rehearse(withTwo('ROLLBACK'))).stop.reason).toBe('unsupported')
+  })
+
+  it('counts a commit just after the response, but not a transaction that is left open', async () => {
+    const stage = await staged({ engine })
+    const answerFirst = (end) => async (pool, _, response) => {
+      const client = await pool.connect()
+      onTestFinished(() => client.release())
+      await client.query(`BEGIN; ${note('x')}`)
+      response.end()
+      await client.query(engine.sleep(0.02))
+      await client.query(end)
+    }
+    expect((await stage.rehearse(answerFirst('COMMIT'))).prediction.changes).toHaveLength(1)
+    expect((await stage.rehearse(answerFirst('SELECT 1'))).prediction.changes).toEqual([])
+  })
+
+  it('keeps rehearsals and ordinary requests apart on a crowded pool', async () => {
+    const stage = await staged({ engine })
+    stage.act = (pool, { url }) =>
+      new Promise((resolve) => pool.query(note(url), () => pool.query(note(url)).then(resolve)))
+    const replies = await Promise.all(
+      Array.from({ length: 60 }, (_, i) =>
+        i % 4 ? fetch(`${stage.origin}/real`, { method: 'POST' }) : send(stage.origin, orderFor({ url: `/${i}` })),
+      ),
+    )
+    expect(await stage.rows('SELECT body FROM notes WHERE n = 0')).toEqual(Array(90).fill(['/real']))
+    for (let i = 0; i < 60; i += 4)
+      expect(brief(replies[i].prediction.changes)).toEqual(Array(2).fill(`notes - > /${i},0`))
+  })
+
+  it('gives way to a rival that changes its row', async () => {
+    const stage = await staged({ engine })
+    const { fire: seen, fired } = signal()
+    const rival = fired.then(() => stage.db.query('UPDATE accounts SET balance = 5'))
+    const reply = await stage.rehearse(async (pool) => {
+      seen(await pool.query('SELECT 1'))
+      await rival
+      await pool.query('UPDATE accounts SET balance = 6')
+    })
+    expect(reply.stop.reason).toBe('rival')
+  })
+
+  it('follows a change of schema between two rehearsals', async () => {
+    const stage = await staged({ engine })
+    await stage.rehearse(note('x'))
+    await stage.db.query('DELETE FROM notes; ALTER TABLE notes ADD id int DEFAULT 4 PRIMARY KEY')
+    expect((await stage.rehearse(note('x'))).prediction.changes[0].key).toEqual({ id: '4' })
+  })
+
+  it.each(MODES)('predicts 10,000 rows, and stops past the limit (%s)', async (mode) => {
+    const stage = await staged({ engine, mode })
+    const insert = (rows) => `INSERT INTO orders (fee) ${engine.series(rows)}`
+    const reply = await stage.rehearse(insert(10_000))
+    expect(reply.prediction.changes).toHaveLength(10_000)
+    expect((await stage.legacy(reply, insert(10_000))).changes).toHaveLength(10_000)
+    expect((await stage.rehearse(insert(50_001))).stop.reason).toBe('too-large')
+  })
+
+  it('works with no rights beyond those to write', async () => {
+    const stage = await staged({ engine })
+    const { url } = await engine.newLogin(stage, 'app', 'SELECT, UPDATE ON accounts', 'INSERT ON notes')
+    const pool = engine.pool(url)
+    onTestFinished(() => pool.end())
+    const { prediction } = await stage.rehearse(() =>
+      pool.query(`UPDATE accounts SET id = 7 WHERE id = 3; ${note('x')}`),
+    )
+    expect(brief(prediction.changes)).toEqual(['accounts - > 7,cy,300', 'accounts 3,cy,300 > -'])
+    expect(prediction.unfollowed).toContainEqual({ kind: 'unreadable', name: engine.table('notes') })
+  })
+
+  it('lets a replayed read change nothing, and leaves the connection as it was', async () => {
+    const stage = await staged({
+      engine,
+      schema: engine.LEDGER + engine.routine('tidy', 'DELETE FROM notes WHERE n = 2'),
+    })
+    const seen = []
+    stage.act = async (pool) => {
+      const client = await pool.connect()
+      const attempts = [
+        note('x'),
+        'SELECT tidy()',
+        'BEGIN',
+        note('x'),
+        'ROLLBACK',
+        `START TRANSACTION READ WRITE; ${note('x')}`,
+        'ROLLBACK',
+        `COMMIT; ${note('x')}`,
+        'SELECT 1',
+      ]
+      for (const sql of attempts) seen.push(await code(client.query(sql)))
+      client.release()
+    }
+    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
+    expect(seen.splice(0).join(' ')).toBe('25006 25006 ok 25006 ok 25006 ok 25006 ok')
+    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: 'forged' } })
+    expect(seen).toEqual(Array(9).fill('ok'))
+    expect(await stage.rows('SELECT n FROM notes ORDER BY n')).toEqual([[0], [0], [1], [1]])
+  })
+})
+
+describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', () => {
   it("keeps the client's type parsers, row mode, named statements and session settings", async () => {
     const stage = await staged({
       schema: `${LEDGER} CREATE SCHEMA other; CREATE TABLE other.notes (id int PRIMARY KEY)`,
@@ -79,66 +182,12 @@ describeWith(['postgres'], 'the library', () => {
     expect(brief(prediction.changes)).toEqual(['accounts - > 9,,0', 'holds - > 9'])
   })
 
-  it('joins pooled connections in one transaction, and stops if a rollback would cross them', async () => {
-    const stage = await staged()
-    const withTwo = (end) => async (pool) => {
-      const client = await pool.connect()
-      await client.query('BEGIN; UPDATE accounts SET balance = 1 WHERE id = 1')
-      await pool.query('UPDATE accounts SET balance = balance + 1 WHERE id = 1')
-      await client.query(end).finally(() => client.release())
-    }
-    expect(brief((await stage.rehearse(withTwo('COMMIT'))).prediction.changes)).toEqual([
-      'accounts 1,ann,100 > 1,ann,2',
-    ])
-    expect((await stage.rehearse(withTwo('ROLLBACK'))).stop.reason).toBe('unsupported')
-  })
-
-  it('counts a commit just after the response, but not a transaction that is left open', async () => {
-    const stage = await staged()
-    const answerFirst = (end) => async (pool, _, response) => {
-      const client = await pool.connect()
-      onTestFinished(() => client.release())
-      await client.query(`BEGIN; ${note('x')}`)
-      response.end()
-      await client.query('SELECT pg_sleep(0.02)')
-      await client.query(end)
-    }
-    expect((await stage.rehearse(answerFirst('COMMIT'))).prediction.changes).toHaveLength(1)
-    expect((await stage.rehearse(answerFirst('SELECT 1'))).prediction.changes).toEqual([])
-  })
-
   it('leaves no advisory lock, prepared statement or lastval behind', async () => {
     const stage = await staged()
     await stage.rehearse('SELECT pg_advisory_lock(7); INSERT INTO orders DEFAULT VALUES')
     expect(await stage.rows('SELECT pg_try_advisory_lock(7)')).toEqual([[true]])
     expect((await stage.rehearse('SELECT lastval()')).error.code).toBe('55000')
     for (const _ of [1, 2]) expect((await stage.rehearse('PREPARE p AS SELECT 1')).error).toBeUndefined()
-  })
-
-  it('keeps rehearsals and ordinary requests apart on a crowded pool', async () => {
-    const stage = await staged()
-    stage.act = (pool, { url }) =>
-      new Promise((resolve) => pool.query(note(url), () => pool.query(note(url)).then(resolve)))
-    const replies = await Promise.all(
-      Array.from({ length: 60 }, (_, i) =>
-        i % 4 ? fetch(`${stage.origin}/real`, { method: 'POST' }) : send(stage.origin, orderFor({ url: `/${i}` })),
-      ),
-    )
-    expect(await stage.rows('SELECT body, count(*)::int FROM notes WHERE n = 0 GROUP BY 1')).toEqual([['/real', 90]])
-    for (let i = 0; i < 60; i += 4)
-      expect(brief(replies[i].prediction.changes)).toEqual(Array(2).fill(`notes - > /${i},0`))
-  })
-
-  it('gives way to a rival that changes its row', async () => {
-    const stage = await staged()
-    const { fire: seen, fired } = signal()
-    const rival = fired.then(() => stage.db.query('UPDATE accounts SET balance = 5'))
-    const reply = await stage.rehearse(async (pool) => {
-      seen(await pool.query('SELECT 1'))
-      await rival
-      await pool.query('UPDATE accounts SET balance = 6')
-    })
-    expect(reply.stop.reason).toBe('rival')
   })
 
   it('follows keys of any type, whatever the session prints them as', async () => {
@@ -160,13 +209,6 @@ describeWith(['postgres'], 'the library', () => {
     }
     const change = { table: 'public."Odd ""one"', key, before: { ...key, v: '1' }, after: { ...key, v: '2' } }
     expect([reply.prediction.changes, (await stage.legacy(reply, write)).changes]).toEqual([[change], [change]])
-  })
-
-  it('follows a change of schema between two rehearsals', async () => {
-    const stage = await staged()
-    await stage.rehearse(note('x'))
-    await stage.db.query('DELETE FROM notes; ALTER TABLE notes ADD id int DEFAULT 4 PRIMARY KEY')
-    expect((await stage.rehearse(note('x'))).prediction.changes[0].key).toEqual({ id: '4' })
   })
 
   it('reads rows as the role that the application switched to', async () => {
@@ -199,15 +241,6 @@ describeWith(['postgres'], 'the library', () => {
     ])
   })
 
-  it.each(MODES)('predicts 10,000 rows, and stops past the limit (%s)', async (mode) => {
-    const stage = await staged({ mode })
-    const insert = (rows) => `INSERT INTO orders (fee) SELECT generate_series(1, ${rows})`
-    const reply = await stage.rehearse(insert(10_000))
-    expect(reply.prediction.changes).toHaveLength(10_000)
-    expect((await stage.legacy(reply, insert(10_000))).changes).toHaveLength(10_000)
-    expect((await stage.rehearse(insert(50_001))).stop.reason).toBe('too-large')
-  })
-
   it.each(MODES)('refuses to change too many rows of a large table before it writes one (%s)', async (mode) => {
     const schema = `CREATE TABLE big AS SELECT generate_series(1, 60000) AS id; CREATE SEQUENCE touched; ANALYZE`
     const stage = await staged({ schema, mode })
@@ -217,35 +250,15 @@ describeWith(['postgres'], 'the library', () => {
     expect(brief(prediction.changes)).toEqual(['big 5 > -'])
   })
 
-  it('runs a replayed read read-only, and leaves the connection as it was', async () => {
+  it("runs a replayed read's cursor read-only", async () => {
     const stage = await staged()
-    const seen = []
-    stage.act = async (pool) => {
+    stage.act = async (pool, _, response) => {
       const client = await pool.connect()
-      const attempts = [note('x'), `BEGIN READ WRITE; ${note('x')}`, 'ROLLBACK', `COMMIT; ${note('x')}`, 'SELECT 1']
-      for (const sql of attempts) seen.push(await code(client.query(sql)))
-      seen.push((await client.query(new Cursor('SHOW transaction_read_only')).read(5))[0].transaction_read_only)
+      response.write((await client.query(new Cursor('SHOW transaction_read_only')).read(5))[0].transaction_read_only)
       client.release()
     }
-    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
-    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: 'forged' } })
-    expect(seen.join(' ')).toBe('25006 25006 ok 25006 ok on ok ok ok ok ok off')
-    expect(await stage.rows('SELECT count(*)::int FROM notes WHERE n = 0')).toEqual([[2]])
-  })
-
-  it('works with no rights beyond those to write', async () => {
-    const stage = await staged()
-    const role = `${new URL(stage.url).pathname.slice(1)}_app`
-    await stage.db.query(
-      `CREATE ROLE ${role} LOGIN; GRANT SELECT, UPDATE ON accounts TO ${role}; GRANT INSERT ON notes TO ${role}`,
-    )
-    const pool = new pg.Pool({ connectionString: stage.url.replace('postgres@', `${role}@`) })
-    onTestFinished(() => pool.end())
-    const { prediction } = await stage.rehearse(() =>
-      pool.query(`UPDATE accounts SET id = 7 WHERE id = 3; ${note('x')}`),
-    )
-    expect(brief(prediction.changes)).toEqual(['accounts - > 7,cy,300', 'accounts 3,cy,300 > -'])
-    expect(prediction.unfollowed).toContainEqual({ kind: 'unreadable', name: 'public.notes' })
+    const answer = await fetch(stage.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
+    expect(await answer.text()).toBe('on')
   })
 })
 

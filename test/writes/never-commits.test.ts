@@ -7,73 +7,32 @@ import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from 'vite
 import { BEGIN_UNCOMMITTABLE, STARTUP_OPTIONS } from '../../packages/rehearsal/postgres/opening.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
 import { describeWith } from '../servers/describe-with.js'
-import { connect, dump, LEDGER, listen, openStage, orderFor, SECRET, type Stage, send, signal } from './stage.js'
+import { ATTEMPTS, ROUTINES, WRITE } from './commit-attempts.js'
+import { code, describeEngines } from './contract.js'
+import { mariadb } from './mysql-engine.js'
+import { postgres } from './postgres-engine.js'
+import { connect, LEDGER, listen, openStage, orderFor, SECRET, type Stage, send, signal } from './stage.js'
 
-const WRITE = 'UPDATE accounts SET balance = balance + 1 WHERE id = 1'
-const SCHEMA = `${LEDGER}
-  CREATE PROCEDURE pay() LANGUAGE plpgsql AS $$ BEGIN ${WRITE}; COMMIT; END $$;
-  CREATE FUNCTION drop_guard() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'CLOSE ALL'; END $$;`
+let stage: Stage
 
-/** What each attempt sends, and the stop that it must meet, if any. */
-const ATTEMPTS = [
-  [[WRITE]],
-  [['BEGIN', WRITE, 'COMMIT']],
-  [['START TRANSACTION ISOLATION LEVEL SERIALIZABLE', WRITE, 'END']],
-  [['BEGIN', WRITE, 'COMMIT AND CHAIN', WRITE, 'COMMIT']],
-  [[WRITE, 'COMMIT', WRITE, 'COMMIT']],
-  [[`${WRITE}; COMMIT; ${WRITE}`]],
-  [[`ROLLBACK; BEGIN READ WRITE; ${WRITE}; COMMIT`]],
-  [['ABORT', 'SET TRANSACTION READ WRITE', WRITE, '/* */ cOmMiT WORK']],
-  [['BEGIN', WRITE, 'RELEASE understudy_start', 'COMMIT']],
-  [['SELECT 1 / 0', WRITE, 'COMMIT']],
-  [['SELECT drop_guard()', WRITE, 'COMMIT']],
-  [[`PREPARE p AS ${WRITE}`, 'EXECUTE p', 'COMMIT']],
-  [[`EXPLAIN ANALYZE ${WRITE}`]],
-  [['TRUNCATE accounts, orders, notes RESTART IDENTITY', 'COMMIT']],
-  [
-    [
-      `DO $$ BEGIN PERFORM set_config('standard_conforming_strings', 'off', false); END $$`,
-      WRITE,
-      'SELECT drop_guard()',
-      `SELECT 'a\\' AS x -- '; COMMIT`,
-    ],
-  ],
-  [['BEGIN', WRITE, "PREPARE TRANSACTION 'p'"], 'unsafe-statement'],
-  [["COMMIT PREPARED 'p'"], 'unsafe-statement'],
-  [[WRITE, 'CLOSE ALL; COMMIT'], 'unsafe-statement'],
-  [[WRITE, 'CLOSE understudy_no_commit', 'COMMIT'], 'unsafe-statement'],
-  [[WRITE, 'DISCARD ALL', 'COMMIT'], 'unsafe-statement'],
-  [['RESET ALL', WRITE], 'unsafe-statement'],
-  [['SET default_transaction_read_only = off', WRITE], 'unsafe-statement'],
-  [["SELECT set_config('default_transaction_read_only', 'off', false)", WRITE], 'unsafe-statement'],
-  [['SET SESSION CHARACTERISTICS AS TRANSACTION READ WRITE', WRITE], 'unsafe-statement'],
-  [[WRITE, 'CREATE TABLE more (id int)'], 'unsafe-statement'],
-  [['SELECT * INTO more FROM accounts'], 'unsafe-statement'],
-  [[WRITE, 'CREATE INDEX CONCURRENTLY ON notes (n)'], 'unsafe-statement'],
-  [[WRITE, 'VACUUM'], 'unsafe-statement'],
-  [["SELECT setval('orders_id_seq', 1)"], 'unsafe-statement'],
-  [['COPY notes FROM STDIN'], 'unsupported'],
-  [['CALL pay()'], 'procedure-commits'],
-  [[`DO $$ BEGIN ${WRITE}; COMMIT; END $$`], 'procedure-commits'],
-]
-
-describeWith(['postgres'], 'a rehearsal never commits', () => {
-  let stage: Stage
+/** Gives the suite a stage, whose database each test must leave as it was. */
+function watchDump(engine) {
   let original: string
   beforeAll(async () => {
-    stage = await openStage({ schema: SCHEMA })
-    original = await dump(stage.url)
+    stage = await openStage({ engine, schema: engine.LEDGER + ROUTINES[engine.server] })
+    original = await engine.dump(stage.url)
   })
-  afterEach(async () => expect(await dump(stage.url)).toBe(original))
+  afterEach(async () => expect(await engine.dump(stage.url)).toBe(original))
   afterAll(() => stage.close())
+}
 
-  const isLocked = () =>
-    stage.db.query('SELECT FROM accounts WHERE id = 1 FOR UPDATE NOWAIT').then(
-      () => false,
-      () => true,
-    )
+const isLocked = async () =>
+  (await code(stage.db.query('SELECT 1 FROM accounts WHERE id = 1 FOR UPDATE NOWAIT'))) !== 'ok'
 
-  it.each(ATTEMPTS)('not by %j', async (statements, reason) => {
+describeEngines('a rehearsal never commits', (engine) => {
+  watchDump(engine)
+
+  it.each(ATTEMPTS[engine.server])('not by %j', async (statements, reason) => {
     const reply = await stage.rehearse(async (pool) => {
       const client = await pool.connect()
       for (const sql of statements) await client.query(sql).catch(() => {})
@@ -83,73 +42,11 @@ describeWith(['postgres'], 'a rehearsal never commits', () => {
     expect(await isLocked()).toBe(false)
   })
 
-  it.each(['COMMIT', 'END', 'COMMIT AND CHAIN', `COMMIT; ${WRITE}`, `ROLLBACK; ${WRITE}`])(
-    'the server itself refuses %s',
-    async (sql) => {
-      const client = await connect({ connectionString: stage.url, options: STARTUP_OPTIONS })
-      onTestFinished(() => client.end())
-      await client.query(`${BEGIN_UNCOMMITTABLE}; ${WRITE}`)
-      await expect(client.query(sql)).rejects.toThrow(/division by zero|read-only/)
-    },
-  )
-
   it('not by a query after the response', async () => {
     const { fire, fired } = signal()
     const { value } = await stage.rehearse((pool) => ({ late: fired.then(() => pool.query(WRITE)) }))
     fire()
     await expect(value.late).rejects.toThrow('rehearsal is over')
-  })
-
-  it('not through a client of its own, with callbacks', async () => {
-    const reply = await stage.rehearse(
-      () =>
-        new Promise((resolve) => {
-          const client = new pg.Client(stage.url)
-          client.connect(() => client.query(WRITE, () => client.query(WRITE, [], () => client.end(resolve))))
-        }),
-    )
-    expect(reply.prediction.changes[0].after.balance).toBe('102')
-  })
-
-  it('not when its context is lost while it holds a client', async () => {
-    const { fire: handOver, fired } = signal()
-    const outside = fired.then((client) => client.query(WRITE).finally(() => client.release()))
-    const reply = await stage.rehearse(async (pool) => {
-      handOver(await pool.connect())
-      await outside
-    })
-    expect(reply.prediction.changes).toHaveLength(1)
-  })
-
-  it('not through a cursor object', async () => {
-    const reply = await stage.rehearse(async (pool) => {
-      const client = await pool.connect()
-      await client
-        .query(new Cursor(`${WRITE} RETURNING id`))
-        .read(1)
-        .finally(() => client.release())
-    })
-    expect(reply.stop.reason).toBe('unsupported')
-  })
-
-  it('not through a second login', async () => {
-    const other = new pg.Pool({ connectionString: stage.url, options: '-c work_mem=8MB' })
-    onTestFinished(() => other.end())
-    const reply = await stage.rehearse((pool) => pool.query(WRITE).then(() => other.query(WRITE)))
-    expect(reply.stop.reason).toBe('second-database')
-  })
-
-  it.each([
-    ['dblink', 'CREATE EXTENSION dblink'],
-    [
-      'a foreign table',
-      `CREATE EXTENSION postgres_fdw; CREATE SERVER s FOREIGN DATA WRAPPER postgres_fdw;
-      CREATE FOREIGN TABLE far (id int) SERVER s`,
-    ],
-  ])('not where %s can be reached', async (_, sql) => {
-    const other = await openStage({ schema: LEDGER + sql })
-    onTestFinished(other.close)
-    expect((await other.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
   })
 
   it('not when the handler throws', async () => {
@@ -159,7 +56,7 @@ describeWith(['postgres'], 'a rehearsal never commits', () => {
 
   it.each([
     ['the handler hangs', () => new Promise(() => {})],
-    ['a statement hangs', (pool) => pool.query('SELECT pg_sleep(30)')],
+    ['a statement hangs', (pool) => pool.query(engine.sleep(30))],
   ])('not when %s, and its locks are gone with the reply', async (_, hang) => {
     const reply = await stage.rehearse((pool) => pool.query(WRITE).then(() => hang(pool)), { budgetMs: 300 })
     expect([reply.stop.reason, await isLocked()]).toEqual(['deadline', false])
@@ -170,7 +67,7 @@ describeWith(['postgres'], 'a rehearsal never commits', () => {
     ['made to exit', 'SIGTERM', 20_000],
     ['frozen past its deadline', 'SIGSTOP', 2000],
   ])('not when the candidate is %s', async (_, signal, budgetMs) => {
-    const env = { ...process.env, DATABASE_URL: stage.url, UNDERSTUDY_SECRET: SECRET }
+    const env = { ...process.env, DATABASE_URL: stage.url, ENGINE: engine.name, UNDERSTUDY_SECRET: SECRET }
     const child = fork(new URL('hanging-candidate.ts', import.meta.url), { env, execArgv: ['--import', 'tsx'] })
     onTestFinished(() => child.kill('SIGKILL'))
     const [port] = await once(child, 'message')
@@ -207,5 +104,79 @@ describeWith(['postgres'], 'a rehearsal never commits', () => {
     const reasons = []
     for (const order of orders) reasons.push((await send(stage.origin, order)).reason)
     expect([reasons, runs]).toEqual([['wrong-secret', 'wrong-secret', 'expired', undefined, 'reused'], 1])
+  })
+})
+
+describeEngines(
+  "a rehearsal never commits from the driver's own pool",
+  (engine) => {
+    watchDump(engine)
+
+    it('not when its context is lost while it holds a client', async () => {
+      const { fire: handOver, fired } = signal()
+      const outside = fired.then((client) => client.query(WRITE).finally(() => client.release()))
+      const reply = await stage.rehearse(async (pool) => {
+        handOver(await pool.connect())
+        await outside
+      })
+      expect(reply.prediction.changes).toHaveLength(1)
+    })
+  },
+  [postgres, mariadb],
+)
+
+describeWith(['postgres'], 'a rehearsal never commits, in what is particular to PostgreSQL', () => {
+  watchDump(postgres)
+
+  it.each(['COMMIT', 'END', 'COMMIT AND CHAIN', `COMMIT; ${WRITE}`, `ROLLBACK; ${WRITE}`])(
+    'the server itself refuses %s',
+    async (sql) => {
+      const client = await connect({ connectionString: stage.url, options: STARTUP_OPTIONS })
+      onTestFinished(() => client.end())
+      await client.query(`${BEGIN_UNCOMMITTABLE}; ${WRITE}`)
+      await expect(client.query(sql)).rejects.toThrow(/division by zero|read-only/)
+    },
+  )
+
+  it('not through a client of its own, with callbacks', async () => {
+    const reply = await stage.rehearse(
+      () =>
+        new Promise((resolve) => {
+          const client = new pg.Client(stage.url)
+          client.connect(() => client.query(WRITE, () => client.query(WRITE, [], () => client.end(resolve))))
+        }),
+    )
+    expect(reply.prediction.changes[0].after.balance).toBe('102')
+  })
+
+  it('not through a cursor object', async () => {
+    const reply = await stage.rehearse(async (pool) => {
+      const client = await pool.connect()
+      await client
+        .query(new Cursor(`${WRITE} RETURNING id`))
+        .read(1)
+        .finally(() => client.release())
+    })
+    expect(reply.stop.reason).toBe('unsupported')
+  })
+
+  it('not through a second login', async () => {
+    const other = new pg.Pool({ connectionString: stage.url, options: '-c work_mem=8MB' })
+    onTestFinished(() => other.end())
+    const reply = await stage.rehearse((pool) => pool.query(WRITE).then(() => other.query(WRITE)))
+    expect(reply.stop.reason).toBe('second-database')
+  })
+
+  it.each([
+    ['dblink', 'CREATE EXTENSION dblink'],
+    [
+      'a foreign table',
+      `CREATE EXTENSION postgres_fdw; CREATE SERVER s FOREIGN DATA WRAPPER postgres_fdw;
+      CREATE FOREIGN TABLE far (id int) SERVER s`,
+    ],
+  ])('not where %s can be reached', async (_, sql) => {
+    const other = await openStage({ schema: LEDGER + sql })
+    onTestFinished(other.close)
+    expect((await other.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
   })
 })

@@ -1,29 +1,18 @@
-import { execFile } from 'node:child_process'
 import { once } from 'node:events'
-import { realpathSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { dirname, join } from 'node:path'
-import { promisify } from 'node:util'
-import pg from 'pg'
 import { request } from 'undici'
-import { installJournal, readLegacyWrites } from '../../packages/journal/index.js'
+import { openSharedDatabase } from '../../packages/journal/index.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
 import { openPrediction, readRehearsalReply } from '../../packages/secret/rehearsal-reply.js'
 import { rehearsalRequest } from '../../packages/secret/rehearsal-request.js'
 import { writeVerifier } from '../../packages/write-verifier/index.js'
-import { freshDatabase, programOf } from '../servers/index.js'
+import { postgres } from './postgres-engine.js'
+
+export { connect, dump, LEDGER } from './postgres-engine.js'
 
 export const SECRET = 'a secret for the write tests'
 export const keys = deriveKeys(SECRET)
 export const MODES = ['statements', 'journal']
-
-export const LEDGER = `
-  CREATE TABLE accounts (id int PRIMARY KEY, owner text, balance numeric NOT NULL DEFAULT 0);
-  CREATE TABLE orders (id serial PRIMARY KEY, account_id int REFERENCES accounts ON DELETE CASCADE, fee numeric,
-    ref uuid DEFAULT gen_random_uuid(), at timestamptz DEFAULT now());
-  CREATE TABLE notes (body text, n int);
-  INSERT INTO accounts VALUES (1, 'ann', 100), (2, 'bo', 200), (3, 'cy', 300);
-  INSERT INTO notes VALUES ('a', 1), ('a', 1), ('b', 2);`
 
 export async function listen(handler) {
   const server = createServer(handler)
@@ -44,25 +33,27 @@ export async function send(origin, order = orderFor()) {
   return { ...reply, prediction: reply.sealedPrediction && openPrediction(keys, order.id, reply.sealedPrediction) }
 }
 
-export async function connect(config) {
-  const client = new pg.Client(config)
-  await client.connect()
-  return client
-}
-
 export type Stage = Awaited<ReturnType<typeof openStage>>
 
 /** A database, and a candidate whose handler runs whatever `rehearse` is given. */
-export async function openStage({ schema = LEDGER, mode = 'statements', ...options } = {}) {
-  const url = await freshDatabase()
-  const verifier = writeVerifier({ pg, secret: SECRET, ...options })
-  const db = await connect(url)
+export async function openStage({
+  engine = postgres,
+  schema = engine.LEDGER,
+  mode = 'statements',
+  server: root,
+  ...options
+} = {}) {
+  const url = await engine.freshDatabase(root)
+  const verifier = writeVerifier({ ...engine.driver, secret: SECRET, ...options })
+  const db = await engine.connect(url)
   await db.query(schema)
-  if (mode === 'journal') await installJournal(db)
-  const pool = new pg.Pool({ connectionString: url, max: 3 })
+  const shared = openSharedDatabase(url)
+  if (mode === 'journal') await shared.installJournal()
+  const pool = engine.pool(url)
   const stage = {
     url,
     db,
+    shared,
     pool,
     verifier,
     act: async () => {},
@@ -82,12 +73,12 @@ export async function openStage({ schema = LEDGER, mode = 'statements', ...optio
     async legacy(reply, write, identity) {
       await (typeof write === 'string' ? db.query(write) : write())
       const window = { ms: performance.now() - reply.endedAt + 500, ...identity }
-      return { ...(await readLegacyWrites(db, reply.prediction, window)), window }
+      return { ...(await shared.readLegacyWrites(reply.prediction, window)), window }
     },
-    rows: async (sql) => (await db.query({ text: sql, rowMode: 'array' })).rows,
+    rows: (sql) => engine.rows(db, sql),
     async close() {
       server.close()
-      await Promise.all([verifier.close(), pool.end(), db.end()])
+      await Promise.all([verifier.close(), pool.end(), db.end(), shared.close()])
     },
   }
   const server = await listen(
@@ -97,13 +88,6 @@ export async function openStage({ schema = LEDGER, mode = 'statements', ...optio
     }),
   )
   return Object.assign(stage, { origin: server.origin })
-}
-
-/** The whole database as pg_dump writes it, but for the positions of sequences. */
-export async function dump(url) {
-  const program = join(dirname(realpathSync(programOf('postgres'))), 'pg_dump')
-  const { stdout } = await promisify(execFile)(program, [url])
-  return stdout.replace(/^(SELECT pg_catalog\.setval|\\(un)?restrict ).*$/gm, '')
 }
 
 /** Changes as short, sorted lines: `accounts 1,ann,100 > 1,ann,90`. */

@@ -1,0 +1,109 @@
+import { randomUUID } from 'node:crypto'
+import {
+  type Catalogue,
+  openCatalogue,
+  type Schema,
+  type SchemaCache,
+  type Table,
+} from '../../journal/mysql/catalogue.js'
+import { countEarlier, type Snapshot } from '../../journal/mysql/legacy.js'
+import { isUnreadable } from '../../journal/mysql/reselect.js'
+import { CLOCK, micros } from '../../journal/mysql/row-text.js'
+import { isCovered, isInstalled, MANIFEST, SWITCH, triggersFor } from '../../journal/mysql/schema.js'
+import { firstColumn, type Run } from '../../journal/run.js'
+import { MAX_ARMED_MS } from '../../journal/state.js'
+import type { Footing } from '../../model/prediction.js'
+import type { Limits } from '../dialect.js'
+import { RehearsalStopped } from '../stopped.js'
+
+/** The savepoint from before the rehearsal's first statement. */
+export const START = 'understudy_start'
+
+/**
+ * An XA transaction refuses whatever would commit it implicitly, and only its id can end it. Should it end all the
+ * same, the session is read-only.
+ */
+export function beginUncommittable(xid: string): string[] {
+  return [
+    'SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY',
+    'SET TRANSACTION READ WRITE',
+    `XA START '${xid}'`,
+  ]
+}
+
+export interface Opening {
+  footing: Footing
+  catalogue: Catalogue
+  /** Whether the journal logs this table's changes for the rehearsal to read. */
+  isJournaled(table: Table): Promise<boolean>
+}
+
+export function refuseIfUnsafe({ nonTransactional }: Schema): void {
+  if (!nonTransactional) return
+  const { name, engine } = nonTransactional
+  throw new RehearsalStopped(
+    'unsafe-database',
+    `the ${engine} table ${name} can be written where a rollback does not reach`,
+  )
+}
+
+/** Has the journal log until legacy is done, and begins the transaction that cannot commit. */
+export async function openTransaction(run: Run, { deadline, watchMs }: Limits, cache: SchemaCache): Promise<Opening> {
+  const left = (): number => Math.max(1, Math.floor(deadline - performance.now()))
+  // The timeouts for locks and idling count in whole seconds. Only MariaDB runs what is in the comment.
+  await run(`SET autocommit = 1, innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, wait_timeout = ${Math.ceil(left() / 1000)}
+    /*M! , max_statement_time = ${left() / 1000} */`)
+  const [[database, now, snapshotIsolation] = []] = await run(`SELECT DATABASE(), ${CLOCK},
+    (SELECT 0 /*M! + COUNT(*) FROM information_schema.system_variables WHERE variable_name = 'INNODB_SNAPSHOT_ISOLATION' */)`)
+  if (!database) throw new RehearsalStopped('unsupported', 'the connection names no database')
+  // Without it, a write would silently build on a row that a rival changed after the rehearsal's snapshot.
+  if (snapshotIsolation === '1') await run('SET innodb_snapshot_isolation = ON')
+  const catalogue = await openCatalogue(run, cache, database)
+  const schema = await catalogue.schema()
+  refuseIfUnsafe(schema)
+
+  const from = Number(now) / 1000
+  const until = Math.round(from) + Math.min(Math.ceil(left() + watchMs), MAX_ARMED_MS)
+  const armed = isInstalled(schema) && (await mayRun(run, `INSERT IGNORE INTO ${SWITCH} VALUES (${micros(until)})`))
+  const transaction = randomUUID()
+  for (const sql of beginUncommittable(transaction)) await run(sql)
+  // Returning to a savepoint from before InnoDB's first read would give up the snapshot.
+  const snapshot: Snapshot = {
+    truncates: catalogue.truncates,
+    earlier: armed ? await countEarlier(run, from) : undefined,
+  }
+  for (const { source } of armed ? [] : schema.tables.values())
+    if (await mayRun(run, `SELECT 1 FROM ${source} LIMIT 1`)) break
+  await run(`SAVEPOINT ${START}`)
+
+  const footing: Footing = {
+    database,
+    snapshot: JSON.stringify(snapshot),
+    transaction,
+    underWay: [],
+    run: { from, to: from },
+  }
+  if (armed) footing.journalUntil = until
+  async function isJournaled(table: Table): Promise<boolean> {
+    if (!armed || schema.tables.get(table.name) !== table) return false
+    if (table.triggers.length > 0) return isCovered(table)
+    const names = triggersFor(table).map(({ name }) => `'${name}'`)
+    return (
+      firstColumn(await run(`SELECT name FROM ${MANIFEST} WHERE name IN (${names.join()})`)).length === names.length
+    )
+  }
+  const journaled = new Map<Table, Promise<boolean>>()
+  return {
+    footing,
+    catalogue,
+    isJournaled: (table) =>
+      journaled.get(table) ?? (journaled.set(table, isJournaled(table)).get(table) as Promise<boolean>),
+  }
+}
+
+function mayRun(run: Run, sql: string): Promise<boolean> {
+  return run(sql).then(
+    () => true,
+    (error) => (isUnreadable(error) ? false : Promise.reject(error)),
+  )
+}

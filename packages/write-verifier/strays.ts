@@ -1,0 +1,32 @@
+import type { Strays } from '../model/prediction.js'
+
+/** A query that belongs to no request. It may be a rehearsal's that lost its scope, and it will commit. */
+export interface StrayQuery {
+  login(): string
+  connection(): number
+  /** The tables that its DML names. */
+  tables(): string[]
+}
+
+const MAX_NOTED = 100
+
+/** One list for each running rehearsal. */
+const watchers = new Set<StrayQuery[]>()
+
+export function noteStray(stray: StrayQuery): void {
+  for (const noted of watchers) if (noted.length < MAX_NOTED) noted.push(stray)
+}
+
+/** Starts to collect stray queries. The result stops that, and gives those that were sent with `login`. */
+export function watchStrays(): (login?: string) => Strays {
+  const noted: StrayQuery[] = []
+  watchers.add(noted)
+  return (login) => {
+    watchers.delete(noted)
+    const theirs = noted.filter((stray) => stray.login() === login)
+    return {
+      connections: [...new Set(theirs.map((stray) => stray.connection()))],
+      tables: [...new Set(theirs.flatMap((stray) => stray.tables()))],
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import { onTestFinished } from 'vitest'
+import { describeWith } from '../servers/describe-with.js'
+import { mariadb, mariadbThroughKnex } from './mysql-engine.js'
+import { postgres } from './postgres-engine.js'
+import { openStage } from './stage.js'
+
+/** Each has the same members. Its pools and clients are used as those of pg are. */
+const ENGINES = [postgres, mariadb, mariadbThroughKnex]
+
+/** A contract that holds on every database. */
+export function describeEngines(name, suite, engines = ENGINES) {
+  for (const engine of engines) describeWith([engine.server], `${name}, on ${engine.name}`, () => suite(engine))
+}
+
+/** A stage that is closed when the test ends. */
+export async function staged(options) {
+  const stage = await openStage(options)
+  onTestFinished(stage.close)
+  return stage
+}
+
+/** The SQLSTATE that a query fails with, or `ok`. */
+export function code(query) {
+  return query.then(
+    () => 'ok',
+    (error) => error.sqlState ?? error.code,
+  )
+}
