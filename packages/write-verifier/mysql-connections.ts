@@ -7,7 +7,7 @@ import type { Scope } from './scope.js'
 
 const MAX_SETTINGS = 32
 const MAX_SETTING_LENGTH = 2000
-const SETTING = /^(\s|\/\*[^!].*?\*\/)*(set|use)\b/i
+const SETTING = /^(\s|\/\*([^*]|\*(?!\/))*\*\/)*(set|use)\b/i
 
 export type Callback = (error: Error | null, rows?: unknown, fields?: unknown) => void
 
