@@ -13,9 +13,19 @@ export interface Coordination {
   enqueue(queue: string, payload: Buffer, delayMs: number): Promise<void>
   /** Runs the jobs of `queue`. All its workers together start at most `perSecond` jobs a second. */
   work(queue: string, limits: { perSecond: number }, run: (payload: Buffer) => Promise<void>): void
+  /**
+   * Makes `times` the whole timetable of `queue`, at each of which one caller's `run` is called. A time may be lost or
+   * come twice, so `run` must look for itself what is due. Call it now and then, since a restarted Redis forgets.
+   */
+  schedule(queue: string, times: CronTime[], run: () => Promise<void>): Promise<void>
   ready(): boolean
   /** Waits for running jobs, but not for a server that is away. */
   close(): Promise<void>
+}
+
+export interface CronTime {
+  cron: string
+  zone: string
 }
 
 export interface Versioned {

@@ -1,4 +1,5 @@
 import { BroadcastChannel } from 'node:worker_threads'
+import { Cron } from 'croner'
 import type { Coordination, Versioned } from './coordination.js'
 import { type LocalQueue, localQueue } from './local-queue.js'
 
@@ -20,6 +21,7 @@ export function localCoordination(name: string): Coordination {
   const members = new Map<string, Message & { kind: 'present' }>()
   const watchers = new Set<{ topic: string; version: number; listener(value: Versioned): void }>()
   const stopWorkers: (() => Promise<void>)[] = []
+  const timetables = new Map<string, Cron[]>()
   let open = true
 
   function receive(message: Message): void {
@@ -74,10 +76,18 @@ export function localCoordination(name: string): Coordination {
     },
     enqueue: async (queue, payload, delayMs) => queueOf(queue).add(payload, delayMs),
     work: (queue, { perSecond }, run) => void stopWorkers.push(queueOf(queue).work(perSecond, run)),
+    async schedule(queue, times, run) {
+      for (const timer of timetables.get(queue) ?? []) timer.stop()
+      timetables.set(
+        queue,
+        times.map(({ cron, zone }) => new Cron(cron, { timezone: zone, unref: true, catch: true }, run)),
+      )
+    },
     ready: () => open,
     async close() {
       open = false
       watchers.clear()
+      for (const timer of [...timetables.values()].flat()) timer.stop()
       await Promise.all(stopWorkers.map((stop) => stop()))
       channel.close()
     },

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { Queue, Worker } from 'bullmq'
 import type { Log } from '../model/log.js'
@@ -9,14 +10,16 @@ import { assertRoom, JOB_CONCURRENCY, rateWindow } from './job-limits.js'
 import { RECONNECTION, type RedisLink } from './redis-link.js'
 
 const CLOSE_TIMEOUT_MS = 1000
+const TICKS_PER_SECOND = 10
 
-export type Jobs = Pick<Coordination, 'enqueue' | 'work' | 'close'>
+export type Jobs = Pick<Coordination, 'enqueue' | 'work' | 'schedule' | 'close'>
 
 export function redisJobs(link: RedisLink, server: { url: string; prefix: string }, keys: Keys, log: Log): Jobs {
   const prefix = `${server.prefix}:jobs`
   const queues = new Map<string, { queue: Queue<string>; adding: number }>()
   const workers: Worker<string>[] = []
   const running = new Set<Promise<void>>()
+  const scheduled = new Map<string, () => Promise<void>>()
 
   function producerOf(name: string): { queue: Queue<string>; adding: number } {
     const producer = queues.get(name) ?? {
@@ -49,6 +52,29 @@ export function redisJobs(link: RedisLink, server: { url: string; prefix: string
     }
   }
 
+  function startWorker(name: string, perSecond: number, run: (data: string) => Promise<void>): void {
+    const worker = new Worker<string>(
+      encodeURIComponent(name),
+      async (job) => {
+        const done = run(job.data)
+        running.add(done)
+        await done
+        running.delete(done)
+      },
+      {
+        connection: { url: server.url, ...RECONNECTION },
+        prefix,
+        concurrency: JOB_CONCURRENCY,
+        limiter: rateWindow(perSecond),
+        // A job whose worker died may have reached legacy, so it is not started again.
+        maxStalledCount: 0,
+        maxStartedAttempts: 1,
+        runRetryDelay: 1000,
+      },
+    )
+    workers.push(worker.on('error', link.report))
+  }
+
   return {
     enqueue: (name, payload, delayMs) =>
       link.call(async () => {
@@ -63,27 +89,30 @@ export function redisJobs(link: RedisLink, server: { url: string; prefix: string
         }
       }),
 
-    work(name, { perSecond }, run) {
-      const worker = new Worker<string>(
-        encodeURIComponent(name),
-        async (job) => {
-          const done = runSealed(name, job.data, run)
-          running.add(done)
-          await done
-          running.delete(done)
-        },
-        {
-          connection: { url: server.url, ...RECONNECTION },
-          prefix,
-          concurrency: JOB_CONCURRENCY,
-          limiter: rateWindow(perSecond),
-          // A job whose worker died may have reached legacy, so it is not started again.
-          maxStalledCount: 0,
-          maxStartedAttempts: 1,
-          runRetryDelay: 1000,
-        },
-      )
-      workers.push(worker.on('error', link.report))
+    work: (name, { perSecond }, run) => startWorker(name, perSecond, (data) => runSealed(name, data, run)),
+
+    async schedule(name, times, run) {
+      if (!scheduled.has(name))
+        startWorker(name, TICKS_PER_SECOND, async () =>
+          scheduled
+            .get(name)?.()
+            .catch(() => {}),
+        )
+      scheduled.set(name, run)
+      const wanted = new Map(times.map((time) => [hash('sha1', `${time.cron} ${time.zone}`), time]))
+      await link.call(async () => {
+        const { queue } = producerOf(name)
+        for (const { key } of await queue.getJobSchedulers()) {
+          if (!wanted.delete(key)) await queue.removeJobScheduler(key)
+        }
+        for (const [key, { cron, zone }] of wanted) {
+          await queue.upsertJobScheduler(
+            key,
+            { pattern: cron, tz: zone },
+            { opts: { removeOnComplete: true, removeOnFail: true } },
+          )
+        }
+      })
     },
 
     async close() {

@@ -43,6 +43,7 @@ export function redisCoordination({ url, prefix = 'understudy' }: RedisOptions, 
     },
     enqueue: async (queue, payload, delayMs) => (await jobs()).enqueue(queue, payload, delayMs),
     work: (queue, limits, run) => void jobs().then(({ work }) => work(queue, limits, run)),
+    schedule: async (queue, times, run) => (await jobs()).schedule(queue, times, run),
     ready: link.ready,
     async close() {
       broadcasts.close()

@@ -64,7 +64,7 @@ export function causeOf({
   const field = names.length > 1 ? (names.at(-1) as string) : undefined
   const subject = field === undefined ? part : part === 'headers' ? `header ${names.slice(1).join('.')}` : field
   const likeness = field === undefined ? `${apiId} ${place}` : subject.toLowerCase().replace(/[_-]/g, '')
-  const title = `${subject} ${noise ? 'varies in legacy itself' : VERBS[kind]}`
+  const title = `${subject} ${noise && kind !== 'unfollowed' ? 'varies in legacy itself' : VERBS[kind]}`
   return { id: hash('sha256', `${noise} ${kind} ${likeness}`).slice(0, 16), subject, title }
 }
 

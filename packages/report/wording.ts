@@ -1,3 +1,5 @@
+import type { Rule, Waiver } from '../model/rule.js'
+import type { Counts } from '../model/verdict.js'
 import type { Cell } from './document.js'
 
 const NUMBER = new Intl.NumberFormat('en', { maximumFractionDigits: 2 })
@@ -9,6 +11,29 @@ export function numberText(value: number): string {
 /** `1 API`, `2,000 APIs`. */
 export function counted(count: number, one: string, many = `${one}s`): string {
   return `${numberText(count)} ${count === 1 ? one : many}`
+}
+
+/** What a match rate is a share of: every verdict that came of a comparison. */
+export function comparedIn({
+  match = 0,
+  waived = 0,
+  partial = 0,
+  mismatch = 0,
+  inconclusive = 0,
+}: Partial<Counts>): number {
+  return match + waived + partial + mismatch + inconclusive
+}
+
+export function ruleText(rule: Rule): string {
+  if (rule.as === 'timestamp') return rule.within ? `times within ${rule.within} of each other` : 'any time'
+  if (rule.as === 'unordered') return rule.key ? `any order, paired by ${rule.key}` : 'any order'
+  if (rule.as === 'pattern') return `any text like ${rule.pattern}`
+  return rule.as === 'uuid' ? 'any UUID' : 'JSON inside a string'
+}
+
+export function waiverTerms({ tolerance, nullAsAbsent }: Waiver): string {
+  const terms = [tolerance && `numbers up to ${tolerance} apart`, nullAsAbsent && 'null for nothing']
+  return terms.filter(Boolean).join(', and ') || 'any difference'
 }
 
 /** A share of matches, rounded down, so that only all of them is 100%. */

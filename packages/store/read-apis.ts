@@ -3,13 +3,15 @@ import { type Histogram, quantile } from '../model/latency.js'
 import { apiSettingsSchema, whenSchema } from '../model/settings.js'
 import { settingsOf } from '../model/snapshot.js'
 import { type Counts, countsSchema, VERDICTS, zeroCounts } from '../model/verdict.js'
+import { criteriaSchema, readinessSchema, standingSchema } from '../report/readiness.js'
+import { assess, STANDINGS, type StandingRow } from './read-standing.js'
 import type { Span } from './record-counts.js'
-import { type ApiRow, listedApiOf, readGlobal } from './settings.js'
+import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from './settings.js'
 import type { Sql } from './store.js'
 
 const quantilesSchema = z.object({ p50: z.number().nullable(), p99: z.number().nullable() })
 
-const figuresSchema = z.object({
+export const figuresSchema = z.object({
   counts: countsSchema,
   reasons: z.record(z.string(), z.int()).describe('How many verdicts had each reason, such as ratio or after-retry'),
   latencyMs: z.object({ legacy: quantilesSchema, candidate: quantilesSchema }),
@@ -22,6 +24,12 @@ export const apiViewSchema = figuresSchema.extend({
   when: whenSchema.optional(),
   settings: apiSettingsSchema.describe('In force, with defaults filled in'),
   overridden: z.array(z.string()).describe('The settings that were changed through this API'),
+  revision: z.string().describe('Send it as If-Match, and a change is refused if another came first'),
+  criteria: criteriaSchema.describe('What it takes to be ready, with what is inherited filled in'),
+  ownCriteria: criteriaSchema.partial(),
+  countingSince: z.iso.datetime().nullable().describe('When a change of rules last made readiness start again'),
+  standing: standingSchema,
+  readiness: readinessSchema,
 })
 export type ApiView = z.infer<typeof apiViewSchema>
 
@@ -33,14 +41,17 @@ export const buildSchema = z.object({
   counts: countsSchema,
 })
 
-type CountsRow = Partial<Counts & { reasons: Record<string, number>; legacy_ms: Histogram; candidate_ms: Histogram }>
+export type CountsRow = Partial<
+  Counts & { reasons: Record<string, number>; legacy_ms: Histogram; candidate_ms: Histogram }
+>
 
 /** Every API, or only the one with `id`, with its counts of all time. */
 export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string): Promise<ApiView[]> {
-  const { global } = await readGlobal(sql)
-  const rows = await sql<ApiRow & CountsRow>(
-    `select * from apis left join counts on span = 'all' and api_id = id where $1::text is null or id = $1 order by name`,
-    [id],
+  const { global, criteria } = await readGlobal(sql)
+  const rows = await sql<ApiRow & CountsRow & StandingRow & { counting_since: Date | null }>(
+    `select * from apis left join counts on span = 'all' and api_id = id left join ${STANDINGS} using (id)
+     ${id === undefined ? '' : 'where id = $1'} order by name`,
+    id === undefined ? [] : [id],
   )
   return rows.map((row) => ({
     id: row.id,
@@ -49,6 +60,10 @@ export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string)
     when: row.selector ?? undefined,
     settings: settingsOf({ global, verifyDiscovered }, listedApiOf(row)),
     overridden: Object.keys(row.overrides),
+    revision: settingsRevision(row),
+    ownCriteria: row.criteria,
+    countingSince: row.counting_since?.toISOString() ?? null,
+    ...assess(row, criteria),
     ...figuresOf(row),
   }))
 }
@@ -81,7 +96,7 @@ export async function readBuilds(sql: Sql, id: string): Promise<z.infer<typeof b
   }))
 }
 
-function figuresOf(row: CountsRow): z.infer<typeof figuresSchema> {
+export function figuresOf(row: CountsRow): z.infer<typeof figuresSchema> {
   const counts = zeroCounts()
   for (const verdict of VERDICTS) counts[verdict] = row[verdict] ?? 0
   const quantiles = (histogram: Histogram): z.infer<typeof quantilesSchema> => ({

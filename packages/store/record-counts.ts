@@ -3,10 +3,12 @@ import type { Outcome } from '../model/outcome.js'
 import { type Counts, VERDICTS, zeroCounts } from '../model/verdict.js'
 import type { Sql } from './store.js'
 
-const SPAN_MS = { minute: 60_000, hour: 3_600_000, day: 86_400_000, all: Number.MAX_SAFE_INTEGER }
+export const SPAN_MS = { minute: 60_000, hour: 3_600_000, day: 86_400_000, all: Number.MAX_SAFE_INTEGER }
 export type Span = keyof typeof SPAN_MS
 
-type Tally = Record<string, number>
+export const TALLIES = ['reasons', 'legacy_ms', 'candidate_ms'] as const
+
+export type Tally = Record<string, number>
 interface Sums {
   counts: Counts
   reasons: Tally
@@ -50,62 +52,32 @@ export async function recordCounts(sql: Sql, outcomes: Outcome[]): Promise<void>
     if (answer) add(row.candidate_ms, latencyBound(answer.candidateMs), count)
   }
   for (const minute of [...rows.values()]) {
-    for (const span of ['hour', 'day', 'all'] as const) {
-      const row = rowOf(span, minute.api_id, minute.start)
-      for (const part of ['counts', 'reasons', 'legacy_ms', 'candidate_ms'] as const) {
+    const own = (['hour', 'day', 'all'] as const).map((span) => rowOf(span, minute.api_id, minute.start))
+    const totals = (['minute', 'hour', 'day'] as const).map((span) => rowOf(span, '', minute.start))
+    for (const row of [...own, ...totals]) {
+      for (const part of ['counts', ...TALLIES] as const) {
         for (const [key, count] of Object.entries(minute[part])) add(row[part], key, count)
       }
     }
   }
 
-  const sums = [
-    ...VERDICTS.map((column) => `${column} = counts.${column} + excluded.${column}`),
-    ...['reasons', 'legacy_ms', 'candidate_ms'].map(
-      (column) => `${column} = add_tallies(counts.${column}, excluded.${column})`,
-    ),
-  ]
-  await sql(
-    `insert into counts select * from jsonb_populate_recordset(null::counts, $1)
-     on conflict (span, api_id, start) do update set ${sums.join(', ')}`,
-    [
-      JSON.stringify(
-        [...rows.values()].map(({ counts, ...row }) => ({ ...row, ...counts, start: new Date(row.start) })),
-      ),
-    ],
-  )
-}
-
-export async function recordBuilds(sql: Sql, outcomes: Outcome[]): Promise<void> {
-  const byApi = new Map<string, Map<string, { first: number; last: number; verdicts: Tally }>>()
-  for (const { api, at, verdict, count, answer } of outcomes) {
-    if (!answer) continue
-    const builds = byApi.get(api.id) ?? new Map()
-    const build = builds.get(answer.build) ?? { first: at, last: at, verdicts: {} }
-    byApi.set(api.id, builds.set(answer.build, build))
-    build.first = Math.min(build.first, at)
-    build.last = Math.max(build.last, at)
-    add(build.verdicts, verdict, count)
+  const flat = [...rows.values()].map(({ counts, ...row }) => ({ ...row, ...counts, start: new Date(row.start) }))
+  for (const table of ['counts', 'totals']) {
+    await sql(addingCounts(table, 'select * from jsonb_populate_recordset(null::counts, $1)'), [
+      JSON.stringify(flat.filter(({ api_id }) => (api_id === '') === (table === 'totals'))),
+    ])
   }
-  if (byApi.size === 0) return
-  const rows = [...byApi].flatMap(([api_id, builds]) =>
-    [...builds].map(([build, { first, last, verdicts }]) => ({
-      api_id,
-      build,
-      first_seen: new Date(first),
-      last_seen: new Date(last),
-      verdicts,
-    })),
-  )
-  await sql(
-    `insert into builds select * from jsonb_populate_recordset(null::builds, $1)
-     on conflict (api_id, build) do update set
-       first_seen = least(builds.first_seen, excluded.first_seen),
-       last_seen = greatest(builds.last_seen, excluded.last_seen),
-       verdicts = add_tallies(builds.verdicts, excluded.verdicts)`,
-    [JSON.stringify(rows)],
-  )
 }
 
-function add(tally: Tally, key: string | number, count: number): void {
+/** The statement that adds the rows of `select` to those of `table`. */
+export function addingCounts(table: string, select: string): string {
+  const sums = [
+    ...VERDICTS.map((column) => `${column} = old.${column} + excluded.${column}`),
+    ...TALLIES.map((column) => `${column} = add_tallies(old.${column}, excluded.${column})`),
+  ]
+  return `insert into ${table} as old ${select} on conflict (span, api_id, start) do update set ${sums.join(', ')}`
+}
+
+export function add(tally: Tally, key: string | number, count: number): void {
   tally[key] = (tally[key] ?? 0) + count
 }

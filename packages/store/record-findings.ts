@@ -6,10 +6,12 @@ import {
   type Outcome,
   type Sighting,
 } from '../model/outcome.js'
+import { causeOf, glimpseOf } from '../report/causes.js'
 import type { ExampleSummary } from './read-findings.js'
 import type { Sql } from './store.js'
 
 const OVERFLOW = { kind: 'value', place: '$' } as const
+const RECURS = 'excluded.count > 0 and excluded.last_seen > findings.reopens_after'
 
 interface Finding extends Sighting {
   id: string
@@ -29,6 +31,9 @@ export async function recordFindings(sql: Sql, all: Outcome[]): Promise<void> {
   if (excess.size > 0) findings = gather(outcomes, excess)
   const rows = findings.map(({ first, last, examples: _, ...finding }) => ({
     ...finding,
+    cause_id: causeOf({ ...finding, apiId: finding.api_id }).id,
+    state: 'open',
+    announced: finding.noise,
     first_seen: new Date(first.at),
     last_seen: new Date(last.at),
     first_build: first.answer?.build ?? '',
@@ -39,6 +44,10 @@ export async function recordFindings(sql: Sql, all: Outcome[]): Promise<void> {
      on conflict (id) do update set
        count = findings.count + excluded.count,
        intermittent = findings.intermittent + excluded.intermittent,
+       state = case when ${RECURS} then 'open' else findings.state end,
+       announced = case when ${RECURS} then excluded.announced else findings.announced end,
+       first_build = case when ${RECURS} then excluded.first_build else findings.first_build end,
+       reopens_after = case when ${RECURS} then null else findings.reopens_after end,
        suggestion = coalesce(excluded.suggestion, findings.suggestion),
        last_build = case when excluded.last_seen >= findings.last_seen then excluded.last_build else findings.last_build end,
        last_seen = greatest(findings.last_seen, excluded.last_seen)`,
@@ -107,8 +116,12 @@ async function beyondLimit(sql: Sql, findings: Finding[]): Promise<Set<string>> 
 
 /** Each finding keeps its newest examples, one per request. */
 async function keepExamples(sql: Sql, findings: Finding[]): Promise<void> {
-  const links = findings.flatMap(({ id, examples }) =>
-    [...examples].map((each) => ({ finding_id: id, example_id: each.id })),
+  const links = findings.flatMap((finding) =>
+    [...finding.examples].map(({ id, content }) => ({
+      finding_id: finding.id,
+      example_id: id,
+      glimpse: JSON.stringify(glimpseOf(content, finding)),
+    })),
   )
   if (links.length === 0) return
   for (const { id, provisional, requestKey, content } of new Set(findings.flatMap(({ examples }) => [...examples]))) {

@@ -1,8 +1,10 @@
 import { apiId, catchAllName, parseApiName } from '../model/api-name.js'
 import { MAX_DISCOVERED } from '../model/discovery.js'
 import type { Outcome } from '../model/outcome.js'
-import { recordBuilds, recordCounts } from './record-counts.js'
+import { recordBuilds } from './record-builds.js'
+import { recordCounts } from './record-counts.js'
 import { recordFindings } from './record-findings.js'
+import { recordSamples } from './record-samples.js'
 import { dropRepeats, type Identity } from './repeats.js'
 import type { Sql, Store } from './store.js'
 
@@ -28,7 +30,9 @@ export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]
     if (outcomes.length > 0) await recordCounts(sql, outcomes)
     await recordBuilds(sql, outcomes)
     await recordFindings(sql, outcomes)
+    await recordSamples(sql, outcomes)
     await recordUnreadable(sql, fresh)
+    await recordHeartbeat(sql, fresh)
     return fresh
   })
 }
@@ -77,4 +81,20 @@ async function recordUnreadable(sql: Sql, entries: Entry[]): Promise<void> {
       [cause, count, position],
     )
   }
+}
+
+async function recordHeartbeat(sql: Sql, entries: Entry[]): Promise<void> {
+  if (entries.length === 0) return
+  let oldest: number | undefined
+  for (const { outcomes } of entries) {
+    // A retry is late on purpose.
+    if (outcomes.some(({ count }) => count < 0)) continue
+    for (const { at, answer } of outcomes) if (answer) oldest = Math.min(oldest ?? at, at)
+  }
+  await sql(
+    `insert into heartbeat values (true, now(), case when $1::bigint is not null then now() end, $1)
+     on conflict (singleton) do update set recorded_at = now(),
+       compared_at = coalesce(excluded.compared_at, heartbeat.compared_at), lag_ms = coalesce($1, heartbeat.lag_ms)`,
+    [oldest === undefined ? null : Math.max(0, Math.round(Date.now() - oldest))],
+  )
 }

@@ -1,14 +1,20 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ApiSettings, Config, Declaration, GlobalSettings, When } from '../model/settings.js'
 import { globalSettings, type ListedApi, listedApi, type Snapshot } from '../model/snapshot.js'
+import { type Criteria, DEFAULT_CRITERIA } from '../report/readiness.js'
 import { lockBooks } from './record.js'
+import { revisionOf } from './revision.js'
 import type { Sql } from './store.js'
 
 /** Settings by name. Those under `defaults` are named `defaults.ratio` and so on, since each is changed alone. */
 type Layer = Record<string, unknown>
-interface Layers {
+export interface Layers {
   from_file: Layer
   overrides: Layer
+}
+
+export interface SettingsRow extends Layers {
+  criteria: Partial<Criteria>
 }
 
 export type ApiSource = 'file' | 'operator' | 'discovered'
@@ -18,6 +24,10 @@ export interface ApiRow extends Layers {
   name: string
   source: ApiSource
   selector: When | null
+}
+
+export function settingsRevision({ from_file, overrides, criteria }: SettingsRow): string {
+  return revisionOf(from_file, overrides, criteria)
 }
 
 export function listedApiOf({ id, name, source, selector, from_file, overrides }: ApiRow): ListedApi {
@@ -30,16 +40,30 @@ export function listedApiOf({ id, name, source, selector, from_file, overrides }
   }
 }
 
-export async function readGlobal(sql: Sql): Promise<{ version: number; global: GlobalSettings; overridden: string[] }> {
-  const [row] = await sql<Layers & { version: number }>('select * from settings')
-  const { version, from_file, overrides } = row as Layers & { version: number }
+export interface StoredGlobal {
+  version: number
+  revision: string
+  global: GlobalSettings
+  criteria: Criteria
+  overridden: string[]
+}
+
+export async function readGlobal(sql: Sql): Promise<StoredGlobal> {
+  const row = (await sql('select * from settings'))[0] as SettingsRow & { version: number }
+  const { version, from_file, overrides } = row
   const defaults: Layer = {}
   const rest: Layer = {}
   for (const [key, value] of Object.entries({ ...from_file, ...overrides })) {
     if (key.startsWith('defaults.')) defaults[key.slice('defaults.'.length)] = value
     else rest[key] = value
   }
-  return { version, global: globalSettings({ ...rest, defaults }), overridden: Object.keys(overrides) }
+  return {
+    version,
+    revision: settingsRevision(row),
+    global: globalSettings({ ...rest, defaults }),
+    criteria: { ...DEFAULT_CRITERIA, ...row.criteria },
+    overridden: Object.keys(overrides),
+  }
 }
 
 /** The settings in force, or undefined if they are still those of version `known`. */
@@ -103,13 +127,20 @@ export async function overrideApi(sql: Sql, id: string, change: Partial<ApiSetti
   await sql(`update apis set overrides = coalesce(overrides || $2, '{}') where id = $1`, [id, change])
 }
 
-/** Overrides some global settings; with null, drops all overrides. */
+/** Overrides some global settings. Null drops all overrides but a halt of rehearsals, which only its own change lifts. */
 export async function overrideGlobal(sql: Sql, change: Partial<GlobalSettings> | null): Promise<void> {
   await beginChange(sql)
-  await sql(`update settings set overrides = coalesce(overrides || $1, '{}')`, [change && flatten(change)])
+  const halt = `jsonb_strip_nulls(jsonb_build_object('halted', overrides -> 'halted'))`
+  await sql(`update settings set overrides = coalesce(overrides || $1, ${halt})`, [change && flatten(change)])
 }
 
-async function saveApis(sql: Sql, rows: ApiRow[]): Promise<void> {
+/** Replaces the criteria of one API, or with no `id` those of all. What is left out is inherited. */
+export async function setCriteria(sql: Sql, id: string | undefined, criteria: Partial<Criteria>): Promise<void> {
+  if (id === undefined) await sql('update settings set criteria = $1', [criteria])
+  else await sql('update apis set criteria = $2 where id = $1', [id, criteria])
+}
+
+export async function saveApis(sql: Sql, rows: ApiRow[]): Promise<void> {
   await sql(
     `insert into apis (id, name, source, selector, from_file, overrides)
      select id, name, source, selector, from_file, overrides from jsonb_populate_recordset(null::apis, $1)

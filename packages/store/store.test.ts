@@ -23,7 +23,12 @@ const example = (url: string, at: number, provisional = false) => ({
   id: randomUUID(),
   requestKey: url,
   provisional,
-  content: { at: new Date(at).toISOString(), request: { method: 'GET', url } },
+  content: {
+    at: new Date(at).toISOString(),
+    request: { method: 'GET', url, body: '' },
+    legacy: { status: 200, body: '' },
+    differences: [],
+  },
 })
 
 describeWith(['postgres'], 'the store', () => {
@@ -36,7 +41,7 @@ describeWith(['postgres'], 'the store', () => {
   beforeEach(() =>
     store.transaction((sql) =>
       sql(
-        `truncate apis, examples, offsets, sources, unreadable cascade; update settings set from_file = '{}', overrides = '{}'`,
+        `truncate apis, totals, audit, examples, offsets, sources, unreadable cascade; update settings set from_file = '{}', overrides = '{}'`,
       ),
     ),
   )

@@ -1,6 +1,9 @@
 import { z } from 'zod'
-import { apiId, catchAllName, isSafeMethod, parseApiName } from '../../packages/model/api-name.js'
+import { apiId, apiNameSchema, catchAllName, isSafeMethod, parseApiName } from '../../packages/model/api-name.js'
 import { apiSettingsSchema, declarationSchema } from '../../packages/model/settings.js'
+import { criteriaSchema } from '../../packages/report/readiness.js'
+import { audit } from '../../packages/store/audit.js'
+import { changeSettings } from '../../packages/store/change.js'
 import {
   type ApiView,
   apiViewSchema,
@@ -10,20 +13,43 @@ import {
   readBuilds,
   readPeriods,
 } from '../../packages/store/read-apis.js'
-import { declareApi, overrideApi } from '../../packages/store/settings.js'
+import { declareApi, overrideApi, setCriteria } from '../../packages/store/settings.js'
 import type { Sql } from '../../packages/store/store.js'
-import { type Api, type Backing, found, idParams, inForceSchema, refusal } from './routes.js'
+import { correctTemplate } from '../../packages/store/template.js'
+import type { Asker } from './access.js'
+import {
+  type Api,
+  type Backing,
+  checkRevision,
+  conditionalHeaders,
+  found,
+  idParams,
+  inForceSchema,
+  refusal,
+} from './routes.js'
 
 const changedSchema = apiViewSchema.extend(inForceSchema.shape)
+const detailSchema = apiViewSchema.extend({ periods: z.array(periodSchema), builds: z.array(buildSchema) })
+export type ApiDetail = z.infer<typeof detailSchema>
+const changing = { params: idParams, headers: conditionalHeaders, response: { 200: changedSchema } }
 
 export function apiRoutes(app: Api, { store, relay }: Backing): void {
   const readOne = async (sql: Sql, id: string): Promise<ApiView> =>
     found((await readApis(sql, relay.verifyDiscovered, id))[0], 'API')
 
-  async function change(id: string, work: (sql: Sql) => Promise<void>): Promise<z.infer<typeof changedSchema>> {
+  /** With no `id`, there is no API until `work` has made it. */
+  async function change(
+    { holder, headers }: Asker,
+    id: string | undefined,
+    work: (sql: Sql) => Promise<unknown>,
+    idAfterwards = id ?? '',
+  ): Promise<z.infer<typeof changedSchema>> {
     const api = await store.transaction(async (sql) => {
-      await work(sql)
-      const changed = await readOne(sql, id)
+      await changeSettings(sql, holder.name, async () => {
+        if (id) checkRevision(headers, (await readOne(sql, id)).revision)
+        await work(sql)
+      })
+      const changed = await readOne(sql, idAfterwards)
       const { method } = parseApiName(changed.name)
       const isLeftovers = changed.source === 'discovered' && changed.name === catchAllName(method)
       if (isLeftovers && !isSafeMethod(method) && changed.settings.mode !== 'off') {
@@ -51,11 +77,13 @@ export function apiRoutes(app: Api, { store, relay }: Backing): void {
   app.post(
     '/apis',
     { schema: { summary: 'Declare an API', body: declarationSchema, response: { 201: changedSchema } } },
-    async ({ body }, reply) => {
-      const api = await change(apiId(body.name), async (sql) => {
+    async (request, reply) => {
+      const { body } = request
+      async function declare(sql: Sql): Promise<void> {
         if (!(await declareApi(sql, body)))
           throw refusal(409, `${body.name} is declared already. Change it with PATCH.`)
-      })
+      }
+      const api = await change(request, undefined, declare, apiId(body.name))
       return reply.code(201).send(api)
     },
   )
@@ -70,7 +98,7 @@ export function apiRoutes(app: Api, { store, relay }: Backing): void {
           span: z.enum(['minute', 'hour', 'day']).default('minute'),
           limit: z.coerce.number().int().min(1).max(1440).default(60),
         }),
-        response: { 200: apiViewSchema.extend({ periods: z.array(periodSchema), builds: z.array(buildSchema) }) },
+        response: { 200: detailSchema },
       },
     },
     ({ params: { id }, query }) =>
@@ -86,12 +114,11 @@ export function apiRoutes(app: Api, { store, relay }: Backing): void {
     {
       schema: {
         summary: 'Change the settings that are given',
-        params: idParams,
+        ...changing,
         body: apiSettingsSchema.partial(),
-        response: { 200: changedSchema },
       },
     },
-    ({ params: { id }, body }) => change(id, (sql) => overrideApi(sql, id, body)),
+    (request) => change(request, request.params.id, (sql) => overrideApi(sql, request.params.id, request.body)),
   )
 
   app.delete(
@@ -99,10 +126,42 @@ export function apiRoutes(app: Api, { store, relay }: Backing): void {
     {
       schema: {
         summary: 'Go back to the config file and the defaults',
-        params: idParams,
-        response: { 200: changedSchema },
+        ...changing,
       },
     },
-    ({ params: { id } }) => change(id, (sql) => overrideApi(sql, id, null)),
+    (request) => change(request, request.params.id, (sql) => overrideApi(sql, request.params.id, null)),
+  )
+
+  app.put(
+    '/apis/:id/criteria',
+    {
+      schema: {
+        summary: 'Set what it takes for this API to be ready; what is left out is inherited',
+        ...changing,
+        body: criteriaSchema.partial(),
+      },
+    },
+    (request) => change(request, request.params.id, (sql) => setCriteria(sql, request.params.id, request.body)),
+  )
+
+  app.put(
+    '/apis/:id/template',
+    {
+      schema: {
+        summary: 'Correct a path template. Discovered APIs that fit the new one are folded into it',
+        ...changing,
+        body: z.strictObject({ name: apiNameSchema }),
+      },
+    },
+    (request) => {
+      const { params, body, holder } = request
+      async function correct(sql: Sql): Promise<void> {
+        const { name } = await readOne(sql, params.id)
+        const folded = await correctTemplate(sql, relay.verifyDiscovered, params.id, body.name)
+        const entry = { action: 'correct template', target: body.name, apiId: apiId(body.name) }
+        await audit(sql, holder.name, [{ ...entry, before: { name }, after: { name: body.name, folded } }])
+      }
+      return change(request, params.id, correct, apiId(body.name))
+    },
   )
 }

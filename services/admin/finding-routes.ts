@@ -1,54 +1,89 @@
 import { z } from 'zod'
+import { coveredPaths } from '../../packages/compare/index.js'
+import { observationOf } from '../../packages/mask/index.js'
 import { exampleSchema } from '../../packages/model/example.js'
-import { countFindings, findingSchema, readExample, readFindings } from '../../packages/store/read-findings.js'
-import { pipelineSchema, readPipeline } from '../../packages/store/read-pipeline.js'
-import { type Api, type Backing, found, idParams } from './routes.js'
+import {
+  countFindings,
+  findingSchema,
+  findingStateSchema,
+  readExample,
+  readFindings,
+} from '../../packages/store/read-findings.js'
+import { type Api, type Backing, found, idParams, pageQuery } from './routes.js'
+import { exampleParams, policyOf, readCase, readKeptExample } from './trial.js'
 
-export function findingRoutes(app: Api, { store }: Backing): void {
+const coveredSchema = z.array(z.object({ at: z.string(), by: z.enum(['rule', 'order', 'waiver']) }))
+const exampleViewSchema = exampleSchema.extend({
+  covered: z
+    .object({ legacy: coveredSchema, candidate: coveredSchema })
+    .describe('The paths that the rules and waivers now in force speak for'),
+})
+export type ExampleView = z.infer<typeof exampleViewSchema>
+
+export function findingRoutes(app: Api, backing: Backing): void {
+  const { store } = backing
   app.get(
     '/findings',
     {
       schema: {
-        summary: 'Findings, the commonest first',
-        querystring: z.object({
+        summary: 'Findings: the open ones first, and of those the commonest',
+        querystring: pageQuery.extend({
           api: idParams.shape.id.optional(),
-          limit: z.coerce.number().int().min(1).max(1000).default(200),
-          offset: z.coerce.number().int().min(0).default(0),
+          cause: idParams.shape.id.optional(),
+          state: findingStateSchema.optional(),
         }),
         response: { 200: z.object({ total: z.int(), findings: z.array(findingSchema) }) },
       },
     },
-    ({ query: { api, ...page } }) =>
-      store.transaction(async (sql) => ({
-        total: await countFindings(sql, api),
-        findings: await readFindings(sql, { apiId: api, ...page }),
-      })),
+    ({ query: { api, cause, ...rest } }) => {
+      const filter = { apiId: api, causeId: cause, ...rest }
+      return store.transaction(async (sql) => ({
+        total: await countFindings(sql, filter),
+        findings: await readFindings(sql, filter),
+      }))
+    },
   )
 
   app.get(
     '/findings/:id',
     {
       schema: {
-        summary: 'One finding, with its masked examples in full',
+        summary: 'One finding, with its masked examples',
         params: idParams,
-        response: { 200: findingSchema.extend({ examples: z.array(exampleSchema.extend({ id: z.string() })) }) },
+        querystring: z.object({ examples: z.enum(['full', 'summary']).default('full') }),
+        response: {
+          200: z.union([
+            findingSchema,
+            findingSchema.extend({ examples: z.array(exampleSchema.extend({ id: z.string() })) }),
+          ]),
+        },
       },
     },
-    ({ params: { id } }) =>
-      store.transaction(async (sql) => {
-        const finding = found((await readFindings(sql, { id, limit: 1, offset: 0 }))[0], 'finding')
-        const examples = []
-        for (const summary of finding.examples) {
-          const example = await readExample(sql, summary.id)
-          if (example) examples.push({ id: summary.id, ...example })
-        }
-        return { ...finding, examples }
-      }),
+    async ({ params: { id }, query }) => {
+      const [stored] = await store.transaction((sql) => readFindings(sql, { id, limit: 1, offset: 0 }))
+      const finding = found(stored, 'finding')
+      if (query.examples === 'summary') return finding
+      const examples = []
+      for (const summary of finding.examples) {
+        const example = await store.transaction((sql) => readExample(sql, summary.id))
+        if (example) examples.push({ id: summary.id, ...example })
+      }
+      return { ...finding, examples }
+    },
   )
 
   app.get(
-    '/pipeline',
-    { schema: { summary: 'Records that ended in no verdict', response: { 200: pipelineSchema } } },
-    () => store.transaction(readPipeline),
+    '/findings/:id/examples/:example',
+    { schema: { summary: 'One masked example', params: exampleParams, response: { 200: exampleViewSchema } } },
+    async ({ params }) => {
+      const { api, global } = await store.transaction((sql) => readCase(sql, backing, params.id))
+      const example = await readKeptExample(store, params)
+      const policy = policyOf(api.settings, global)
+      const covered =
+        policy.rules.length + policy.waivers.length > 0
+          ? coveredPaths(policy, observationOf(example.legacy), observationOf(example.candidate), Date.now())
+          : { legacy: [], candidate: [] }
+      return { ...example, covered }
+    },
   )
 }

@@ -2,8 +2,12 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fastify'
 import type { ZodTypeProvider } from 'fastify-type-provider-zod'
 import { z } from 'zod'
+import type { Origin } from '../../packages/model/origin.js'
+import { UsageError } from '../../packages/model/usage-error.js'
+import type { Keys } from '../../packages/secret/keys.js'
 import type { Relay } from '../../packages/store/relay.js'
 import type { Store } from '../../packages/store/store.js'
+import type { Chores } from './chores.js'
 
 export type Api = FastifyInstance<RawServerDefault, IncomingMessage, ServerResponse, FastifyBaseLogger, ZodTypeProvider>
 
@@ -11,9 +15,30 @@ export type Api = FastifyInstance<RawServerDefault, IncomingMessage, ServerRespo
 export interface Backing {
   store: Store
   relay: Relay
+  keys: Keys
+  chores: Chores
+  /** Where a read is sent to run it again. */
+  candidate?: Origin
+  /** Where clients connect, if this process knows. */
+  gateway?(): string | undefined
 }
 
 export const idParams = z.object({ id: z.string().regex(/^[\da-f]{16}$/, 'must be an id from the list') })
+
+export const pageQuery = z.object({
+  limit: z.coerce.number().int().min(1).max(1000).default(200),
+  offset: z.coerce.number().int().min(0).default(0),
+})
+
+export const conditionalHeaders = z.looseObject({
+  'if-match': z.string().optional().describe('The revision that the change was made from'),
+})
+
+/** Refuses a change that was made from another revision than the present one. Without If-Match, the later one wins. */
+export function checkRevision({ 'if-match': expected }: z.infer<typeof conditionalHeaders>, revision: string): void {
+  if (expected === undefined || expected === '*' || expected.replaceAll('"', '') === revision) return
+  throw refusal(412, 'Someone else changed this after you read it. Read it again, and repeat your change.')
+}
 
 export const inForceSchema = z.object({
   broadcast: z
@@ -22,7 +47,7 @@ export const inForceSchema = z.object({
 })
 
 export function refusal(statusCode: number, message: string): Error {
-  return Object.assign(new Error(message), { statusCode })
+  return Object.assign(new UsageError(message), { statusCode })
 }
 
 export function found<T>(value: T | undefined, what: string): T {

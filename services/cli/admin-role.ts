@@ -2,18 +2,28 @@ import type { Coordination } from '../../packages/coordination/coordination.js'
 import type { Origin } from '../../packages/model/origin.js'
 import type { Config } from '../../packages/model/settings.js'
 import type { Keys } from '../../packages/secret/keys.js'
+import { changeSettings } from '../../packages/store/change.js'
 import type { Relay } from '../../packages/store/relay.js'
 import { applyConfig } from '../../packages/store/settings.js'
 import type { Store } from '../../packages/store/store.js'
+import { CONFIG_FILE } from '../admin/access.js'
 import { adminServer } from '../admin/admin.js'
+import { startChores } from '../admin/chores.js'
+import { webhookAt } from '../admin/webhook.js'
 import { followConfig, readConfig } from './config-file.js'
-import { type commonFlags, optional, port, required, text, type Values } from './flags.js'
+import { type commonFlags, count, optional, port, required, text, url, type Values } from './flags.js'
 import type { Lifetime } from './lifetime.js'
 import { serveHttp } from './wiring.js'
 
 export const adminFlags = {
   adminPort: required('PORT', 'the console, the admin API, health and metrics', port, '8081'),
   config: optional('FILE', 'settings in YAML or JSON, followed while running', text),
+  consoleUrl: optional(
+    'URL',
+    'where people reach the console, for links in webhook messages',
+    url(/^https?:\/\//, 'https://understudy.example.com'),
+  ),
+  keepExamples: required('DAYS', 'how long a masked example is kept', count(1, 3650), '14'),
 }
 
 export interface AdminParts {
@@ -32,17 +42,21 @@ export function prepareAdmin(
   flags: Values<typeof adminFlags & typeof commonFlags> & { candidate?: Origin },
 ): (life: Lifetime, parts: AdminParts) => Promise<string> {
   const config = flags.config && readConfig(flags.config)
+  // The URL is a secret, so it has a variable and no flag.
+  const webhookUrl = process.env.UNDERSTUDY_WEBHOOK_URL
+  const webhook = webhookUrl ? webhookAt(webhookUrl, flags.consoleUrl) : undefined
   return async (life, parts) => {
     const { log, registry, keep } = life
     const { store, relay } = parts
-    const app = adminServer({ ...parts, log, registry })
-    const url = await serveHttp(life, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
+    const chores = keep(startChores({ ...parts, log, webhook, exampleDays: flags.keepExamples }))
+    const app = adminServer({ ...parts, log, registry, chores, candidate: flags.candidate })
+    const address = await serveHttp(life, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
     async function apply(next: Config): Promise<void> {
-      await store.transaction((sql) => applyConfig(sql, next))
+      await store.transaction((sql) => changeSettings(sql, CONFIG_FILE, () => applyConfig(sql, next)))
       await relay.refresh()
     }
     if (flags.config && config) keep({ close: await followConfig(flags.config, config, apply, log) })
     else await relay.refresh()
-    return url
+    return address
   }
 }

@@ -1,15 +1,22 @@
 import { Command } from 'commander'
+import { parseOrigin } from '../../../packages/model/origin.js'
 import { relaySettings } from '../../../packages/store/relay.js'
 import { adminFlags, prepareAdmin } from '../admin-role.js'
 import { redisFlags, storeFlags } from '../cluster-flags.js'
-import { addFlags, commonFlags } from '../flags.js'
+import { addFlags, commonFlags, optional } from '../flags.js'
 import { runUntilStopped } from '../lifetime.js'
 import { adminToken, keysFromEnvironment } from '../secrets.js'
 import { openRedis, reachStore } from '../wiring.js'
 
 export default function adminCommand(): Command {
-  const command = new Command('admin').description('serve the admin API, and put settings in force')
-  const parse = addFlags(command, { ...adminFlags, ...storeFlags, ...redisFlags, ...commonFlags })
+  const command = new Command('admin').description('serve the console and the admin API, and make reports')
+  const parse = addFlags(command, {
+    ...adminFlags,
+    candidate: optional('URL', 'where the console sends a read to run it again', parseOrigin),
+    ...storeFlags,
+    ...redisFlags,
+    ...commonFlags,
+  })
   return command.action(async () => {
     const flags = parse()
     const startAdmin = prepareAdmin(flags)

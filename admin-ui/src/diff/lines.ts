@@ -1,0 +1,162 @@
+import { diffArrays } from 'diff'
+import { parseJson } from '../../../packages/compare/json.js'
+import { isFields, jsonOf, type Value } from '../../../packages/compare/value.js'
+import type { KeptObservation } from '../../../packages/model/example.js'
+import { stepText } from '../../../packages/model/path.js'
+import type { ExampleView } from '../../../services/admin/finding-routes.js'
+
+/** Past this, items are paired by position. */
+const ALIGN_TIMEOUT_MS = 1000
+const SIDES = [0, 1] as const
+
+export type Sides = Pick<ExampleView, 'legacy' | 'candidate' | 'differences' | 'covered'>
+type Two<T> = [legacy: T, candidate: T]
+
+/** One row of a side-by-side view. `excused` is what a rule or a waiver covers, or what is never compared. */
+export interface Line {
+  texts: Two<string | undefined>
+  depth: number
+  tone: 'same' | 'changed' | 'excused'
+}
+
+/** Lays out both responses with like beside like. It only draws: which differences count is the comparator's word. */
+export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
+  const { legacy, candidate, differences } = sides
+  const covered = [sides.covered.legacy, sides.covered.candidate].map(
+    (paths) => new Map(paths.map(({ at, by }) => [at, by])),
+  )
+  const reported = new Set(differences.map(({ at }) => at))
+  const differsUnder = (prefix: string): boolean =>
+    differences.some(({ at }) => at.startsWith(prefix) && !/^[\w-]/.test(at.slice(prefix.length)))
+  const isExcused = (side: 0 | 1, path: string): boolean =>
+    (covered[side]?.get(path) ?? 'order') !== 'order' && !reported.has(path)
+  const toneOf = ([a, b]: Line['texts'], counts: boolean): Line['tone'] =>
+    a === b ? 'same' : counts ? 'changed' : 'excused'
+
+  const statuses: Line['texts'] = [`HTTP ${legacy.status}`, `HTTP ${candidate.status}`]
+  const head: Line[] = [{ texts: statuses, depth: 0, tone: toneOf(statuses, differsUnder('$.status')) }]
+  const [ours, theirs] = [headerLines(legacy), headerLines(candidate)]
+  for (const name of new Set([...ours.keys(), ...theirs.keys()])) {
+    const texts: Line['texts'] = [ours.get(name), theirs.get(name)]
+    head.push({ texts, depth: 0, tone: toneOf(texts, differsUnder(`$.headers${stepText(name)}`)) })
+  }
+
+  const body: Line[] = []
+  const bodyDiffers = differsUnder('$.body') || legacy.status !== candidate.status
+
+  function fingerprint(value: Value | undefined, side: 0 | 1, path: string): string {
+    if (value === undefined || isExcused(side, path)) return ''
+    if (Array.isArray(value)) return `[${value.map((item, index) => fingerprint(item, side, `${path}[${index}]`))}]`
+    if (!isFields(value)) return jsonOf(value)
+    return `{${Object.keys(value)
+      .sort()
+      .map((name) => `${name}:${fingerprint(value[name], side, path + stepText(name))}`)}}`
+  }
+
+  function walk(
+    values: Two<Value | undefined>,
+    paths: Two<string>,
+    label: string,
+    depth: number,
+    inExcused: boolean,
+  ): void {
+    const excused = inExcused || SIDES.some((side) => values[side] !== undefined && isExcused(side, paths[side]))
+    const [a, b] = values.map((value) => (Array.isArray(value) ? '[]' : isFields(value) ? '{}' : undefined))
+    const write = (text: (value: Value) => string): void => {
+      const texts = values.map((value) => (value === undefined ? undefined : text(value))) as Line['texts']
+      body.push({ texts, depth, tone: excused ? 'excused' : toneOf(texts, bodyDiffers) })
+    }
+    const brackets = a ?? b
+    if (!brackets) {
+      write((value) => label + jsonOf(value))
+    } else if (a !== b && !values.includes(undefined)) {
+      walk([values[0], undefined], paths, label, depth, excused)
+      walk([undefined, values[1]], paths, label, depth, excused)
+    } else {
+      write(() => label + brackets[0])
+      const members = values.map(
+        (value) =>
+          new Map<string | number, Value>(Array.isArray(value) ? value.entries() : Object.entries(value ?? {})),
+      )
+      for (const keys of brackets === '[]' ? itemPairs(values, paths) : namePairs(members)) {
+        const below = SIDES.map((side) => paths[side] + stepText(keys[side] ?? -1)) as Two<string>
+        const children = SIDES.map((side) => members[side]?.get(keys[side] ?? -1)) as Two<Value | undefined>
+        walk(children, below, brackets === '[]' ? '' : `${JSON.stringify(keys[0])}: `, depth + 1, excused)
+      }
+      write(() => brackets[1] as string)
+    }
+  }
+
+  function itemPairs(lists: Two<Value | undefined>, paths: Two<string>): Two<number | undefined>[] {
+    const [left = [], right = []] = SIDES.map((side) =>
+      ((lists[side] ?? []) as Value[]).map((item, i) => fingerprint(item, side, `${paths[side]}[${i}]`)),
+    )
+    return covered[0]?.get(paths[0]) === 'order' ? pairInAnyOrder(left, right) : pairInOrder(left, right)
+  }
+
+  const trees = [legacy.body, candidate.body].map(treeOf) as Two<Value | undefined>
+  if (trees.includes(undefined)) {
+    const [left = [], right = []] = [legacy.body, candidate.body].map(textLines)
+    for (const [i, j] of pairInOrder(left, right)) {
+      const texts: Line['texts'] = [left[i ?? -1], right[j ?? -1]]
+      body.push({ texts, depth: 0, tone: toneOf(texts, bodyDiffers) })
+    }
+  } else walk(trees, ['$.body', '$.body'], '', 0, false)
+  return { head, body }
+}
+
+function headerLines({ headers }: KeptObservation): Map<string, string> {
+  const lines = new Map<string, string>()
+  for (let i = 0; i < headers.length; i += 2) {
+    const name = (headers[i] as string).toLowerCase()
+    lines.set(name, `${lines.has(name) ? `${lines.get(name)},` : `${name}:`} ${headers[i + 1]}`)
+  }
+  return lines
+}
+
+function treeOf(text: string): Value | undefined {
+  try {
+    return parseJson(text)
+  } catch {
+    // Nested too deeply for the comparator, so it is shown as text.
+    return undefined
+  }
+}
+
+/** XML gets a line for each tag, however it was indented. */
+function textLines(text: string): string[] {
+  if (text === '') return []
+  return /^\s*</.test(text) ? text.trim().split(/(?<=>)\s*(?=<)|\n/) : text.split('\n')
+}
+
+function namePairs(members: Map<string | number, Value>[]): Two<string | number>[] {
+  return [...new Set(members.flatMap((each) => [...each.keys()]))].map((name) => [name, name])
+}
+
+/** Equal items side by side, and what lies between them paired by position. */
+function pairInOrder(left: string[], right: string[]): Two<number | undefined>[] {
+  const pairs: Two<number | undefined>[] = []
+  let [i, j] = [0, 0]
+  let [iEnd, jEnd] = [0, 0]
+  function catchUp(): void {
+    while (i < iEnd || j < jEnd) pairs.push([i < iEnd ? i++ : undefined, j < jEnd ? j++ : undefined])
+  }
+  for (const { added, removed, count } of diffArrays(left, right, { timeout: ALIGN_TIMEOUT_MS }) ?? []) {
+    if (!added && !removed) catchUp()
+    if (!added) iEnd += count
+    if (!removed) jEnd += count
+    if (!added && !removed) catchUp()
+  }
+  ;[iEnd, jEnd] = [left.length, right.length]
+  catchUp()
+  return pairs
+}
+
+function pairInAnyOrder(left: string[], right: string[]): Two<number | undefined>[] {
+  const waiting = new Map<string, number[]>()
+  for (const [j, item] of right.entries()) waiting.get(item)?.push(j) ?? waiting.set(item, [j])
+  const equal = left.map((item) => waiting.get(item)?.pop())
+  const rest = [...waiting.values()].flat().sort((a, b) => b - a)
+  const pairs = equal.map((j, i): Two<number | undefined> => [i, j ?? rest.pop()])
+  return pairs.concat(rest.reverse().map((j) => [undefined, j]))
+}

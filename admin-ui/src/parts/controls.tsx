@@ -1,0 +1,105 @@
+import { type ReactNode, useState } from 'react'
+import type { ApiSettings } from '../../../packages/model/settings.js'
+import type { Window } from '../../../packages/model/window.js'
+import { fromPercent, LOCAL_ZONE, toPercent } from '../format.js'
+import { Field, type Fields, Tick, ZoneField } from './forms.js'
+
+const DAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const
+
+export type Controls = Pick<ApiSettings, 'ratio' | 'maxPerSecond' | 'window' | 'retry'>
+
+/** Only what the user changed, so that everything else goes on following the file and the defaults. */
+export function changedControls(fields: Fields, old: Controls): Partial<Controls> {
+  const { ratio = '', rate, attempts, delay, windowed, from = '', to = '', zone = '' } = fields
+  const days = DAYS.filter((day) => fields[day])
+  const typed: Controls = {
+    ratio: fromPercent(ratio),
+    maxPerSecond: Number(rate),
+    retry: { attempts: Number(attempts), delayMs: Number(delay) },
+    window: windowed ? { from, to, zone, ...(days.length < DAYS.length && { days }) } : null,
+  }
+  const text = (value: unknown): string => JSON.stringify(value, ['attempts', 'delayMs', 'from', 'to', 'zone', 'days'])
+  return Object.fromEntries(
+    Object.entries(typed).filter(([key, value]) => text(value) !== text(old[key as keyof Controls])),
+  )
+}
+
+export function ControlFields({ controls: { ratio, maxPerSecond, retry, window } }: { controls: Controls }): ReactNode {
+  return (
+    <>
+      <div className="fields">
+        <Field
+          label="Ratio (%)"
+          name="ratio"
+          type="number"
+          min={0}
+          max={100}
+          step="any"
+          required
+          defaultValue={toPercent(ratio)}
+          hint="The share of requests to verify."
+        />
+        <Field
+          label="Most per second"
+          name="rate"
+          type="number"
+          min={0}
+          step="any"
+          required
+          defaultValue={maxPerSecond}
+          hint="Across all gateways."
+        />
+      </div>
+      <div className="fields">
+        <Field
+          label="Retries of a mismatch"
+          name="attempts"
+          type="number"
+          min={0}
+          max={5}
+          required
+          defaultValue={retry.attempts}
+          hint="A retry asks legacy again too."
+        />
+        <Field
+          label="Delay before a retry (ms)"
+          name="delay"
+          type="number"
+          min={0}
+          max={60_000}
+          required
+          defaultValue={retry.delayMs}
+        />
+      </div>
+      <WindowFields window={window} />
+    </>
+  )
+}
+
+function WindowFields({ window }: { window: Window | null }): ReactNode {
+  const [windowed, setWindowed] = useState(window !== null)
+  return (
+    <>
+      <Tick
+        label="Verify only within a time window"
+        name="windowed"
+        defaultChecked={window !== null}
+        onChange={({ target }) => setWindowed(target.checked)}
+      />
+      {windowed && (
+        <>
+          <div className="fields">
+            <Field label="From" name="from" required defaultValue={window?.from ?? '09:00'} />
+            <Field label="To" name="to" required defaultValue={window?.to ?? '17:00'} />
+            <ZoneField defaultValue={window?.zone ?? LOCAL_ZONE} />
+          </div>
+          <fieldset className="row" aria-label="Days">
+            {DAYS.map((day) => (
+              <Tick key={day} label={day} name={day} defaultChecked={window?.days?.includes(day) ?? true} />
+            ))}
+          </fieldset>
+        </>
+      )}
+    </>
+  )
+}

@@ -1,0 +1,200 @@
+import { type ReactNode, useContext, useState } from 'react'
+import type { Rule, Waiver } from '../../../packages/model/rule.js'
+import { ruleText, waiverTerms } from '../../../packages/report/wording.js'
+import { change, SessionContext } from '../client.js'
+import { Choice, DialogButton, Field, type Fields, Tick } from './forms.js'
+import { Empty, Panel, Table } from './layout.js'
+
+const SHAPES: Record<Rule['as'], string> = {
+  uuid: 'A UUID',
+  timestamp: 'A time',
+  pattern: 'Text that fits a pattern',
+  unordered: 'A list in any order',
+  json: 'JSON inside a string',
+}
+
+interface Policy {
+  revision: string
+  rules: Rule[]
+  waivers: Waiver[]
+}
+
+export function ruleOf({ at, as, within, pattern, key }: Fields): Rule {
+  return { at, as, within, pattern, key } as Rule
+}
+
+export function RuleFields({ rule }: { rule?: Partial<Rule> }): ReactNode {
+  const [shape, setShape] = useState<string>(rule?.as ?? 'uuid')
+  return (
+    <>
+      <div className="fields">
+        <Field
+          label="Place"
+          name="at"
+          className="mono"
+          placeholder="$.body.requestId"
+          defaultValue={rule?.at}
+          required
+        />
+        <Choice
+          label="Both sides must hold"
+          name="as"
+          options={SHAPES}
+          value={shape}
+          onChange={({ target }) => setShape(target.value)}
+        />
+      </div>
+      {shape === 'timestamp' && (
+        <Field
+          label="Within"
+          name="within"
+          placeholder="5s"
+          hint="How far apart the two may be. Empty for any distance."
+        />
+      )}
+      {shape === 'pattern' && (
+        <Field label="Pattern" name="pattern" className="mono" placeholder="O-\d{4}-\d{6}" required />
+      )}
+      {shape === 'unordered' && (
+        <Field
+          label="Key"
+          name="key"
+          placeholder="symbol"
+          defaultValue={rule && 'key' in rule ? rule.key : ''}
+          hint="The field by which items are paired, if they have one."
+        />
+      )}
+    </>
+  )
+}
+
+export function termsOf({ reason = '', expires, tolerance, nullAsAbsent }: Fields): Omit<Waiver, 'at' | 'by'> {
+  return {
+    reason,
+    expires,
+    tolerance: tolerance ? Number(tolerance) : undefined,
+    nullAsAbsent: nullAsAbsent ? true : undefined,
+  }
+}
+
+export function WaiverFields(): ReactNode {
+  return (
+    <>
+      <Field label="Reason" name="reason" required maxLength={1000} spellCheck />
+      <div className="fields">
+        <Field label="Expires" name="expires" type="date" hint="Empty for never." />
+        <Field
+          label="Tolerance"
+          name="tolerance"
+          type="number"
+          min={0}
+          step="any"
+          hint="Accept only numbers this close."
+        />
+      </div>
+      <Tick label="Accept only null on one side for nothing on the other" name="nullAsAbsent" />
+    </>
+  )
+}
+
+/** The rules and waivers of one API, or of all. `path` is where they are changed. */
+export function PolicyPanels({ path, policy }: { path: string; policy: Policy }): ReactNode {
+  const { name: by } = useContext(SessionContext)
+  const save = (body: object, { revision }: Policy): Promise<unknown> =>
+    change({ method: 'PATCH', path, body, revision })
+  const remover = (list: 'rules' | 'waivers', index: number, at: string, consequence: string): ReactNode => (
+    <td className="figure">
+      <DialogButton
+        label="Remove"
+        name={`Remove ${at}`}
+        className="quiet"
+        title={`Remove ${at}`}
+        verb="Remove"
+        subject={policy}
+        submit={(_, seen) => save({ [list]: seen[list].toSpliced(index, 1) }, seen)}
+      >
+        <p>{consequence}</p>
+      </DialogButton>
+    </td>
+  )
+  return (
+    <>
+      <Panel
+        title="Rules"
+        actions={
+          <DialogButton
+            label="Add rule"
+            title="Add a rule"
+            verb="Add"
+            subject={policy}
+            submit={(fields, seen) => save({ rules: [...seen.rules, ruleOf(fields)] }, seen)}
+          >
+            <RuleFields />
+          </DialogButton>
+        }
+      >
+        {policy.rules.length === 0 ? (
+          <Empty title="No rules">
+            A rule says that a value is only representation, and checks its shape on both sides.
+          </Empty>
+        ) : (
+          <Table label="Rules" columns={['Place', 'Accepts', 'Actions']}>
+            {policy.rules.map((rule, index) => (
+              <tr key={JSON.stringify(rule)}>
+                <td>
+                  <code>{rule.at}</code>
+                </td>
+                <td>{ruleText(rule)}</td>
+                {remover(
+                  'rules',
+                  index,
+                  rule.at,
+                  'Matches that were reached under this rule stop counting, so readiness starts again.',
+                )}
+              </tr>
+            ))}
+          </Table>
+        )}
+      </Panel>
+      <Panel
+        title="Waivers"
+        actions={
+          <DialogButton
+            label="Add waiver"
+            title="Add a waiver"
+            verb="Add"
+            subject={policy}
+            submit={(fields, seen) =>
+              save({ waivers: [...seen.waivers, { at: fields.at, by, ...termsOf(fields) }] }, seen)
+            }
+          >
+            <Field label="Place" name="at" className="mono" placeholder="$.body.memo" required />
+            <WaiverFields />
+          </DialogButton>
+        }
+      >
+        {policy.waivers.length === 0 ? (
+          <Empty title="No waivers">
+            A waiver accepts a real difference. What it covers is counted apart, never as a match.
+          </Empty>
+        ) : (
+          <Table label="Waivers" columns={['Place', 'Accepts', 'Reason', 'Expires', 'Actions']}>
+            {policy.waivers.map((waiver, index) => (
+              <tr key={JSON.stringify(waiver)}>
+                <td>
+                  <code>{waiver.at}</code>
+                </td>
+                <td>{waiverTerms(waiver)}</td>
+                <td>
+                  {waiver.reason} <span className="muted">· {waiver.by}</span>
+                </td>
+                <td className="whole">{waiver.expires ?? 'never'}</td>
+                {remover('waivers', index, waiver.at, 'A difference here will be a mismatch again.')}
+              </tr>
+            ))}
+          </Table>
+        )}
+      </Panel>
+    </>
+  )
+}

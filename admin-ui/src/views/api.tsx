@@ -1,0 +1,250 @@
+import type { ReactNode } from 'react'
+import { Link, useLocation } from 'wouter'
+import { comparedIn, numberText, shareText } from '../../../packages/report/wording.js'
+import type { ApiDetail } from '../../../services/admin/api-routes.js'
+import { call, change, useLive } from '../client.js'
+import { LOCAL_ZONE, momentText } from '../format.js'
+import { LatencyChart, useRange, VerdictChart } from '../parts/charts.js'
+import { ControlFields, changedControls } from '../parts/controls.js'
+import { FindingsPanel } from '../parts/findings.js'
+import { Action, Choice, DialogButton, Editor, Field } from '../parts/forms.js'
+import { Ago, ApiName, Empty, Facts, Loaded, Page, Panel, Table } from '../parts/layout.js'
+import { PolicyPanels } from '../parts/policy.js'
+import { CriteriaButton, criteriaText, ReadinessBadge } from '../parts/readiness.js'
+
+const SPANS = {
+  hour: { span: 'minute', limit: 60, stepMs: 60_000 },
+  day: { span: 'hour', limit: 24, stepMs: 3_600_000 },
+  month: { span: 'day', limit: 30, stepMs: 86_400_000 },
+}
+const SOURCES = {
+  file: 'Declared in the config file',
+  operator: 'Declared by an operator',
+  discovered: 'Discovered from traffic',
+}
+const MODES = { off: 'Off', read: 'Read: replay it on the candidate', write: 'Write: rehearse it, and roll back' }
+
+export function ApiPage({ id }: { id: string }): ReactNode {
+  const [range, rangeTabs] = useRange()
+  const [, navigate] = useLocation()
+  const { span, limit, stepMs } = SPANS[range]
+  const path = `/apis/${id}`
+  async function report(): Promise<void> {
+    const made = await change<{ id: string }>({
+      method: 'POST',
+      path: '/reports',
+      body: { apiId: id, zone: LOCAL_ZONE },
+    })
+    navigate(`/reports/${made.id}`)
+  }
+  return (
+    <Loaded query={useLive<ApiDetail>(`${path}?span=${span}&limit=${limit}`)}>
+      {(api) => {
+        const start = (Math.floor(Date.now() / stepMs) - limit + 1) * stepMs
+        const byStart = new Map(api.periods.map((period) => [Date.parse(period.start), period]))
+        const steps = Array.from({ length: limit }, (_, step) => byStart.get(start + step * stepMs))
+        const reasons = Object.entries(api.reasons).flatMap(([reason, count]) =>
+          count ? `${reason} ${numberText(count)}` : [],
+        )
+        return (
+          <Page
+            title={api.name}
+            heading={<ApiName name={api.name} />}
+            above={<Link href="/">Overview</Link>}
+            below={
+              <>
+                {SOURCES[api.source]} · <Link href={`/audit?api=${id}`}>History</Link>
+              </>
+            }
+            actions={
+              <>
+                {api.source !== 'file' && <TemplateButton api={api} />}
+                <Action run={report}>Make report</Action>
+                {rangeTabs}
+              </>
+            }
+          >
+            <ReadinessPanel api={api} />
+            <div className="columns">
+              <Panel
+                title="Verdicts"
+                actions={reasons.length > 0 && <span className="muted">Reasons so far: {reasons.join(', ')}</span>}
+              >
+                <VerdictChart steps={steps.map((step) => step?.counts ?? {})} start={start} stepMs={stepMs} />
+              </Panel>
+              <Panel title="Latency">
+                <LatencyChart steps={steps.map((step) => step?.latencyMs)} start={start} stepMs={stepMs} />
+              </Panel>
+            </div>
+            <FindingsPanel of="api" id={id} />
+            <div className="columns loose">
+              <div className="stack">
+                <SettingsPanel api={api} />
+                <BuildsPanel builds={api.builds} />
+              </div>
+              <div className="stack">
+                <PolicyPanels path={path} policy={{ ...api.settings, revision: api.revision }} />
+                <p className="muted">
+                  The <Link href="/settings">rules and waivers for all APIs</Link> apply too.
+                </p>
+              </div>
+            </div>
+          </Page>
+        )
+      }}
+    </Loaded>
+  )
+}
+
+function ReadinessPanel({ api }: { api: ApiDetail }): ReactNode {
+  const { readiness, standing, countingSince } = api
+  const figure = (count: number, tone: string): ReactNode => (
+    <span className={count > 0 ? tone : 'muted'}>{numberText(count)}</span>
+  )
+  return (
+    <Panel title="Readiness" actions={<CriteriaButton path={`/apis/${api.id}`} subject={api} />}>
+      <div className="prose">
+        <p className="row statement">
+          <ReadinessBadge readiness={readiness} />
+          {readiness.statement}
+        </p>
+        <p className="muted">
+          {criteriaText(api.criteria)}
+          {countingSince && ` Rules or waivers changed, so counting began again on ${momentText(countingSince)}.`}
+          {!standing.build &&
+            api.builds.length > 0 &&
+            ' The candidate sends no X-Build header, so all its versions count as one build.'}
+        </p>
+      </div>
+      <Facts
+        className="figures"
+        facts={{
+          Build: <code>{standing.build || 'unnamed'}</code>,
+          Matches: figure(standing.match, ''),
+          'Distinct requests': (
+            <>
+              {standing.distinct > 10 && '≈ '}
+              {figure(standing.distinct, '')}
+            </>
+          ),
+          Mismatches: figure(standing.mismatch, 'bad'),
+          Errors: figure(standing.error, 'warn'),
+          Waived: figure(standing.waived, ''),
+          Partial: figure(standing.partial, ''),
+          Inconclusive: figure(standing.inconclusive, ''),
+          'Agreed, not 2xx': figure(standing.unsuccessful, ''),
+        }}
+      />
+    </Panel>
+  )
+}
+
+function SettingsPanel({ api }: { api: ApiDetail }): ReactNode {
+  const path = `/apis/${api.id}`
+  const reset = api.overridden.length > 0 && (
+    <DialogButton
+      label="Reset"
+      title="Go back to the file and the defaults"
+      verb="Reset"
+      subject={api}
+      submit={(_, { revision }) => change({ method: 'DELETE', path: `${path}/overrides`, revision })}
+    >
+      <p>This drops what was set here: {api.overridden.join(', ')}.</p>
+    </DialogButton>
+  )
+  return (
+    <Panel title="Settings" actions={reset}>
+      <Editor
+        subject={api}
+        submit={(fields, { settings, revision }) => {
+          const body = {
+            ...changedControls(fields, settings),
+            ...(fields.mode !== settings.mode && { mode: fields.mode }),
+          }
+          return change({ method: 'PATCH', path, body, revision })
+        }}
+      >
+        {({ settings }) => (
+          <>
+            <Choice
+              label="Mode"
+              name="mode"
+              options={MODES}
+              defaultValue={settings.mode}
+              hint="A replay really runs on the candidate, so choose read only for what changes nothing."
+            />
+            <ControlFields controls={settings} />
+          </>
+        )}
+      </Editor>
+    </Panel>
+  )
+}
+
+function BuildsPanel({ builds }: Pick<ApiDetail, 'builds'>): ReactNode {
+  return (
+    <Panel title="Builds">
+      {builds.length === 0 ? (
+        <Empty title="The candidate has not answered yet" />
+      ) : (
+        <Table
+          label="Builds"
+          columns={['Build', 'First seen', 'Last seen', 'Compared', 'Match rate']}
+          figures={['Compared', 'Match rate']}
+        >
+          {builds.slice(0, 10).map(({ build, firstSeen, lastSeen, counts }) => (
+            <tr key={build}>
+              <td>
+                <code>{build || 'unnamed'}</code>
+              </td>
+              <td>
+                <Ago at={firstSeen} />
+              </td>
+              <td>
+                <Ago at={lastSeen} />
+              </td>
+              <td className="figure">{numberText(comparedIn(counts))}</td>
+              <td className="figure">{shareText(counts.match, comparedIn(counts))}</td>
+            </tr>
+          ))}
+        </Table>
+      )}
+    </Panel>
+  )
+}
+
+function TemplateButton({ api }: { api: ApiDetail }): ReactNode {
+  const [, navigate] = useLocation()
+  async function correct(name: string | undefined, { id, revision }: ApiDetail): Promise<void> {
+    // The old API may be gone afterwards, so it is left before anything is read again.
+    const corrected = await call<{ id: string }>({
+      method: 'PUT',
+      path: `/apis/${id}/template`,
+      body: { name },
+      revision,
+    })
+    navigate(`/apis/${corrected.id}`, { replace: true })
+  }
+  return (
+    <DialogButton
+      label="Correct template"
+      title="Correct the path template"
+      verb="Correct"
+      subject={api}
+      submit={({ name }, seen) => correct(name, seen)}
+    >
+      <Field
+        label="Method and path template"
+        name="name"
+        className="mono"
+        defaultValue={api.name}
+        required
+        hint="Write :name for a segment that varies."
+      />
+      <p className="muted">
+        Discovered APIs that fit the new template are folded into it with their counts and findings, which cannot be
+        undone. Readiness starts again.
+      </p>
+    </DialogButton>
+  )
+}

@@ -1,0 +1,149 @@
+import { type ReactNode, useEffect, useRef } from 'react'
+import { counted } from '../../../packages/report/wording.js'
+import type { Finding } from '../../../packages/store/read-findings.js'
+import type { Preview } from '../../../services/admin/preview.js'
+import type { DecisionInput } from '../../../services/admin/triage-routes.js'
+import { call, change, useAction } from '../client.js'
+import { Action, DialogButton, Failure, Field, type Fields, fieldsOf, Tick } from '../parts/forms.js'
+import { Badge, Loading, Table } from '../parts/layout.js'
+import { RuleFields, ruleOf, termsOf, WaiverFields } from '../parts/policy.js'
+
+const TYPING_PAUSE_MS = 300
+
+const ruling = (fields: Fields): DecisionInput => ({
+  state: 'ruled',
+  rule: ruleOf(fields),
+  everywhere: !!fields.everywhere,
+})
+const waiving = (fields: Fields): DecisionInput => ({
+  state: 'waived',
+  ...termsOf(fields),
+  everywhere: !!fields.everywhere,
+})
+
+export function Triage({ finding }: { finding: Finding }): ReactNode {
+  const decide = (body: DecisionInput, { id, revision }: Finding): Promise<unknown> =>
+    change({ method: 'POST', path: `/findings/${id}/triage`, body, revision })
+  if (finding.state !== 'open') return <Action run={() => decide({ state: 'open' }, finding)}>Reopen</Action>
+  const { suggestion, place, id } = finding
+  return (
+    <>
+      <DialogButton
+        label={suggestion ? 'Accept suggested rule' : 'Add rule'}
+        className={suggestion ? 'primary' : undefined}
+        title="This value is only representation"
+        verb="Accept rule"
+        subject={finding}
+        submit={(fields, seen) => decide(ruling(fields), seen)}
+      >
+        <RuleFields rule={suggestion ?? { at: place }} />
+        <Tick label="For all APIs" name="everywhere" />
+        <LivePreview id={id} decisionOf={ruling} />
+      </DialogButton>
+      <DialogButton
+        label="Waive"
+        title="Accept this difference"
+        verb="Waive"
+        subject={finding}
+        submit={(fields, seen) => decide(waiving(fields), seen)}
+      >
+        <p className="muted">
+          Exchanges that agree only thanks to a waiver at <code>{place}</code> are counted apart, and do nothing for
+          readiness.
+        </p>
+        <WaiverFields />
+        <Tick label="For all APIs" name="everywhere" />
+        <LivePreview id={id} decisionOf={waiving} />
+      </DialogButton>
+      <DialogButton
+        label="Bug in legacy"
+        title="The candidate is right"
+        verb="Mark"
+        subject={finding}
+        submit={({ note }, seen) => decide({ state: 'legacy-bug', note }, seen)}
+      >
+        <p className="muted">
+          It leaves the open causes. Its exchanges stay mismatches until legacy is mended or the difference is waived.
+        </p>
+        <Field label="Note" name="note" maxLength={1000} spellCheck />
+      </DialogButton>
+      <DialogButton
+        label="Mark fixed"
+        title="The candidate has been fixed"
+        verb="Mark fixed"
+        subject={finding}
+        submit={({ note }, seen) => decide({ state: 'fixed', note }, seen)}
+      >
+        <p className="muted">Mark it once the fix is deployed: it opens again as soon as a later exchange shows it.</p>
+        <Field label="Note" name="note" maxLength={1000} spellCheck />
+      </DialogButton>
+    </>
+  )
+}
+
+/** Follows the form that it stands in. */
+function LivePreview({ id, decisionOf }: { id: string; decisionOf(fields: Fields): DecisionInput }): ReactNode {
+  const output = useRef<HTMLOutputElement>(null)
+  const { mutate, data, error, isPending } = useAction((body: DecisionInput) =>
+    call<Preview>({ method: 'POST', path: `/findings/${id}/preview`, body }),
+  )
+  useEffect(() => {
+    const form = output.current?.form as HTMLFormElement
+    let timer: number | undefined
+    let asked = ''
+    function ask(): void {
+      // The reason has no bearing on what a waiver covers.
+      const fields = { ...fieldsOf(form), reason: 'preview' }
+      if (form.querySelector(':invalid:not([name=reason])') || asked === JSON.stringify(fields)) return
+      asked = JSON.stringify(fields)
+      mutate(decisionOf(fields))
+    }
+    function changed(): void {
+      clearTimeout(timer)
+      timer = window.setTimeout(ask, TYPING_PAUSE_MS)
+    }
+    form.addEventListener('input', changed)
+    ask()
+    return () => {
+      clearTimeout(timer)
+      form.removeEventListener('input', changed)
+    }
+  }, [mutate, decisionOf])
+
+  const examples = data?.examples ?? []
+  const cleared = examples.filter(
+    ({ explained, remaining, broken }) => explained.length > 0 && remaining.length + broken.length === 0,
+  )
+  return (
+    <div className="preview">
+      <output ref={output}>
+        {data &&
+          `Of ${counted(examples.length, 'kept example')}, this explains a difference in ${examples.filter(({ explained }) => explained.length > 0).length}, and leaves ${cleared.length} with none.`}
+      </output>
+      <Failure error={error} />
+      {isPending && <Loading />}
+      {examples.length > 0 && (
+        <Table label="Preview" columns={['Example', 'Explained', 'Still differs']}>
+          {examples.map(({ id: example, url, explained, remaining, broken }) => (
+            <tr key={example}>
+              <td>
+                <code>{url.slice(0, 200)}</code>
+              </td>
+              <td>
+                <code className="good">{explained.join(', ')}</code>
+              </td>
+              <td>
+                <code>{remaining.join(', ')}</code>{' '}
+                {broken.map((place) => (
+                  <Badge key={place} tone="bad">
+                    {place} does not fit
+                  </Badge>
+                ))}
+              </td>
+            </tr>
+          ))}
+        </Table>
+      )}
+    </div>
+  )
+}

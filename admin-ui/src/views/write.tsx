@@ -1,0 +1,140 @@
+import type { ReactNode } from 'react'
+import type { Difference } from '../../../packages/model/difference.js'
+import type { KeptWrite } from '../../../packages/model/example.js'
+import { stepText } from '../../../packages/model/path.js'
+import { counted, visible } from '../../../packages/report/wording.js'
+import { Badge, Empty, Panel, Scroller, Table } from '../parts/layout.js'
+
+const MAX_VALUE_LENGTH = 300
+
+type KeptRow = KeptWrite['rows'][number]
+
+export function WritePanels({ write, differences }: { write: KeptWrite; differences: Difference[] }): ReactNode {
+  const { rows, moreRows, statements, outbound, unfollowed, journal } = write
+  return (
+    <>
+      <Panel
+        title="Rows"
+        actions={
+          <span className="muted">
+            {journal
+              ? "The row journal showed all of legacy's changes"
+              : 'No row journal: a row that only legacy wrote would not show'}
+          </span>
+        }
+      >
+        {rows.length === 0 && <Empty title="No changed row was seen" />}
+        {rows.map((row) => (
+          <RowTable key={row.at} row={row} differences={differences} />
+        ))}
+        {moreRows > 0 && (
+          <p className="muted footnote">{counted(moreRows, 'more row was', 'more rows were')} compared and not kept.</p>
+        )}
+      </Panel>
+      {unfollowed.length > 0 && (
+        <Panel title="What could not be followed">
+          <Table label="What could not be followed" columns={['Name', 'Why']}>
+            {unfollowed.map(({ kind, name }) => (
+              <tr key={kind + name}>
+                <td>
+                  <code>{name}</code>
+                </td>
+                <td>{kind}</td>
+              </tr>
+            ))}
+          </Table>
+        </Panel>
+      )}
+      <Panel title="The candidate's SQL">
+        {statements.length === 0 ? (
+          <Empty title="The candidate wrote nothing" />
+        ) : (
+          <Scroller label="SQL statements">
+            <pre>{statements.join(';\n')}</pre>
+          </Scroller>
+        )}
+      </Panel>
+      {outbound.length > 0 && (
+        <Panel title="The candidate's outbound calls">
+          <Table label="Outbound calls" columns={['Call', 'Outcome', 'Body']}>
+            {[...outbound.entries()].map(([nth, { method, url, outcome, body }]) => (
+              <tr key={nth}>
+                <td>
+                  <code>
+                    {method} {url}
+                  </code>
+                </td>
+                <td>
+                  <Badge tone={outcome === 'allowed' ? 'warn' : 'muted'}>{outcome}</Badge>
+                </td>
+                <td>
+                  <code>{body?.slice(0, MAX_VALUE_LENGTH)}</code>
+                </td>
+              </tr>
+            ))}
+          </Table>
+        </Panel>
+      )}
+    </>
+  )
+}
+
+/** One row of the database as it was, and as each side left it. */
+function RowTable({ row, differences }: { row: KeptRow; differences: Difference[] }): ReactNode {
+  const { at, table, key, before, legacy, candidate } = row
+  const columns = Object.keys({ ...key, ...before, ...legacy, ...candidate })
+  const differsAt = (path: string): boolean =>
+    differences.some((each) => each.at.startsWith(path) && /^($|[.[ ])/.test(each.at.slice(path.length)))
+  const wholly = differences.some((each) => each.at === at)
+  const note = !differsAt(at)
+    ? undefined
+    : candidate === undefined
+      ? 'the candidate did not write it'
+      : legacy === undefined
+        ? 'only the candidate wrote it'
+        : 'differs'
+
+  function side(name: string, values: KeptRow['legacy'], mark?: 'del' | 'ins'): ReactNode {
+    const absence = values === null ? 'deleted' : before ? 'left untouched' : 'not inserted'
+    return (
+      <tr>
+        <th scope="row">{name}</th>
+        {!values && (
+          <td colSpan={columns.length} className={wholly ? mark : 'muted'}>
+            {absence}
+          </td>
+        )}
+        {values &&
+          columns.map((column) => {
+            const value = values[column]
+            const differs = differsAt(at + stepText(column)) || (wholly && value !== before?.[column])
+            const isQuiet =
+              !mark || value === before?.[column] || (legacy && candidate && legacy[column] !== candidate[column])
+            return (
+              <td key={column} className={(differs && mark) || (isQuiet ? 'muted' : undefined)}>
+                {value === null ? <i>NULL</i> : <code>{visible(value?.slice(0, MAX_VALUE_LENGTH) ?? '')}</code>}
+              </td>
+            )
+          })}
+      </tr>
+    )
+  }
+  return (
+    <div className="changed-row">
+      <h3 className="row">
+        <code>{table}</code>
+        <code className="muted">
+          {Object.entries(key)
+            .map(([column, value]) => `${column} = ${value}`)
+            .join(', ')}
+        </code>
+        <Badge tone={note ? 'bad' : 'good'}>{note ?? 'agrees'}</Badge>
+      </h3>
+      <Table label={`Row of ${table}`} columns={['Left by', ...columns]}>
+        {before && side('Before', before)}
+        {side('Legacy', legacy, 'del')}
+        {side('Candidate', candidate, 'ins')}
+      </Table>
+    </div>
+  )
+}

@@ -1,0 +1,140 @@
+import { z } from 'zod'
+import { settingsOf } from '../model/snapshot.js'
+import { VERDICTS, verdictSchema, zeroCounts } from '../model/verdict.js'
+import { type Readiness, readinessSchema } from '../report/readiness.js'
+import { apiViewSchema, type CountsRow, figuresOf, figuresSchema } from './read-apis.js'
+import { assess, STANDINGS, type StandingRow } from './read-standing.js'
+import { add, SPAN_MS, TALLIES } from './record-counts.js'
+import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from './settings.js'
+import type { Sql } from './store.js'
+
+const RANGES = {
+  hour: { span: 'minute', steps: 60 },
+  day: { span: 'hour', steps: 24 },
+  month: { span: 'day', steps: 30 },
+} as const
+export const rangeSchema = z.enum(['hour', 'day', 'month'])
+export type Range = z.infer<typeof rangeSchema>
+
+const stateSchema = readinessSchema.shape.state
+const URGENCY: Record<Readiness['state'], number> = { failing: 0, unproven: 1, collecting: 2, ready: 3, untested: 4 }
+
+export const overviewFilterSchema = z.object({
+  range: rangeSchema.default('hour'),
+  search: z.string().max(1000).default('').describe('Part of a name'),
+  state: stateSchema.optional(),
+  order: z.enum(['urgency', 'name']).default('urgency'),
+  limit: z.coerce.number().int().min(1).max(200).default(50),
+  offset: z.coerce.number().int().min(0).default(0),
+})
+
+const timelineSchema = figuresSchema.extend({
+  steps: z.array(z.partialRecord(verdictSchema, z.int())).describe('The counts of each step, without the zeros'),
+})
+export type Timeline = z.infer<typeof timelineSchema>
+
+export const overviewSchema = z.object({
+  start: z.iso.datetime().describe('Of the first step'),
+  stepMs: z.int(),
+  totals: timelineSchema,
+  states: z.record(stateSchema, z.int()).describe('How many APIs are in each state, whatever the filter'),
+  total: z.int().describe('How many APIs pass the filter'),
+  apis: z.array(
+    apiViewSchema.pick({ id: true, name: true, source: true, revision: true, readiness: true }).extend({
+      mode: z.enum(['off', 'read', 'write']),
+      ratio: z.number(),
+      openFindings: z.int(),
+      timeline: timelineSchema,
+    }),
+  ),
+})
+export type Overview = z.infer<typeof overviewSchema>
+
+/** Judges every API, and reads counts only for the page that is asked for. */
+export async function readOverview(
+  sql: Sql,
+  verifyDiscovered: boolean,
+  { range, search, state, order, limit, offset }: z.infer<typeof overviewFilterSchema>,
+): Promise<Overview> {
+  const { global, criteria } = await readGlobal(sql)
+  // One value instead of many rows: the embedded store sends each row by itself.
+  const [listed] = await sql<{ rows: (StandingRow & { id: string; name: string })[] | null }>(
+    `select json_agg(api) as rows from (
+       select id, name, criteria, build, standing, match_bits, agreed_bits,
+         case when standing is null then (select error from counts where span = 'all' and api_id = id) end as error
+       from apis left join ${STANDINGS} using (id) order by name
+     ) as api`,
+  )
+  const all = (listed?.rows ?? []).map((row) => ({ id: row.id, name: row.name, ...assess(row, criteria) }))
+  const states = { ready: 0, collecting: 0, failing: 0, unproven: 0, untested: 0 }
+  for (const { readiness } of all) states[readiness.state]++
+  const wanted = search.trim().toLowerCase()
+  const passing = all.filter(
+    ({ name, readiness }) => name.toLowerCase().includes(wanted) && (!state || readiness.state === state),
+  )
+  if (order === 'urgency') passing.sort((a, b) => URGENCY[a.readiness.state] - URGENCY[b.readiness.state])
+  const page = passing.slice(offset, offset + limit)
+  const ids = page.map(({ id }) => id)
+
+  const stored = await sql<ApiRow & StandingRow & { open: number }>(
+    `select *, (select count(*) from findings where api_id = apis.id and state = 'open' and not noise) as open
+     from apis where id = any($1)`,
+    [ids],
+  )
+  const rows = new Map(stored.map((row) => [row.id, row]))
+  const { span, steps } = RANGES[range]
+  const stepMs = SPAN_MS[span]
+  const start = new Date((Math.floor(Date.now() / stepMs) - steps + 1) * stepMs)
+  const [counted] = await sql<{ rows: Step[] | null }>(
+    `select json_agg(step) as rows from (
+       select * from counts where span = $1 and api_id = any($2) and start >= $3
+       union all select * from totals where span = $1 and api_id = '' and start >= $3
+     ) as step`,
+    [span, ids, start],
+  )
+  const timelineOf = (id: string): Timeline =>
+    sumSteps(counted?.rows?.filter(({ api_id }) => api_id === id) ?? [], start.getTime(), stepMs, steps)
+
+  return {
+    start: start.toISOString(),
+    stepMs,
+    totals: timelineOf(''),
+    states,
+    total: passing.length,
+    apis: page.flatMap(({ id, name, readiness }) => {
+      const row = rows.get(id)
+      if (!row) return []
+      const { mode, ratio } = settingsOf({ global, verifyDiscovered }, listedApiOf(row))
+      const revision = settingsRevision(row)
+      return {
+        id,
+        name,
+        source: row.source,
+        revision,
+        readiness,
+        mode,
+        ratio,
+        openFindings: row.open,
+        timeline: timelineOf(id),
+      }
+    }),
+  }
+}
+
+type Step = Required<CountsRow> & { api_id: string; start: string }
+
+function sumSteps(rows: Step[], start: number, stepMs: number, length: number): Timeline {
+  const steps: Timeline['steps'] = Array.from({ length }, () => ({}))
+  const sum = { ...zeroCounts(), reasons: {}, legacy_ms: {}, candidate_ms: {} }
+  for (const row of rows) {
+    const index = (Date.parse(row.start) - start) / stepMs
+    const step = steps[index]
+    if (!step) continue
+    for (const verdict of VERDICTS) {
+      if (row[verdict]) step[verdict] = row[verdict]
+      sum[verdict] += row[verdict]
+    }
+    for (const part of TALLIES) for (const key in row[part]) add(sum[part], key, row[part][key] as number)
+  }
+  return { ...figuresOf(sum), steps }
+}

@@ -1,0 +1,41 @@
+import { parseApiName } from '../../packages/model/api-name.js'
+import { counted, type Document, shareText, tableOr } from '../../packages/report/index.js'
+import { comparedIn } from '../../packages/report/wording.js'
+import type { News } from '../../packages/store/deliveries.js'
+import type { Period } from '../../packages/store/period.js'
+import type { ApiView } from '../../packages/store/read-apis.js'
+
+const MAX_ROWS = 15
+
+// What goes to the webhook is made here, of figures, closed lists of words and what operators typed. Places, patterns,
+// builds and the names of discovered APIs all come from traffic, and stay in the console.
+
+export function publicName({ id, name, source }: Pick<ApiView, 'id' | 'name' | 'source'>): string {
+  return source === 'discovered' ? `${parseApiName(name).method} (discovered API ${id})` : name
+}
+
+/** `report` gives only its dates and its first section, the summary. */
+export function reportDigest(title: string, report: Document, period: Period, apis: ApiView[]): Document {
+  const rows = apis
+    .map((api) => ({ api, counts: period.apis[api.id]?.counts ?? {} }))
+    .filter(({ counts }) => counts.mismatch)
+    .sort((a, b) => (b.counts.mismatch ?? 0) - (a.counts.mismatch ?? 0))
+    .slice(0, MAX_ROWS)
+    .map(({ api, counts }) => [publicName(api), counts.mismatch ?? 0, shareText(counts.match ?? 0, comparedIn(counts))])
+  const worst = { title: 'Most mismatches', blocks: [tableOr('None.', ['API', 'Mismatches', 'Match rate'], rows)] }
+  return { title: `Understudy: ${title}`, subtitle: report.subtitle, sections: [...report.sections.slice(0, 1), worst] }
+}
+
+export function newsDigest(news: News[]): Document {
+  const rows = news.slice(0, MAX_ROWS).map(({ apiId, api, source, kind, place, count }) => {
+    const part = ['body', 'headers', 'status', 'rows'].find((name) => place.startsWith(`$.${name}`))
+    return [publicName({ id: apiId, name: api, source }), kind, part ?? 'response', count]
+  })
+  const writes = news.filter(({ write }) => write).length
+  return {
+    title: `Understudy: ${counted(news.length, 'new finding')}${writes ? `, ${writes} on writes` : ''}`,
+    sections: [
+      { title: 'The commonest', blocks: [{ type: 'table', columns: ['API', 'Kind', 'In', 'Exchanges'], rows }] },
+    ],
+  }
+}
