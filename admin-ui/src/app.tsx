@@ -115,7 +115,13 @@ function ThemeChoice(): ReactNode {
     setTheme(next)
   }
   return (
-    <select aria-label="Theme" className="quiet" value={theme} onChange={({ target }) => choose(target.value)}>
+    <select
+      aria-label="Theme"
+      title="Theme"
+      className="quiet"
+      value={theme}
+      onChange={({ target }) => choose(target.value)}
+    >
       <option value="system">Auto</option>
       <option value="light">Light</option>
       <option value="dark">Dark</option>

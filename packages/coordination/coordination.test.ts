@@ -39,6 +39,16 @@ function contract(newWorld) {
     await expect.poll(() => seen.map(({ version }) => version)).toEqual([0, 1])
   })
 
+  it('runs a timetable, and the next one in its place', async () => {
+    const coordination = open()
+    const ran = []
+    const everySecond = [{ cron: '* * * * * *', zone: 'Asia/Seoul' }]
+    await coordination.schedule('reports', [{ cron: '0 0 1 1 *', zone: 'UTC' }], async () => void ran.push('old'))
+    await coordination.schedule('reports', everySecond, async () => void ran.push('new'))
+    await expect.poll(() => ran.length).toBeGreaterThan(1)
+    expect(ran).not.toContain('old')
+  })
+
   it('keeps the highest version', async () => {
     const sender = open()
     await sender.broadcast('settings', { version: 10 })

@@ -64,8 +64,17 @@ export function causeOf({
   const field = names.length > 1 ? (names.at(-1) as string) : undefined
   const subject = field === undefined ? part : part === 'headers' ? `header ${names.slice(1).join('.')}` : field
   const likeness = field === undefined ? `${apiId} ${place}` : subject.toLowerCase().replace(/[_-]/g, '')
-  const title = `${subject} ${noise && kind !== 'unfollowed' ? 'varies in legacy itself' : VERBS[kind]}`
+  const title = noise && kind !== 'unfollowed' ? `${subject} varies in legacy itself` : titleOf(subject, kind, place)
   return { id: hash('sha256', `${noise} ${kind} ${likeness}`).slice(0, 16), subject, title }
+}
+
+function titleOf(subject: string, kind: DifferenceKind, place: string): string {
+  const inRows = place.startsWith('$.rows')
+  if (kind === 'missing' || kind === 'extra') {
+    if (place.endsWith('[*]')) return `${inRows ? 'a row' : 'an item'} of ${subject} ${VERBS[kind]}`
+    if (inRows) return `${subject} is written only by ${kind === 'missing' ? 'legacy' : 'the candidate'}`
+  }
+  return `${subject} ${VERBS[kind]}`
 }
 
 /** The causes that affect the most traffic come first, and noise last. */

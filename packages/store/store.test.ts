@@ -91,7 +91,9 @@ describeWith(['postgres'], 'the store', () => {
 
     it('whole or not at all', async () => {
       const entry = { batch: { source: 'gateway', sequence: 0 }, outcomes: [match()] }
-      await expect(record(store, [{ ...entry, outcomes: [match(), mismatch(null)] }])).rejects.toThrow('null value')
+      await expect(
+        record(store, [{ ...entry, outcomes: [match(), mismatch('$.a', { count: Number.NaN })] }]),
+      ).rejects.toThrow('null value')
       await record(store, [entry])
       expect((await view()).counts).toMatchObject({ match: 1, mismatch: 0 })
     })

@@ -1,17 +1,9 @@
-import { existsSync } from 'node:fs'
-import { delimiter, join } from 'node:path'
 import axe from 'axe-core'
 import { type BrowserContextOptions, chromium, type Page } from 'playwright-core'
-
-export const CHROMIUM =
-  process.env.CHROMIUM ??
-  process.env.PATH?.split(delimiter)
-    .map((folder) => join(folder, 'chromium'))
-    .find((file) => existsSync(file))
+import { programOf } from '../servers/programs.js'
 
 /** A page in a browser of its own. `problems` gathers what the page logs as an error or a warning, or throws. */
 export async function openPage(options: BrowserContextOptions = {}) {
-  if (!CHROMIUM) throw new Error('Install chromium, or name its program in CHROMIUM')
   const args = [
     '--disable-gpu',
     '--disable-quic',
@@ -19,7 +11,7 @@ export async function openPage(options: BrowserContextOptions = {}) {
     '--disable-component-update',
     '--disable-sync',
   ]
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args })
+  const browser = await chromium.launch({ executablePath: programOf('chromium'), args })
   const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...options })
   const problems: string[] = []
   page.on('console', (message) => ['error', 'warning'].includes(message.type()) && problems.push(message.text()))

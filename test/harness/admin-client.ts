@@ -6,10 +6,14 @@ import { TOKEN } from './command.js'
 export const total = (api: ApiView | undefined) => Object.values(api?.counts ?? {}).reduce((sum, n) => sum + n, 0)
 
 export function adminClient(url: string, token = TOKEN) {
-  async function call(method: string, path: string, body?: unknown) {
+  async function call(method: string, path: string, body?: unknown, headers: Record<string, string> = {}) {
     const response = await fetch(`${url}/api${path}`, {
       method,
-      headers: { authorization: `Bearer ${token}`, ...(body !== undefined && { 'content-type': 'application/json' }) },
+      headers: {
+        ...headers,
+        authorization: `Bearer ${token}`,
+        ...(body !== undefined && { 'content-type': 'application/json' }),
+      },
       body: JSON.stringify(body),
     })
     return { status: response.status, body: JSON.parse(await response.text()) }
@@ -26,6 +30,9 @@ export function adminClient(url: string, token = TOKEN) {
     apis,
     api,
     get: (path: string) => succeed('GET', path),
+    post: (path: string, body?: object) => succeed('POST', path, body),
+    download: async (path: string) =>
+      (await fetch(`${url}/api${path}`, { headers: { authorization: `Bearer ${token}` } })).text(),
     declare: (declaration: object): Promise<ApiView> => succeed('POST', '/apis', declaration),
     change: async (name: string, settings: object) => succeed('PATCH', `/apis/${(await api(name))?.id}`, settings),
     changeGlobal: (settings: object) => succeed('PATCH', '/settings', settings),

@@ -48,3 +48,16 @@ function clipped(line: Line): Line {
   )
   return { ...line, texts: texts as Line['texts'] }
 }
+
+/** The status and the headers that differ. The others, which follow them, are shown on request. */
+export function foldHead(lines: Line[], opened: boolean): Row[] {
+  const shown = opened
+    ? lines.length
+    : 1 +
+      Math.max(
+        0,
+        lines.findLastIndex(({ tone }) => tone === 'changed'),
+      )
+  const rows: Row[] = lines.slice(0, shown).map((line, index) => ({ index, line: clipped(line) }))
+  return shown < lines.length ? [...rows, { index: shown, hidden: lines.length - shown }] : rows
+}

@@ -9,7 +9,7 @@ import type { ExampleView } from '../../../services/admin/finding-routes.js'
 const ALIGN_TIMEOUT_MS = 1000
 const SIDES = [0, 1] as const
 
-export type Sides = Pick<ExampleView, 'legacy' | 'candidate' | 'differences' | 'covered'>
+export type Sides = Pick<ExampleView, 'legacy' | 'candidate' | 'differences' | 'covered' | 'write'>
 type Two<T> = [legacy: T, candidate: T]
 
 /** One row of a side-by-side view. `excused` is what a rule or a waiver covers, or what is never compared. */
@@ -41,8 +41,15 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
     head.push({ texts, depth: 0, tone: toneOf(texts, differsUnder(`$.headers${stepText(name)}`)) })
   }
 
+  // The status stays first, and the headers that differ follow it.
+  head.push(...head.splice(1).sort((a, b) => Number(b.tone === 'changed') - Number(a.tone === 'changed')))
+
   const body: Line[] = []
   const bodyDiffers = differsUnder('$.body') || legacy.status !== candidate.status
+
+  // A write's response can echo a generated id, which was paired and is no difference.
+  const counts = (path: string): boolean =>
+    bodyDiffers && (!sides.write || differences.some(({ at }) => path.startsWith(at)))
 
   function fingerprint(value: Value | undefined, side: 0 | 1, path: string): string {
     if (value === undefined || isExcused(side, path)) return ''
@@ -64,7 +71,11 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
     const [a, b] = values.map((value) => (Array.isArray(value) ? '[]' : isFields(value) ? '{}' : undefined))
     const write = (text: (value: Value) => string): void => {
       const texts = values.map((value) => (value === undefined ? undefined : text(value))) as Line['texts']
-      body.push({ texts, depth, tone: excused ? 'excused' : toneOf(texts, bodyDiffers) })
+      body.push({
+        texts,
+        depth,
+        tone: excused ? 'excused' : toneOf(texts, texts.includes(undefined) ? bodyDiffers : counts(paths[0])),
+      })
     }
     const brackets = a ?? b
     if (!brackets) {

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react'
-import { numberText, visible } from '../../../packages/report/wording.js'
+import { counted, visible } from '../../../packages/report/wording.js'
 import { Empty, Loading } from '../parts/layout.js'
 import { commonPrefix } from './fold.js'
 import type { Line, Sides } from './lines.js'
@@ -48,7 +48,9 @@ export function SideBySide({ sides }: { sides: Sides }): ReactNode {
               <tr key={row.index} className="gap">
                 <td colSpan={2}>
                   <button type="button" className="quiet" onClick={() => open(part, row.index)}>
-                    Show more of {numberText(row.hidden)} lines
+                    {part === 'head'
+                      ? `Show ${counted(row.hidden, 'other header')}`
+                      : `Show more of ${counted(row.hidden, 'line')}`}
                   </button>
                 </td>
               </tr>

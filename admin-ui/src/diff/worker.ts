@@ -1,4 +1,4 @@
-import { fold, type Row } from './fold.js'
+import { fold, foldHead, type Row } from './fold.js'
 import { linesOf, type Sides } from './lines.js'
 
 export type Layout = Record<'head' | 'body', Row[]>
@@ -11,5 +11,8 @@ let lines: ReturnType<typeof linesOf> = { head: [], body: [] }
 addEventListener('message', ({ data }: MessageEvent<Request>) => {
   if ('sides' in data) lines = linesOf(data.sides)
   const opened = 'opened' in data ? data.opened : { head: [], body: [] }
-  postMessage({ head: fold(lines.head, opened.head), body: fold(lines.body, opened.body) } satisfies Layout)
+  postMessage({
+    head: foldHead(lines.head, opened.head.length > 0),
+    body: fold(lines.body, opened.body),
+  } satisfies Layout)
 })

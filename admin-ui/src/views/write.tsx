@@ -130,7 +130,7 @@ function RowTable({ row, differences }: { row: KeptRow; differences: Difference[
         </code>
         <Badge tone={note ? 'bad' : 'good'}>{note ?? 'agrees'}</Badge>
       </h3>
-      <Table label={`Row of ${table}`} columns={['Left by', ...columns]}>
+      <Table label={`Row of ${table}`} columns={['Version', ...columns]}>
         {before && side('Before', before)}
         {side('Legacy', legacy, 'del')}
         {side('Candidate', candidate, 'ins')}
