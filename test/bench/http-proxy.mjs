@@ -1,5 +1,8 @@
-// The peer of the sidecar: @fastify/http-proxy, capturing nothing.
+// @fastify/http-proxy to the URL in the first argument. A second argument holds the gateway plugin's options.
 import proxy from '@fastify/http-proxy'
 import Fastify from 'fastify'
 
-console.log(await Fastify().register(proxy, { upstream: process.argv[2] }).listen({ host: '127.0.0.1', port: 0 }))
+const [upstream, options] = process.argv.slice(2)
+const app = Fastify()
+if (options) await app.register((await import('../../dist/packages/gateway/index.js')).gateway, JSON.parse(options))
+console.log(await app.register(proxy, { upstream }).listen({ host: '127.0.0.1', port: 0 }))

@@ -10,6 +10,9 @@ if (unknown) {
   process.exit(2)
 }
 
+// Exiting ends what the benchmarks started.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1))
+
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`)
 for (const name of chosen) {
   console.log(`\n## ${name}\n`)

@@ -1,37 +1,104 @@
 import { fileURLToPath } from 'node:url'
 import { metric } from '../harness/cluster.js'
 import { launch } from '../harness/command.js'
-import { median, pin, printTable, ROUNDS, spread, wrk } from './measure.js'
-import { setStage } from './stage.js'
+import { startNginx } from '../servers/index.js'
+import { type BodyKind, KINDS, USUAL } from './bodies.js'
+import { inRounds, median, pin, printTable, ratio, spread, wrk } from './measure.js'
+import { openLoop } from './open-loop.js'
+import { pathsOf, requestsTo, type Stage, setStage } from './stage.js'
+
+// A proxy sees only bytes, so each size is tried as plain JSON and as gzipped XML.
+const PROXIED = KINDS.filter(({ format, gzip }) => gzip === (format === 'xml'))
+
+async function httpProxy({ legacy, servers: { kafka, redis } }: Stage, withPlugin = false) {
+  const program = [process.execPath, fileURLToPath(new URL('http-proxy.mjs', import.meta.url))]
+  const options = JSON.stringify({ kafka, redis: redis.url, redisPrefix: redis.prefix })
+  const running = launch(withPlugin ? [legacy.url, options] : [legacy.url], { program })
+  const [url] = await running.printed(/http:\S+/)
+  await pin(0, running.child.pid)
+  return { ...running, url }
+}
+
+async function nginxMirror({ legacy, candidate }: Stage) {
+  const upstream = (name: string, port: number) =>
+    `upstream ${name} { server 127.0.0.1:${port}; keepalive 256; keepalive_requests 100000000; }`
+  const nginx = await startNginx({
+    http: `${upstream('legacy', legacy.port)} ${upstream('candidate', candidate.port)} keepalive_requests 100000000;`,
+    server: `proxy_http_version 1.1; proxy_set_header Connection ""; proxy_max_temp_file_size 0;
+      location / { mirror /mirror; proxy_pass http://legacy; }
+      location = /mirror { internal; proxy_pass http://candidate$request_uri; }`,
+  })
+  await pin(0, nginx.pid)
+  return nginx
+}
 
 export default async function () {
-  const stage = await setStage()
-  const sidecar = await stage.cluster.gateway()
-  const peer = launch([stage.legacy.url], {
-    program: [process.execPath, fileURLToPath(new URL('http-proxy.mjs', import.meta.url))],
-  })
-  const [peerUrl] = await peer.printed(/http:\S+/)
-  await pin(0, sidecar.child.pid, peer.child.pid)
+  const stage = await setStage(PROXIED)
+  const [sidecar, peer, plugin, mirror] = await Promise.all([
+    stage.cluster.gateway(),
+    httpProxy(stage),
+    httpProxy(stage, true),
+    nginxMirror(stage),
+  ])
+  await pin(0, sidecar.child.pid)
+  const load = (url: string, kind = USUAL) => wrk(url, pathsOf(kind), kind === USUAL ? 3 : 1, kind.bytes > 1e6 ? 4 : 64)
+  const rateOf =
+    (url: string, kind = USUAL) =>
+    async () =>
+      (await load(url, kind)).perSecond
+  const captured = () => metric(sidecar.status, 'understudy_gateway_requests_total{fate="captured"}')
 
-  const rates: [number[], number[]] = [[], []]
-  let sent = 0
-  // The first round warms up.
-  for (let round = 0; round <= ROUNDS; round++) {
-    const [ours, theirs] = [await wrk(`${sidecar.proxy}/equal.json`, 4), await wrk(`${peerUrl}/equal.json`, 4)]
-    sent += ours.requests
-    if (round === 0) continue
-    rates[0].push(ours.perSecond)
-    rates[1].push(theirs.perSecond)
+  /** Only what was really captured, or mirrored, counts. */
+  async function doneRate(url: string, kind: BodyKind, done: () => Promise<number>) {
+    const before = await done()
+    const { perSecond, requests } = await load(url, kind)
+    return perSecond * Math.min(1, ((await done()) - before) / requests)
   }
-  const captured = await metric(sidecar.status, 'understudy_gateway_requests_total{fate="captured"}')
-  if (captured < sent) throw new Error(`The sidecar captured only ${captured} of ${sent} requests`)
+
+  const rows: string[][] = []
+  let peak = 0
+  for (const kind of [USUAL, ...PROXIED.filter((each) => each !== USUAL)]) {
+    const [ours = [], plain = [], mirrored = []] = await inRounds([
+      () => doneRate(sidecar.proxy, kind, captured),
+      rateOf(peer.url, kind),
+      () => doneRate(mirror.url, kind, () => requestsTo(stage.candidate)),
+    ])
+    peak ||= median(ours)
+    rows.push([kind.title, spread(ours), spread(plain), ratio(ours, plain), spread(mirrored), ratio(ours, mirrored)])
+  }
   printTable(
-    ['Proxy, 2 kB JSON', 'Requests a second', 'Ratio'],
-    [
-      ['Sidecar, capturing everything to Kafka', spread(rates[0]), (median(rates[0]) / median(rates[1])).toFixed(2)],
-      ['@fastify/http-proxy, capturing nothing', spread(rates[1]), '1'],
-    ],
+    ['Requests a second', 'Sidecar, capturing', '@fastify/http-proxy', 'Ratio', 'nginx with mirror', 'Ratio'],
+    rows,
   )
-  await peer.stop()
+
+  const api = `GET /${USUAL.key}/:n`
+  const atRatio = (share: number) => async () => {
+    await stage.admin.change(api, { ratio: share })
+    return rateOf(plugin.url)()
+  }
+  const [without = [], none = [], all = []] = await inRounds([rateOf(peer.url), atRatio(0), atRatio(1)], 5)
+  printTable(
+    ['@fastify/http-proxy, 2 kB JSON', 'Requests a second', 'Share'],
+    Object.entries({ 'Without the plugin': without, 'At ratio 0': none, 'At ratio 1': all }).map(([title, rates]) => [
+      title,
+      spread(rates),
+      ratio(rates, without),
+    ]),
+  )
+
+  const added: [number[], number[]] = [[], []]
+  await inRounds([
+    async () => {
+      const direct = await openLoop(stage.legacy.url, pathsOf(USUAL), peak / 2, 3)
+      const proxied = await openLoop(sidecar.proxy, pathsOf(USUAL), peak / 2, 3)
+      const extra = (q: number) =>
+        (proxied[Math.floor(q * proxied.length)] ?? 0) - (direct[Math.floor(q * direct.length)] ?? 0)
+      added[0].push(extra(0.5))
+      return added[1].push(extra(0.99))
+    },
+  ])
+  const title = `Sidecar at ${Math.round(peak / 2)} requests a second`
+  printTable([title, 'Median', 'p99'], [['Added latency, ms', ...added.map((each) => spread(each.slice(1)))]])
+  await Promise.all([peer.stop(), plugin.stop(), mirror.close()])
   await stage.close()
 }
