@@ -24,7 +24,7 @@ export function parseOrExplain<T extends z.ZodType>(
 }
 
 /** Phrases a fault so that it can follow the name of its place. */
-function explain(issue: z.core.$ZodRawIssue): string | undefined {
+export function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'unrecognized_keys': {
       const known = Object.keys((issue.inst as z.ZodObject | undefined)?.shape ?? {})

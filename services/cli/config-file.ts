@@ -5,7 +5,6 @@ import type { Log } from '../../packages/model/log.js'
 import { type Config, configSchema } from '../../packages/model/settings.js'
 import { parseOrExplain, placeOf, UsageError } from '../../packages/model/usage-error.js'
 
-const MAX_BYTES = 8 * 2 ** 20
 const POLL_MS = 200
 
 /** Reads YAML or JSON into `schema`, or throws a `UsageError` that names the line. */
@@ -37,14 +36,14 @@ export function readYaml<T extends z.ZodType>(file: string, schema: T): z.output
   })
 }
 
-function readText(file: string): string {
+export function readText(file: string, maxMib = 8): string {
   let bytes: Buffer
   try {
     bytes = readFileSync(file)
   } catch (error) {
     throw new UsageError(`Cannot read ${file} (${(error as NodeJS.ErrnoException).code}). Check the path.`)
   }
-  if (bytes.length > MAX_BYTES) throw new UsageError(`${file} is larger than the limit of 8 MiB.`)
+  if (bytes.length > maxMib * 2 ** 20) throw new UsageError(`${file} is larger than the limit of ${maxMib} MiB.`)
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
   } catch {
