@@ -1,0 +1,43 @@
+import { type Block, counted, type Document, type Section } from '../../report/index.js'
+import type { TestCase } from '../../report/junit.js'
+import type { Depth } from '../result-views.js'
+import type { Checked } from '../scenarios/check.js'
+import { checkSections, withOutcome } from '../scenarios/evidence.js'
+import { type Condition, isOpen } from './gate.js'
+
+export function gateDocument(title: string, conditions: Condition[], checks: Checked[], depth: Depth): Document {
+  const sections = checks.length > 0 ? checkSections(checks, depth) : []
+  for (const topic of ['behaviour', 'coverage', 'integrity']) {
+    const all = conditions.filter((condition) => condition.topic === topic)
+    const shown = all.filter(({ state }) => state !== 'passed')
+    const blocks = shown.map(
+      ({ state, subject, detail }): Block => ({
+        type: 'paragraph',
+        text: `${state}: ${subject}; ${detail}`,
+        tone: state === 'approved' ? 'warn' : 'bad',
+      }),
+    )
+    sections.push({
+      title: `${topic[0]?.toUpperCase()}${topic.slice(1)}: ${all.filter((each) => isOpen([each])).length} of ${all.length} met`,
+      blocks,
+    })
+  }
+  const count = (state: Condition['state']): number =>
+    conditions.filter((condition) => condition.state === state).length
+  const text = `${counted(conditions.length, 'condition')}: ${count('failed')} failed, ${count('unmeasured')} unmeasured, ${count('approved')} approved.`
+  const open = isOpen(conditions)
+  const outcome: Section = {
+    title: `May we ship? ${open ? 'Yes' : 'No'}`,
+    blocks: [{ type: 'paragraph', text, tone: open ? 'good' : 'bad' }],
+  }
+  return withOutcome(title, sections, outcome, depth)
+}
+
+export function gateCases(conditions: Condition[]): TestCase[] {
+  const outcomes = { passed: 'passed', approved: 'passed', failed: 'failure', unmeasured: 'error' } as const
+  return conditions.map(({ topic, subject, state, detail }) => ({
+    name: `${topic}: ${subject}`,
+    outcome: outcomes[state],
+    message: `${state}; ${detail}`,
+  }))
+}

@@ -1,0 +1,131 @@
+import { hash, randomBytes } from 'node:crypto'
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { type DecodedArray, type FileMetaData, parquetMetadata, parquetRead } from 'hyparquet'
+import { type ColumnSource, parquetWriteBuffer } from 'hyparquet-writer'
+import { UsageError } from '../../model/usage-error.js'
+
+const FILE_NAME = /^([\da-f]{40,64})-(\d{13})-(clean|dirty)-[\da-f]+\.parquet$/
+
+/** One step of one scenario, in one check. */
+export interface Case {
+  scenario: string
+  step: string
+  /** Of the scenario and all else in the suite that shapes what it observes. */
+  definition: bigint
+  /** Of the normalised observation. */
+  fingerprint: bigint
+  verdict: string
+  ms: number
+}
+
+export interface Stamp {
+  commit: string
+  /** Whether the candidate's code had uncommitted changes. */
+  dirty: boolean
+  /** The digest of that code. */
+  code: string
+  at: Date
+}
+
+export function fingerprintOf(text: string): bigint {
+  return hash('sha256', text, 'buffer').readBigInt64BE()
+}
+
+/** Adds one file, which is never touched again. Archives of several machines merge by copying. */
+export function appendCheck(archive: string, { commit, dirty, code, at }: Stamp, cases: Case[]): void {
+  const all = <T>(value: T): T[] => cases.map(() => value)
+  const of = <K extends keyof Case>(name: K): Case[K][] => cases.map((each) => each[name])
+  const columnData: ColumnSource[] = [
+    { name: 'commit', type: 'STRING', data: all(commit) },
+    { name: 'dirty', type: 'BOOLEAN', data: all(dirty) },
+    { name: 'code', type: 'STRING', data: all(code) },
+    { name: 'checked_at', type: 'TIMESTAMP', data: all(at) },
+    { name: 'scenario', type: 'STRING', data: of('scenario') },
+    { name: 'step', type: 'STRING', data: of('step') },
+    { name: 'definition', type: 'INT64', data: of('definition') },
+    // Hashes do not compress, and plain ones are read without decoding.
+    { name: 'fingerprint', type: 'INT64', data: of('fingerprint'), encoding: 'PLAIN', codec: 'UNCOMPRESSED' },
+    { name: 'verdict', type: 'STRING', data: of('verdict') },
+    { name: 'ms', type: 'DOUBLE', data: of('ms') },
+  ]
+  const layout = hash('sha256', JSON.stringify(cases.map(({ scenario, step }) => [scenario, step])))
+  const bytes = parquetWriteBuffer({
+    columnData: columnData.map((column) => ({ ...column, nullable: false })),
+    rowGroupSize: cases.length,
+    kvMetadata: Object.entries({ code, layout }).map(([key, value]) => ({ key, value })),
+  })
+  const path = join(
+    archive,
+    `${commit}-${at.getTime()}-${dirty ? 'dirty' : 'clean'}-${randomBytes(4).toString('hex')}.parquet`,
+  )
+  mkdirSync(archive, { recursive: true })
+  writeFileSync(`${path}.new`, new Uint8Array(bytes))
+  renameSync(`${path}.new`, path)
+}
+
+export interface Filed {
+  path: string
+  at: number
+  dirty: boolean
+}
+
+/** Each commit's checks, the oldest first. Those of uncommitted code count only where a commit has no other. */
+export function listChecks(archive: string): Map<string, Filed[]> {
+  const commits = new Map<string, Filed[]>()
+  for (const name of existsSync(archive) ? readdirSync(archive).sort() : []) {
+    const [, commit, at, state] = FILE_NAME.exec(name) ?? []
+    if (commit)
+      commits.set(commit, [
+        ...(commits.get(commit) ?? []),
+        { path: join(archive, name), at: Number(at), dirty: state === 'dirty' },
+      ])
+  }
+  for (const [commit, files] of commits)
+    if (files.some(({ dirty }) => !dirty))
+      commits.set(
+        commit,
+        files.filter(({ dirty }) => !dirty),
+      )
+  return commits
+}
+
+export interface OpenCheck {
+  code: string
+  /** Equal for checks that have the same cases in the same order. */
+  layout: string
+  column<K extends keyof Case>(name: K): Promise<ArrayLike<Case[K]>>
+}
+
+export function openCheck(path: string): OpenCheck {
+  const damaged = (error: unknown): never => {
+    throw new UsageError(`${path} cannot be read (${(error as Error).message}). Take it out of the archive.`)
+  }
+  let file: ArrayBuffer
+  let metadata: FileMetaData
+  try {
+    const bytes = readFileSync(path)
+    file = (bytes.byteLength === bytes.buffer.byteLength ? bytes : new Uint8Array(bytes)).buffer as ArrayBuffer
+    metadata = parquetMetadata(file)
+  } catch (error) {
+    return damaged(error)
+  }
+  const noted = (name: string): string => metadata.key_value_metadata?.find(({ key }) => key === name)?.value ?? path
+  return {
+    code: noted('code'),
+    layout: noted('layout'),
+    async column(name) {
+      const chunks: [start: number, data: DecodedArray][] = []
+      await parquetRead({
+        file,
+        metadata,
+        columns: [name],
+        onChunk: ({ rowStart, columnData }) => chunks.push([rowStart, columnData]),
+      }).catch(damaged)
+      const inOrder = chunks.sort((a, b) => a[0] - b[0]).map(([, data]) => data)
+      return (inOrder.length === 1 ? inOrder[0] : inOrder.flatMap((data) => Array.from<unknown>(data))) as ArrayLike<
+        Case[typeof name]
+      >
+    },
+  }
+}

@@ -1,0 +1,91 @@
+import { fingerprint } from '../../compare/fingerprint.js'
+import { type Clauses, compilePolicy } from '../../compare/policy.js'
+import { generatedIds } from '../../compare/rows/pairing.js'
+import { sourceOf } from '../../compare/rows/rows.js'
+import { fieldsOf, shortName } from '../../compare/rows/values.js'
+import { timeOf, UUID_SOURCE } from '../../compare/shape.js'
+import type { Api } from '../../model/directory.js'
+import type { Row, TableFacts } from '../../model/row-change.js'
+import { type Checked, footingOf } from '../scenarios/check.js'
+import { policyOf, spanOf } from '../scenarios/compare.js'
+import { callsValue, messageValue } from '../scenarios/kept-values.js'
+import { tablesOf } from '../scenarios/pairing.js'
+import type { Run } from '../scenarios/run.js'
+import type { Scenario } from '../scenarios/scenario.js'
+import { digestOf } from '../scenarios/suite.js'
+import type { Workshop } from '../scenarios/workshop.js'
+import { type Case, fingerprintOf } from './archive.js'
+
+const MADE_UP = new RegExp(
+  String.raw`${UUID_SOURCE}|\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-]\d\d(?::?\d\d)?)?|\b\d{10}(?:\d{3})?\b|\[[a-z-]+[:#][a-z]+\]`,
+  'g',
+)
+
+/** A case for each step that was taken, and one for the scenario's ending. */
+export function casesOf(workshop: Workshop, checks: Checked[]): Case[] {
+  const { scenarios, settings } = workshop.suite
+  return checks.flatMap(({ name: scenario, run, steps, outcome }) => {
+    if (!run) return []
+    const written = scenarios.find(({ name }) => name === scenario) as Scenario
+    const rules = [settings.rules, settings.apis?.map((api) => api.rules)]
+    const definition = fingerprintOf(digestOf([footingOf(workshop, written), written.steps, rules]))
+    const prints = printsOf(workshop, run)
+    const cases = steps.map(({ kept, verdict = 'none' }, i) => ({
+      step: kept.step,
+      fingerprint: fingerprintOf(prints[i] as string),
+      verdict,
+      ms: kept.ms,
+    }))
+    const ending = {
+      step: '(end)',
+      fingerprint: fingerprintOf(run.failure?.step ?? (outcome === 'failed' ? 'unmet' : '')),
+      verdict: outcome,
+      ms: cases.reduce((sum, { ms }) => sum + ms, 0),
+    }
+    return [...cases, ending].map((each) => ({ scenario, definition, ...each }))
+  })
+}
+
+/** For each step, a text that two runs share unless behaviour differs. It does not depend on the baseline. */
+function printsOf({ directory }: Workshop, run: Run): string[] {
+  const kept = run.steps.map((step) => step.kept)
+  const tables = new Map(tablesOf(run.tables, kept).map((table) => [table.name, table]))
+  const spans = kept.map(spanOf)
+  const madeUp = new Set(kept.flatMap(({ fitted = {} }) => Object.keys(fitted)))
+  for (const { table, before, after } of kept.flatMap(({ rows = [] }) => rows)) {
+    for (const column of before ? [] : generatedIds(tables.get(table) as TableFacts)) madeUp.add(after?.[column] ?? '')
+  }
+  function isMadeUp(text: string): boolean {
+    const ms = timeOf(text)?.ms
+    return ms === undefined
+      ? madeUp.has(text)
+      : ms > (spans[0]?.from ?? 0) - 1000 && ms < (spans.at(-1)?.to ?? 0) + 1000
+  }
+  const steady = (text: string): string => text.replace(MADE_UP, (found) => (isMadeUp(found) ? '~' : found))
+  const policies = new Map<Api, Clauses>()
+
+  return run.steps.map(({ api, kept: step, unmet }) => {
+    const clauses = policies.get(api) ?? compilePolicy({ ...policyOf(directory, api), waivers: [] })
+    policies.set(api, clauses)
+    const rows = (step.rows ?? []).map(({ table: name, key, before, after }) => {
+      const table = tables.get(name) as TableFacts
+      const isGenerated = (column: string): boolean => !before && sourceOf(table, column, tables)?.table === name
+      const columns = table.columns.filter((column) => column.generated !== 'time' && !isGenerated(column.name))
+      const print = (row: Row | undefined): string =>
+        row
+          ? fingerprint(fieldsOf(row, { ...table, columns }), clauses.child('rows').child(shortName(name)).child(0), 0)
+          : ''
+      return steady([name, print(key), before ? (after ? '' : print(before)) : 'new', print(after)].join(' '))
+    })
+    const seen = {
+      status: step.response?.status ?? null,
+      ...messageValue(step.response ?? {}, spanOf(step).to),
+      calls: callsValue(step),
+    }
+    return [
+      steady(fingerprint(seen, clauses, 0)),
+      ...rows.sort(),
+      ...(unmet ?? []).map(({ at, candidate }) => steady(`${at} ${candidate}`)),
+    ].join('\n')
+  })
+}

@@ -1,0 +1,143 @@
+import { scalarText } from '../../compare/policy.js'
+import type { Equivalence } from '../../compare/rows/equivalence.js'
+import { generatedIds } from '../../compare/rows/pairing.js'
+import { type ComparedRow, sourceOf } from '../../compare/rows/rows.js'
+import { shortName } from '../../compare/rows/values.js'
+import { fieldOf, isFields, jsonOf, type Value } from '../../compare/value.js'
+import type { Difference } from '../../model/difference.js'
+import { stepText } from '../../model/path.js'
+import type { Row, RowChange, TableFacts } from '../../model/row-change.js'
+import type { KeptStep } from './baseline.js'
+
+const RANDOM_UUID = /^.{14}[47]/
+
+/** The ids and times that the steps so far have paired. */
+export interface Pairs {
+  /** Those of one step, and then all earlier ones. */
+  with(own?: Equivalence): Equivalence
+  remember(own: Equivalence): void
+  forget(): void
+}
+
+export function createPairs(): Pairs {
+  const earlier: Equivalence[] = []
+  return {
+    remember: (own) => void earlier.push(own),
+    forget: () => void earlier.splice(0),
+    with: (own) => ({
+      translate(...id) {
+        let found = own?.translate(...id)
+        for (let i = earlier.length - 1; found === undefined && i >= 0; i--) found = earlier[i]?.translate(...id)
+        return found
+      },
+      reconcile(legacy, candidate, name) {
+        let value = own ? own.reconcile(legacy, candidate, name) : candidate
+        const goal = legacy === undefined ? undefined : jsonOf(legacy)
+        for (let i = earlier.length - 1; i >= 0 && jsonOf(value) !== goal; i--)
+          value = (earlier[i] as Equivalence).reconcile(legacy, value, name)
+        return value
+      },
+    }),
+  }
+}
+
+/**
+ * The tables that either run wrote, with the columns of both. A key `id` that always holds a new random UUID counts as
+ * generated, also where the application makes it and not the database.
+ */
+export function tablesOf(known: TableFacts[], steps: KeptStep[]): TableFacts[] {
+  const tables = new Map<string, TableFacts>()
+  for (const table of known) {
+    const first = tables.get(table.name) ?? table
+    const more = table.columns.filter(({ name }) => !first.columns.some((column) => column.name === name))
+    tables.set(table.name, { ...first, columns: [...first.columns, ...more] })
+  }
+  const inserts = steps.flatMap(({ rows = [] }) => rows.filter(({ before }) => !before))
+  return Array.from(tables.values(), (table) => {
+    const isRandom =
+      String(table.key) === 'id' &&
+      inserts.every((row) => row.table !== table.name || RANDOM_UUID.test(row.key.id ?? ''))
+    const columns = table.columns.map((column) =>
+      isRandom && column.name === 'id' && column.type === 'uuid' ? { ...column, generated: 'uuid' as const } : column,
+    )
+    return { ...table, columns }
+  })
+}
+
+/**
+ * Both sides' changes as `compareRows` takes them. A row that an earlier step made goes by legacy's key, and each
+ * side's update gets the columns that only the other changed.
+ */
+export function alignedChanges(
+  legacy: RowChange[],
+  candidate: RowChange[],
+  tables: TableFacts[],
+  earlier: Equivalence,
+): Record<'legacy' | 'candidate', RowChange[]> {
+  const byName = new Map(tables.map((table) => [table.name, table]))
+  const idOf = ({ table, key }: RowChange): string => JSON.stringify([table, key])
+  const translated = candidate.map((change) => {
+    const entries = Object.entries(change.key).map(([name, value]) => {
+      const source = sourceOf(byName.get(change.table) as TableFacts, name, byName)
+      return [
+        name,
+        (change.before && value && source && earlier.translate(source.table, source.column, value)) || value,
+      ]
+    })
+    return { ...change, key: Object.fromEntries(entries) as Row }
+  })
+  const befores = new Map<string, Row>()
+  for (const change of [...translated, ...legacy]) {
+    if (change.before) befores.set(idOf(change), { ...befores.get(idOf(change)), ...change.before })
+  }
+  function whole(change: RowChange): RowChange {
+    if (!change.before || Object.keys(change.key).length === 0) return change
+    const before = befores.get(idOf(change))
+    return { ...change, before, after: change.after && { ...before, ...change.after } }
+  }
+  return { legacy: legacy.map(whole), candidate: translated.map(whole) }
+}
+
+/**
+ * Two clones draw the same numbers from their sequences, which opens two holes that a shared database does not have:
+ * an id that the client chose can lie next to a drawn one, and equal ids in two answers can name different rows.
+ */
+export function mispairedIds(rows: ComparedRow[], asked: string, answers: () => [Value, Value]): Difference[] {
+  const ids = rows.flatMap(({ at, table, before, legacy, candidate }) =>
+    before || !legacy || !candidate
+      ? []
+      : generatedIds(table).map((column) => ({
+          at: at + stepText(column),
+          table,
+          column,
+          ours: legacy[column] ?? '',
+          theirs: candidate[column] ?? '',
+        })),
+  )
+  const moved = ids.filter(({ ours, theirs }) => ours !== theirs && /^\d+$/.test(ours))
+  if (moved.length === 0) return []
+  const differences: Difference[] = []
+  const given = new Set(asked.match(/\d+/g))
+  const drawn = new Set(ids.map(({ table, theirs }) => `${table.name} ${theirs}`))
+  const names = new Map<string, RegExp>()
+  const unmoved = new Set(ids.filter(({ ours, theirs }) => ours === theirs).map(({ ours }) => ours))
+  const differ = (at: string, legacy: string, candidate: string): void =>
+    void differences.push({ kind: 'value', at, place: at.replace(/\[\d+\]/g, '[*]'), legacy, candidate })
+  for (const { at, table, ours, theirs } of moved) {
+    if (given.has(ours) && !drawn.has(`${table.name} ${ours}`)) differ(at, ours, theirs)
+    const noun = shortName(table.name).replace(/[^a-z\d]|(?:ie|e)?s$/gi, '')
+    names.set(ours, new RegExp(`^(?:${noun}[a-z]{0,3}id${unmoved.has(ours) ? '' : '|id'})$`, 'i'))
+  }
+
+  function visit(ours: Value | undefined, theirs: Value | undefined, at: string, name: string): void {
+    if (Array.isArray(ours) && Array.isArray(theirs))
+      for (const [i, item] of ours.entries()) visit(item, theirs[i], at + stepText(i), name)
+    else if (isFields(ours))
+      for (const key in ours) visit(ours[key], fieldOf(theirs, key), at + stepText(key), key.replace(/[_-]/g, ''))
+    else if (ours && ours === theirs && names.get(scalarText(ours) ?? '')?.test(name)) {
+      differ(at, jsonOf(ours), JSON.stringify(`${scalarText(ours)}, which is not the id of that row here`))
+    }
+  }
+  visit(...answers(), '$.body', 'id')
+  return differences
+}

@@ -1,0 +1,198 @@
+import { randomBytes } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { CLOCK_VARIABLES } from '../../clock/protocol.js'
+import { parseJson } from '../../compare/index.js'
+import { TooLarge } from '../../compare/limits.js'
+import type { Difference } from '../../model/difference.js'
+import type { Api } from '../../model/directory.js'
+import { durationMs } from '../../model/duration.js'
+import type { KeptRequest } from '../../model/example.js'
+import { headerValue, withoutHeaders } from '../../model/headers.js'
+import type { TableFacts } from '../../model/row-change.js'
+import { UsageError } from '../../model/usage-error.js'
+import { type Acted, act, keepFrom, type Stage, unmetBy } from './actions.js'
+import type { KeptStep } from './baseline.js'
+import { watchDatabase } from './database.js'
+import { RunFailure } from './failure.js'
+import { createKeeper, OWN_HOST } from './keep.js'
+import type { Moment, Scenario } from './scenario.js'
+import { dateOf, scheduleOf } from './schedule.js'
+import { inheritedEnvironment } from './shell.js'
+import { startStubs } from './stubs.js'
+import type { Side } from './suite.js'
+import { freeOrigin, startSystem } from './system.js'
+import { partsOf } from './template.js'
+import type { Variables } from './variables.js'
+import type { Workshop } from './workshop.js'
+
+export const START_UP = '(start-up)'
+export const AFTERWARDS = '(afterwards)'
+/** How long work that follows the last answer has to show. */
+const SETTLE_MS = 100
+const CLOCK_TTL_S = 86_400
+
+export interface Taken {
+  kept: KeptStep
+  /** For a step that is no request, its kind stands in for an API. */
+  api: Api
+  /** Masked. */
+  request?: KeptRequest
+  /** The expectations that failed, masked, with the expected value as legacy's. Absent if the step has none. */
+  unmet?: Difference[]
+}
+
+/** One scenario on one system. It holds no real value. */
+export interface Run {
+  id: string
+  at: string
+  /** From the build header; empty if the system sends none. */
+  build: string
+  steps: Taken[]
+  tables: TableFacts[]
+  /** Why the run ended before its last step, unless that was an unmet expectation. */
+  failure?: { step: string; message: string }
+}
+
+/** Runs a scenario on a system and a database clone of its own. */
+export async function runScenario(workshop: Workshop, scenario: Scenario, side: Side): Promise<Run> {
+  const { suite, directory, clocks, signal } = workshop
+  const { settings } = suite
+  const own = settings[side]
+  if (!own) throw new UsageError(`suite.yaml needs "${side}: { start: COMMAND }" for this.`)
+  const schedule = scheduleOf(scenario)
+  const timeoutMs = durationMs(settings.timeout)
+  const run: Run = {
+    id: `run-${randomBytes(6).toString('hex')}`,
+    at: new Date().toISOString(),
+    build: '',
+    steps: [],
+    tables: [],
+  }
+  const clockKey = `understudy:clock:${run.id}`
+  const buildHeader = directory.global.build.header ?? 'x-build'
+  const secrets = settings.secrets.map((name): [string, string] => [name, process.env[name] as string])
+  const variables: Variables = new Map(secrets)
+  const tables = new Map<string, TableFacts>()
+  const opened: { close(): unknown }[] = []
+  const open = <T extends { close(): unknown }>(resource: T): T => {
+    opened.unshift(resource)
+    return resource
+  }
+  const kinds = new Map<string, Api>()
+  function kindOf(name: string): Api {
+    const api = kinds.get(name) ?? { ...directory.named('TRACE /understudy/step'), id: name, name }
+    kinds.set(name, api)
+    return api
+  }
+
+  async function setClock(clock: Moment | undefined): Promise<void> {
+    const now = clock && new Date(clock.ms).toISOString()
+    if (!now || now === variables.get('now')) return
+    variables.set('now', now).set('today', dateOf(clock))
+    await clocks?.set(clockKey, now, 'EX', CLOCK_TTL_S)
+  }
+
+  const stubs = open(await startStubs(settings.stubs))
+  const origin = await freeOrigin()
+  const keeper = createKeeper(directory, workshop.maskKey, [
+    ...secrets.map(([name, value]): [string, string] => [value, `env-${name}`]),
+    [origin.host, OWN_HOST],
+    [`localhost:${origin.port}`, OWN_HOST],
+    [stubs.host, 'stubs.invalid'],
+  ])
+  let label = START_UP
+  try {
+    const clone = workshop.template && open(await workshop.template.clone())
+    const database = clone && open(await watchDatabase(clone.url, timeoutMs))
+    if (clocks) open({ close: () => clocks.del(clockKey) })
+    await setClock(schedule[0]?.clock)
+    const given: NodeJS.ProcessEnv = {
+      ...inheritedEnvironment(),
+      ...stubs.env,
+      TZ: 'UTC',
+      PORT: origin.port,
+      SYSTEM_URL: origin.origin,
+      // Set even when there is no clone, so that no system falls back on a real database.
+      DATABASE_URL: clone?.url ?? '',
+      ...(clone && partsOf(clone.url)),
+      [CLOCK_VARIABLES.simulated]: 'simulated',
+      [CLOCK_VARIABLES.started]: variables.get('now') as string | undefined,
+      ...(clocks && { [CLOCK_VARIABLES.redis]: workshop.redis, [CLOCK_VARIABLES.key]: clockKey }),
+    }
+    const added = Object.entries(own.env).map(([name, value]) => [
+      name,
+      value.replace(/\$\{(\w+)\}/g, (whole, other) => given[other] ?? whole),
+    ])
+    const shell = { cwd: suite.folder, env: { ...given, ...Object.fromEntries(added) }, signal }
+
+    async function observe(api: Api, from: number, { request, response }: Partial<Acted> = {}): Promise<Taken> {
+      const ms = Date.now() - from
+      const seen = (await database?.drain()) ?? { changes: [], tables: [] }
+      for (const table of seen.tables) tables.set(table.name, table)
+      run.build ||= keeper.text(headerValue(response?.headers ?? [], buildHeader)?.slice(0, 100) ?? '')
+      const answer = response && {
+        ...response,
+        headers: withoutHeaders(response.headers, (name) => name === buildHeader),
+      }
+      const effects = keeper.step(api, { ...seen, request, response: answer, calls: stubs.drain() })
+      const taken = {
+        kept: { step: label, from: new Date(from).toISOString(), ms, ...effects },
+        api,
+        request: request && keeper.request(api, request),
+      }
+      run.steps.push(taken)
+      return taken
+    }
+
+    const started = Date.now()
+    const system = open(await startSystem(own, origin, timeoutMs, shell))
+    await database?.coverNewTables()
+    await observe(kindOf(START_UP), started)
+    const stage: Stage = { side, system, database, shell, timeoutMs, variables, cookies: new Map() }
+    for (const { action, clock, ...planned } of schedule) {
+      signal.throwIfAborted()
+      label = planned.label
+      await setClock(clock)
+      const from = Date.now()
+      const acted = await act(action, stage)
+      if (action.wait) await sleep(durationMs(action.wait), undefined, { signal })
+      const api = acted.request ? directory.settle(acted.request, 200) : kindOf('run' in action ? '(shell)' : '(sql)')
+      const taken = await observe(api, from, acted)
+      if (!action.expect && !action.keep) continue
+      const result = acted.result()
+      const masked = (json: string | undefined, at: string): string | undefined =>
+        json && keeper.value(api, parseJson(json) ?? null, at)
+      taken.unmet =
+        action.expect &&
+        unmetBy(result, action, variables).map(({ kind, at, place, legacy, candidate }) => {
+          return {
+            kind,
+            at: keeper.text(at),
+            place: keeper.text(place),
+            legacy: masked(legacy, at),
+            candidate: masked(candidate, at),
+          }
+        })
+      // What follows would only repeat the fault.
+      if (taken.unmet?.length) return run
+      keepFrom(result, action, variables)
+    }
+    label = AFTERWARDS
+    const from = Date.now()
+    await sleep(SETTLE_MS)
+    await observe(kindOf(AFTERWARDS), from)
+    await database?.assertCovered()
+  } catch (error) {
+    signal.throwIfAborted()
+    if (!(error instanceof RunFailure || error instanceof TooLarge)) throw error
+    run.failure = {
+      step: label,
+      message:
+        error instanceof TooLarge ? 'An answer is past a limit of size or depth' : keeper.text(error.message.trim()),
+    }
+  } finally {
+    run.tables = [...tables.values()].sort((a, b) => (a.name < b.name ? -1 : 1))
+    for (const resource of opened) await resource.close()
+  }
+  return run
+}

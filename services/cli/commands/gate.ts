@@ -1,0 +1,51 @@
+import { Command } from 'commander'
+import { UsageError } from '../../../packages/model/usage-error.js'
+import { type Condition, gateSuite, isOpen, unmeasured } from '../../../packages/suite/gate/gate.js'
+import { gateCases, gateDocument } from '../../../packages/suite/gate/gate-report.js'
+import type { Checked } from '../../../packages/suite/scenarios/check.js'
+import { checkData } from '../../../packages/suite/scenarios/evidence.js'
+import { addFlags, optional, text } from '../flags.js'
+import { prepareResultFiles, resultFlags } from '../result-files.js'
+import { interruptible, present, suiteFlags } from '../suite-command.js'
+import { readSuite, suiteFolder } from '../suite-files.js'
+
+export default function gateCommand(): Command {
+  const command = new Command('gate').description(
+    'answer "may we ship?": behaviour, coverage, and a suite no weaker than at the base',
+  )
+  const parse = addFlags(command, {
+    ...suiteFlags,
+    base: optional('REV', 'the git revision to hold the suite against, such as origin/main', text),
+    approve: optional('IDS', 'changes to the suite that are accepted, with commas between', (ids) =>
+      ids.split(/[\s,]+/),
+    ),
+    approvedBy: optional('NAME', 'who accepts them', (name) => name.trim()),
+    ...resultFlags,
+  })
+  return command.action(() =>
+    interruptible(async (signal) => {
+      const flags = parse()
+      if (flags.approve && !flags.approvedBy)
+        throw new UsageError('--approve needs --approved-by NAME, which the report then shows.')
+      const approval = flags.approve && { ids: flags.approve, by: flags.approvedBy as string }
+      const options = { ...flags, approval, read: readSuite, signal }
+      prepareResultFiles([flags.junit, flags.html], [])
+      let conditions: Condition[]
+      let checks: Checked[] = []
+      try {
+        const gated = await gateSuite(readSuite(suiteFolder(flags.suite)), options)
+        conditions = gated.conditions
+        checks = gated.checks
+      } catch (error) {
+        if (!(error instanceof UsageError)) throw error
+        conditions = [unmeasured('behaviour', 'the suite', error.message)]
+      }
+      process.exitCode = isOpen(conditions) ? 0 : 1
+      present(flags, {
+        document: (depth) => gateDocument('Gate', conditions, checks, depth),
+        data: () => ({ open: isOpen(conditions), conditions, ...checkData(checks) }),
+        cases: () => gateCases(conditions),
+      })
+    }),
+  )
+}

@@ -1,0 +1,41 @@
+import { Command } from 'commander'
+import { commitOf } from '../../../packages/suite/git.js'
+import { exitStatusOfChecks } from '../../../packages/suite/scenarios/check.js'
+import { checkCases, checkData, checkDocument } from '../../../packages/suite/scenarios/evidence.js'
+import { recordScenarios } from '../../../packages/suite/scenarios/record.js'
+import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
+import { addFlags } from '../flags.js'
+import { prepareResultFiles, resultFlags } from '../result-files.js'
+import { interruptible, present, suiteFlags } from '../suite-command.js'
+import { chooseScenarios, readSuite, suiteFolder } from '../suite-files.js'
+
+const UNREPEATED =
+  'Legacy did not repeat itself. Above, "legacy" is its first run and "candidate" its second. Give each such value a rule in suite.yaml, and record again.'
+
+export default function recordCommand(): Command {
+  const command = new Command('record')
+    .description("run a suite's scenarios on legacy, twice, and keep what it did as their baselines")
+    .argument('[SCENARIO...]', 'names, files or folders; all by default')
+  const parse = addFlags(command, { ...suiteFlags, ...resultFlags })
+  return command.action((wanted: string[]) =>
+    interruptible(async (signal) => {
+      const flags = parse()
+      const suite = readSuite(suiteFolder(flags.suite), undefined, true)
+      const scenarios = chooseScenarios(suite, wanted)
+      prepareResultFiles([flags.junit, flags.html], [])
+      const options = { ...flags, signal }
+      const recorded = await inWorkshop(suite, options, (first) =>
+        inWorkshop(suite, options, (second) =>
+          recordScenarios([first, second], scenarios, commitOf(suite.folder, 'HEAD')),
+        ),
+      )
+      const advice = recorded.some(({ outcome }) => outcome === 'changed') ? [UNREPEATED] : []
+      process.exitCode = exitStatusOfChecks(recorded)
+      present(flags, {
+        document: (depth) => checkDocument(`Recording of ${suite.folder}`, recorded, depth, advice),
+        data: () => checkData(recorded),
+        cases: () => checkCases(recorded),
+      })
+    }),
+  )
+}

@@ -1,0 +1,73 @@
+import { resolve } from 'node:path'
+import { Command } from 'commander'
+import { type Block, counted } from '../../../packages/report/index.js'
+import { type Repaired, repair } from '../../../packages/suite/gate/repair.js'
+import { checkCases, checkData, checkSections, withOutcome } from '../../../packages/suite/scenarios/evidence.js'
+import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
+import { addFlags, count, duration, optional, required, text } from '../flags.js'
+import { prepareResultFiles, resultFlags } from '../result-files.js'
+import { archiveFlags, checkAndArchive, interruptible, present, suiteFlags } from '../suite-command.js'
+import { chooseScenarios, readSuite, scratchFolder, suiteFolder } from '../suite-files.js'
+
+const ENDINGS: Record<Repaired['outcome'], string> = {
+  passed: 'The candidate passes the suite.',
+  'limit reached': 'The candidate still fails. Run it again, or allow more with --rounds.',
+  stalled: 'A round left the same faults as an earlier one.',
+  tampered: 'The suite was changed. Undo this:',
+}
+
+export default function repairCommand(): Command {
+  const command = new Command('repair').description('check, hand the faults to your command as tasks, and check again')
+  const parse = addFlags(command, {
+    run: required('COMMAND', 'what changes the candidate; it finds its tasks in the file $UNDERSTUDY_TASKS', text),
+    build: optional('COMMAND', 'your build and tests, which run before each check and must pass', text),
+    rounds: required('N', 'the most times that the command runs', count(1, 100), '3'),
+    commandTimeout: required('DURATION', 'how long either command may take', duration, '1h'),
+    ...suiteFlags,
+    ...archiveFlags,
+    ...resultFlags,
+  })
+  return command.action(() =>
+    interruptible(async (signal) => {
+      const flags = parse()
+      const suite = readSuite(suiteFolder(flags.suite))
+      const scenarios = chooseScenarios(suite, [])
+      prepareResultFiles([flags.junit, flags.html], [])
+      const folder = resolve(scratchFolder(suite.folder, 'repair', new Date().toISOString().replace(/\W/g, '')))
+      const { checks, ...repaired } = await inWorkshop(suite, { ...flags, signal }, (workshop) =>
+        repair(suite, {
+          ...flags,
+          command: flags.run,
+          timeoutMs: flags.commandTimeout,
+          read: readSuite,
+          check: () => checkAndArchive(workshop, scenarios, flags.archive),
+          folder,
+          // So that the tasks' `understudy check` runs as this one does.
+          env: { ...process.env, UNDERSTUDY_POSTGRES: flags.postgres, UNDERSTUDY_REDIS: flags.redis },
+          signal,
+          say: (line) => console.error(line),
+        }),
+      )
+      const { outcome, rounds, tampering } = repaired
+      process.exitCode = outcome === 'passed' ? 0 : 1
+      const lines = [ENDINGS[outcome], ...tampering, `The record is in ${folder}`]
+      const ending = {
+        title: `Repair ended: ${outcome}, after ${counted(rounds, 'round')}`,
+        blocks: lines.map((line): Block => ({ type: 'paragraph', text: line })),
+      }
+      present(flags, {
+        document: (depth) => withOutcome(`Repair of ${suite.folder}`, checkSections(checks, depth), ending, depth),
+        data: () => ({ ...repaired, record: folder, ...checkData(checks) }),
+        cases: () => [
+          ...checkCases(checks),
+          {
+            name: 'the repair',
+            outcome: outcome === 'passed' ? 'passed' : 'failure',
+            message: ending.title,
+            detail: lines.join('\n'),
+          },
+        ],
+      })
+    }),
+  )
+}

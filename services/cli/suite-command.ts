@@ -1,0 +1,71 @@
+import { setMaxListeners } from 'node:events'
+import { availableParallelism } from 'node:os'
+import { type Document, renderHtml, renderText } from '../../packages/report/index.js'
+import { renderJunit, type TestCase } from '../../packages/report/junit.js'
+import { appendCheck } from '../../packages/suite/history/archive.js'
+import { casesOf } from '../../packages/suite/history/cases.js'
+import { stampOf } from '../../packages/suite/history/stamp.js'
+import { BRIEF, type Depth, FULL } from '../../packages/suite/result-views.js'
+import { type Checked, checkScenarios } from '../../packages/suite/scenarios/check.js'
+import type { Scenario } from '../../packages/suite/scenarios/scenario.js'
+import type { Workshop } from '../../packages/suite/scenarios/workshop.js'
+import { count, optional, required, text, url, type Values } from './flags.js'
+import { type resultFlags, writeResultFile } from './result-files.js'
+import { scratchFolder } from './suite-files.js'
+
+export const suiteFlags = {
+  suite: optional('DIR', 'the folder with suite.yaml; by default this one, or else ./suite', text),
+  postgres: optional(
+    'URL',
+    'a test server on which to clone databases, instead of the embedded one',
+    url(/^postgres(ql)?:\/\//, 'postgres://user@127.0.0.1:5432/postgres'),
+  ),
+  redis: optional('URL', 'also keep the simulated time in this Redis', url(/^rediss?:\/\//, 'redis://127.0.0.1:6379')),
+  parallel: required('N', 'how many scenarios run at once', count(1, 64), String(Math.min(4, availableParallelism()))),
+}
+
+export const archiveFlags = {
+  archive: optional('DIR', "where checks are kept; by default .understudy/history in the suite's folder", text),
+}
+
+/** At SIGINT or SIGTERM, lets `work` end its processes and drop its databases. */
+export async function interruptible(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const stop = new AbortController()
+  setMaxListeners(0, stop.signal)
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort())
+  await work(stop.signal).catch((error) => {
+    if (!stop.signal.aborted) throw error
+  })
+  if (stop.signal.aborted) process.exitCode = 130
+}
+
+/** An archive that cannot be written is reported, and takes nothing from the check. */
+export async function checkAndArchive(
+  workshop: Workshop,
+  scenarios: Scenario[],
+  archive: string | undefined,
+): Promise<Checked[]> {
+  const stamp = stampOf(workshop.suite)
+  const checks = await checkScenarios(workshop, scenarios)
+  workshop.signal.throwIfAborted()
+  const cases = stamp ? casesOf(workshop, checks) : []
+  try {
+    if (stamp && cases.length > 0) appendCheck(archive ?? scratchFolder(workshop.suite.folder, 'history'), stamp, cases)
+  } catch (error) {
+    console.error(`understudy: this check was not archived: ${(error as Error).message}`)
+  }
+  return checks
+}
+
+export interface Views {
+  document(depth: Depth): Document
+  data(): object
+  cases(): TestCase[]
+}
+
+export function present({ json, junit, html }: Values<typeof resultFlags>, { document, data, cases }: Views): void {
+  const brief = document(BRIEF)
+  console.log(json ? JSON.stringify(data(), null, 2) : renderText(brief).trimEnd())
+  if (junit) writeResultFile(junit, renderJunit({ name: brief.title, seconds: process.uptime(), cases: cases() }))
+  if (html) writeResultFile(html, renderHtml(document(FULL)))
+}
