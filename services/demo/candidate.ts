@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import Fastify, { type FastifyInstance } from 'fastify'
-import pg from 'pg'
-import { writeVerifier } from '../../packages/write-verifier/index.js'
+import type pg from 'pg'
 import { type Account, type Holding, inTransaction, type Order, type Payment } from './database.js'
 
 type ById = { Params: { id: string } }
@@ -11,8 +10,7 @@ type Ticket = { account: number; symbol: string; quantity: number }
 const feeOn = (amount: number): number => Math.floor((amount * 15) / 100_000)
 
 /** The rewrite, with its planted bugs. It also orders keys and holdings differently, and does not compress. */
-export function candidateLedger(pool: pg.Pool, secret: string): FastifyInstance {
-  const app = Fastify().register(writeVerifier({ pg, secret }).plugin)
+export function candidateLedger(pool: pg.Pool, app: FastifyInstance = Fastify()): FastifyInstance {
   const rows = <Row extends object>(sql: string, value: unknown): Promise<Row[]> =>
     pool.query(sql, [value]).then((result) => result.rows)
   async function one<Row extends object>(sql: string, value: unknown): Promise<Row> {

@@ -1,13 +1,18 @@
+import Fastify from 'fastify'
 import pg from 'pg'
 import { listen } from '../../packages/http/listen.js'
 import { runThread } from '../../packages/thread/thread.js'
+import { writeVerifier } from '../../packages/write-verifier/index.js'
 import { candidateLedger } from './candidate.js'
 import { legacyLedger } from './legacy.js'
 
 await runThread(
   async ({ system, database, secret }: { system: 'legacy' | 'candidate'; database: string; secret: string }) => {
     const pool = new pg.Pool({ connectionString: database, max: 4 })
-    const candidate = system === 'candidate' ? candidateLedger(pool, secret) : undefined
+    const candidate =
+      system === 'candidate'
+        ? candidateLedger(pool, Fastify().register(writeVerifier({ pg, secret }).plugin))
+        : undefined
     await candidate?.ready()
     const server = candidate?.server ?? legacyLedger(pool)
     return {
