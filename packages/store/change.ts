@@ -60,7 +60,8 @@ function lacksSome(list: unknown = [], others: unknown = []): boolean {
   return (others as unknown[]).some((item) => !present.has(JSON.stringify(item)))
 }
 
-async function restartReadiness(sql: Sql, id: string, onlyIfMismatched: boolean): Promise<void> {
+/** Of one API, or with an empty `id` of all. */
+export async function restartReadiness(sql: Sql, id: string, onlyIfMismatched: boolean): Promise<void> {
   await sql(
     `with restarted as (
        update apis set counting_since = $3

@@ -2,7 +2,7 @@ import type { DifferenceKind } from '../model/difference.js'
 import { VERDICTS } from '../model/verdict.js'
 import type { CountsRow } from './read-apis.js'
 import type { FindingState } from './read-findings.js'
-import type { Tally } from './record-counts.js'
+import { add, type Tally } from './record-counts.js'
 import type { Sql } from './store.js'
 
 export interface ApiFigures {
@@ -98,6 +98,29 @@ export async function readPeriod(sql: Sql, scheduleId: string | undefined): Prom
 /** Makes the end of `period` the start of the schedule's next one. */
 export async function closePeriod(sql: Sql, scheduleId: string, { mark, end }: Period): Promise<void> {
   await sql('update schedules set mark = $2, marked_at = $3 where id = $1', [scheduleId, JSON.stringify(mark), end])
+}
+
+/** When APIs and findings are folded into others, what has been reported of them goes along. `into` maps their ids. */
+export async function moveMarks(sql: Sql, into: Map<string, string>): Promise<void> {
+  for (const row of await sql<{ id: string; mark: string }>(
+    'select id, mark from schedules where mark is not null for update',
+  )) {
+    const mark: Mark = JSON.parse(row.mark)
+    for (const { apis, findings } of [mark.books, mark.gained]) {
+      for (const [from, to] of into) {
+        if (findings[from]) add(findings, to, findings[from])
+        const figures = apis[from]
+        if (!figures) continue
+        apis[to] ??= { counts: {}, legacy_ms: {}, candidate_ms: {} }
+        for (const part of ['counts', 'legacy_ms', 'candidate_ms'] as const) {
+          for (const [key, count] of Object.entries(figures[part])) add(apis[to][part], key, count)
+        }
+        delete apis[from]
+      }
+      for (const from of into.keys()) delete findings[from]
+    }
+    await sql('update schedules set mark = $2 where id = $1', [row.id, JSON.stringify(mark)])
+  }
 }
 
 /** A retry can take back a mismatch of an earlier period, which is no loss to this one. */

@@ -27,7 +27,7 @@ export const apiViewSchema = figuresSchema.extend({
   revision: z.string().describe('Send it as If-Match, and a change is refused if another came first'),
   criteria: criteriaSchema.describe('What it takes to be ready, with what is inherited filled in'),
   ownCriteria: criteriaSchema.partial(),
-  countingSince: z.iso.datetime().nullable().describe('When a change of rules last made readiness start again'),
+  countingSince: z.iso.datetime().nullable().describe('When a rule, a waiver or a fix last made readiness start again'),
   standing: standingSchema,
   readiness: readinessSchema,
 })

@@ -2,9 +2,9 @@ import { z } from 'zod'
 import { settingsOf } from '../model/snapshot.js'
 import { VERDICTS, verdictSchema, zeroCounts } from '../model/verdict.js'
 import { type Readiness, readinessSchema } from '../report/readiness.js'
-import { apiViewSchema, type CountsRow, figuresOf, figuresSchema } from './read-apis.js'
+import { apiViewSchema, figuresOf, figuresSchema } from './read-apis.js'
 import { assess, STANDINGS, type StandingRow } from './read-standing.js'
-import { add, SPAN_MS, TALLIES } from './record-counts.js'
+import { add, SPAN_MS, TALLIES, type Tally } from './record-counts.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from './settings.js'
 import type { Sql } from './store.js'
 
@@ -85,15 +85,17 @@ export async function readOverview(
   const { span, steps } = RANGES[range]
   const stepMs = SPAN_MS[span]
   const start = new Date((Math.floor(Date.now() / stepMs) - steps + 1) * stepMs)
-  const [counted] = await sql<{ rows: Step[] | null }>(
-    `select json_agg(step) as rows from (
-       select * from counts where span = $1 and api_id = any($2) and start >= $3
-       union all select * from totals where span = $1 and api_id = '' and start >= $3
-     ) as step`,
-    [span, ids, start],
+  const timelines = await sql<{ api_id: string; steps: string }>(
+    ['counts', 'totals']
+      .map(
+        (table) => `select api_id, ('[' || string_agg(${STEP}, ',') || ']') as steps from ${table}
+          where span = $1 and api_id = any($2) and start >= $3 group by api_id`,
+      )
+      .join(' union all '),
+    [span, [...ids, ''], start],
   )
   const timelineOf = (id: string): Timeline =>
-    sumSteps(counted?.rows?.filter(({ api_id }) => api_id === id) ?? [], start.getTime(), stepMs, steps)
+    sumSteps(JSON.parse(timelines.find(({ api_id }) => api_id === id)?.steps ?? '[]'), start.getTime(), stepMs, steps)
 
   return {
     start: start.toISOString(),
@@ -121,20 +123,23 @@ export async function readOverview(
   }
 }
 
-type Step = Required<CountsRow> & { api_id: string; start: string }
+/** A row of counts as a JSON list, which spares a few thousand rows the names of their columns. */
+const STEP = `concat('[[', concat_ws(',', date_part('epoch', start), ${VERDICTS}), '],', concat_ws(',', ${TALLIES}), ']')`
+type Step = [[start: number, ...counts: number[]], ...tallies: Tally[]]
 
 function sumSteps(rows: Step[], start: number, stepMs: number, length: number): Timeline {
   const steps: Timeline['steps'] = Array.from({ length }, () => ({}))
   const sum = { ...zeroCounts(), reasons: {}, legacy_ms: {}, candidate_ms: {} }
-  for (const row of rows) {
-    const index = (Date.parse(row.start) - start) / stepMs
-    const step = steps[index]
+  for (const [[seconds, ...counts], ...tallies] of rows) {
+    const step = steps[(seconds * 1000 - start) / stepMs]
     if (!step) continue
-    for (const verdict of VERDICTS) {
-      if (row[verdict]) step[verdict] = row[verdict]
-      sum[verdict] += row[verdict]
+    for (const [nth, verdict] of VERDICTS.entries()) {
+      if (counts[nth]) step[verdict] = counts[nth]
+      sum[verdict] += counts[nth] ?? 0
     }
-    for (const part of TALLIES) for (const key in row[part]) add(sum[part], key, row[part][key] as number)
+    for (const [nth, part] of TALLIES.entries()) {
+      for (const [key, count] of Object.entries(tallies[nth] ?? {})) add(sum[part], key, count)
+    }
   }
   return { ...figuresOf(sum), steps }
 }

@@ -4,6 +4,7 @@ import { settingsOf } from '../model/snapshot.js'
 import { UsageError } from '../model/usage-error.js'
 import { VERDICTS } from '../model/verdict.js'
 import { causeOf } from '../report/causes.js'
+import { moveMarks } from './period.js'
 import { addingCounts, TALLIES } from './record-counts.js'
 import { type ApiRow, listedApiOf, readGlobal, saveApis } from './settings.js'
 import type { Sql } from './store.js'
@@ -89,6 +90,13 @@ async function moveBooks(sql: Sql, from: string[], to: string): Promise<void> {
     )
     await sql('update finding_examples set finding_id = $2 where finding_id = $1', ids)
   }
+  await moveMarks(
+    sql,
+    new Map([
+      ...from.map((id) => [id, to] as const),
+      ...findings.map((each) => [each.id, findingId(to, each)] as const),
+    ]),
+  )
   await sql('update schedules set api_id = $2 where api_id = any($1)', [from, to])
   await sql('delete from apis where id = any($1)', [from])
 }

@@ -1,5 +1,5 @@
 import { audit } from './audit.js'
-import { SETTLE_MS } from './change.js'
+import { restartReadiness, SETTLE_MS } from './change.js'
 import type { Finding, FindingState } from './read-findings.js'
 import type { Sql } from './store.js'
 
@@ -32,6 +32,14 @@ export async function decide(sql: Sql, finding: Finding, { everywhere = false, .
       finding.place,
     ],
   )
+  if (state === 'fixed') {
+    // A fix that comes under the old build's name, or under none, would otherwise never outlive its mismatches.
+    const same = await sql('select from current_builds where api_id = $1 and build = $2', [
+      finding.apiId,
+      finding.lastBuild,
+    ])
+    if (same.length > 0) await restartReadiness(sql, finding.apiId, true)
+  }
   await audit(
     sql,
     by,

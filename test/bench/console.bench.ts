@@ -74,6 +74,10 @@ export default async function () {
     rows.push([`GET /api${path}, ${APIS} APIs`, spread(times)])
   }
 
+  const reporting = performance.now()
+  await serve.api.post('/reports', {})
+  rows.push([`A report on ${APIS} APIs`, spread([performance.now() - reporting])])
+
   const bytes = (await (await fetch(`${serve.proxy}/statement`)).arrayBuffer()).byteLength
   await serve.api.settled('GET /statement', 1)
   const [finding] = await serve.api.findings('GET /statement')

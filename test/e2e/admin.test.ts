@@ -118,6 +118,14 @@ describe('readiness', () => {
     expect(Math.abs((await serve.api.api('GET /varied/:id')).standing.distinct - 300)).toBeLessThan(20)
   })
 
+  it('is summed up in the overview, with verdicts over time', async () => {
+    const { states, totals, apis } = await serve.api.get('/overview?state=ready')
+    expect(states).toMatchObject({ ready: 1, unproven: 2 })
+    expect(totals.steps.reduce((sum, { match = 0 }) => sum + match, 0)).toBe(900)
+    expect(apis).toMatchObject([{ name: 'GET /varied/:id', timeline: { counts: { match: 300 } } }])
+    expect(apis[0].timeline.latencyMs.candidate.p50).toBeGreaterThan(0)
+  })
+
   it('starts again when a rule is taken away', async () => {
     const state = async (rules: object[]) => (await serve.api.change('GET /varied/:id', { rules })).readiness.state
     expect(await state([{ at: '$.body.id', as: 'uuid' }])).toBe('ready')
@@ -154,6 +162,7 @@ describe('triage', () => {
     expect(legacy.asked('/fees')).toHaveLength(1)
 
     expect(await serve.api.post(`/findings/${id}/triage`, { state: 'fixed' })).toMatchObject({ state: 'fixed' })
+    expect((await serve.api.api('GET /fees/:id')).standing.mismatch).toBe(0)
     feeOffset = -1
     await send(1, () => '/fees/8')
     await expect.poll(finding).toMatchObject({ state: 'open', triage: { state: 'fixed', by: 'admin' } })
@@ -178,10 +187,16 @@ describe('triage', () => {
     await send(2, (n) => ['/users/north', '/users/south'][n])
     for (const name of ['north', 'south']) await serve.api.settled(`GET /users/${name}`, 1)
     const { id } = await serve.api.api('GET /users/north')
+    const schedule = await serve.api.post('/schedules', { name: 'Yearly', cron: '0 0 1 1 *' })
     expect((await serve.api.call('PUT', `/apis/${id}/template`, { name: 'GET /users/:name' })).status).toBe(200)
     await send(1, () => '/users/east')
     expect(await serve.api.settled('GET /users/:name', 3)).toEqual({ mismatch: 3 })
     expect(await serve.api.findings('GET /users/:name')).toMatchObject([{ count: 3, examples: { length: 3 } }])
     expect(await serve.api.api('GET /users/south')).toBeUndefined()
+    expect((await serve.api.post('/reports', { scheduleId: schedule.id })).summary).toMatchObject({
+      compared: 1,
+      new: 0,
+      continuing: 1,
+    })
   })
 })

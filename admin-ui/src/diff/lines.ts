@@ -25,11 +25,13 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
   const covered = [sides.covered.legacy, sides.covered.candidate].map(
     (paths) => new Map(paths.map(({ at, by }) => [at, by])),
   )
+  // Looking a path up means joining and hashing it, which its length can spare most of them.
+  const excusedLengths = new Set(covered.flatMap((paths) => [...paths.keys()].map(({ length }) => length)))
   const reported = new Set(differences.map(({ at }) => at))
   const differsUnder = (prefix: string): boolean =>
     differences.some(({ at }) => at.startsWith(prefix) && !/^[\w-]/.test(at.slice(prefix.length)))
   const isExcused = (side: 0 | 1, path: string): boolean =>
-    (covered[side]?.get(path) ?? 'order') !== 'order' && !reported.has(path)
+    excusedLengths.has(path.length) && (covered[side]?.get(path) ?? 'order') !== 'order' && !reported.has(path)
   const toneOf = ([a, b]: Line['texts'], counts: boolean): Line['tone'] =>
     a === b ? 'same' : counts ? 'changed' : 'excused'
 
@@ -51,13 +53,16 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
   const counts = (path: string): boolean =>
     bodyDiffers && (!sides.write || differences.some(({ at }) => path.startsWith(at)))
 
+  const steps = new Map<string | number, string>()
+  const step = (key: string | number): string => steps.get(key) ?? (steps.set(key, stepText(key)).get(key) as string)
+
   function fingerprint(value: Value | undefined, side: 0 | 1, path: string): string {
     if (value === undefined || isExcused(side, path)) return ''
     if (Array.isArray(value)) return `[${value.map((item, index) => fingerprint(item, side, `${path}[${index}]`))}]`
     if (!isFields(value)) return jsonOf(value)
     return `{${Object.keys(value)
       .sort()
-      .map((name) => `${name}:${fingerprint(value[name], side, path + stepText(name))}`)}}`
+      .map((name) => `${name}:${fingerprint(value[name], side, path + step(name))}`)}}`
   }
 
   function walk(
@@ -90,7 +95,7 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
           new Map<string | number, Value>(Array.isArray(value) ? value.entries() : Object.entries(value ?? {})),
       )
       for (const keys of brackets === '[]' ? itemPairs(values, paths) : namePairs(members)) {
-        const below = SIDES.map((side) => paths[side] + stepText(keys[side] ?? -1)) as Two<string>
+        const below = SIDES.map((side) => paths[side] + step(keys[side] ?? -1)) as Two<string>
         const children = SIDES.map((side) => members[side]?.get(keys[side] ?? -1)) as Two<Value | undefined>
         walk(children, below, brackets === '[]' ? '' : `${JSON.stringify(keys[0])}: `, depth + 1, excused)
       }

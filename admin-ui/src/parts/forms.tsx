@@ -228,11 +228,13 @@ interface EditorProps<T> {
 /** A form that follows `subject` until it is touched. From then on it holds to the revision that the user saw. */
 export function Editor<T extends { revision: string }>({ subject, submit, children }: EditorProps<T>): ReactNode {
   const [held, setHeld] = useState<T>()
+  const [discards, setDiscards] = useState(0)
   const shown = held ?? subject
   const mayChange = useMayChange()
   const action = useAction((fields: Fields) => submit(fields, shown).then(() => setHeld(undefined)))
   function discard(): void {
     setHeld(undefined)
+    setDiscards(discards + 1)
     action.reset()
   }
   return (
@@ -242,7 +244,7 @@ export function Editor<T extends { revision: string }>({ subject, submit, childr
       onReset={discard}
       onSubmit={onSubmit((fields) => held && !action.isPending && action.mutate(fields))}
     >
-      <fieldset key={shown.revision} disabled={!mayChange}>
+      <fieldset key={`${shown.revision} ${discards}`} disabled={!mayChange}>
         {children(shown)}
       </fieldset>
       <Failure error={action.error} />

@@ -110,7 +110,7 @@ function ReadinessPanel({ api }: { api: ApiDetail }): ReactNode {
         </p>
         <p className="muted">
           {criteriaText(api.criteria)}
-          {countingSince && ` Rules or waivers changed, so counting began again on ${momentText(countingSince)}.`}
+          {countingSince && ` Counting began again on ${momentText(countingSince)}, after a rule, a waiver or a fix.`}
           {!standing.build &&
             api.builds.length > 0 &&
             ' The candidate sends no X-Build header, so all its versions count as one build.'}
