@@ -62,8 +62,9 @@ export function occurrencesOf(value: Value | undefined): Value[] {
 export function addOccurrence(fields: Fields, name: string, value: Value): void {
   const known = fields[name]
   const all = known instanceof Repeated ? known : new Repeated()
-  if (known !== all && known !== undefined) all.push(known)
-  all.push(value)
+  // V8 has no fast `push` for a subclass of Array.
+  if (known !== all && known !== undefined) all[0] = known
+  all[all.length] = value
   fields[name] = all
 }
 

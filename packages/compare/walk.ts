@@ -140,6 +140,7 @@ export class Walk {
     const ours = legacy[SEQUENCE]
     const theirs = candidate[SEQUENCE]
     if (!ours || !theirs || clauseOf(clauses, 'unordered', this.now)) return agree
+    if (ours.length === theirs.length && ours.every((name, i) => name === theirs[i])) return agree
     if (sharedSequence(ours, candidate) === sharedSequence(theirs, legacy)) return agree
     return this.differ('order', up, ours, theirs, (at) => ({ at, as: 'unordered' }))
   }

@@ -53,6 +53,11 @@ export function xmlValue(document: XmlDocument): Value {
 
 function elementValue(element: XmlElement, outer: Scope): Value {
   if (outer.depth >= MAX_DEPTH) throw new TooLarge()
+  const [only] = element.children
+  // Most elements are just a name around a text.
+  if (only instanceof XmlText && element.children.length === 1 && isPlain(element, outer)) {
+    return resolved(only.text, outer.prefixes)
+  }
   const fields = newFields()
   const attributes = Object.entries(element.attributes)
   let { prefixes } = outer
@@ -95,6 +100,11 @@ function elementValue(element: XmlElement, outer: Scope): Value {
   return fields
 }
 
+function isPlain({ name, attributes }: XmlElement, outer: Scope): boolean {
+  for (const _ in attributes) return false
+  return namespaceOf(name, outer.prefixes) === outer.namespace
+}
+
 export function isDeclaration(attribute: string): boolean {
   return attribute === 'xmlns' || attribute.startsWith('xmlns:')
 }
@@ -107,7 +117,7 @@ function namespaceOf(name: string, prefixes: Scope['prefixes']): string {
 
 /** Spells out a value such as `soap:Server`, whose meaning depends on a prefix, as XPath does: `Q{namespace}Server`. */
 function resolved(value: string, prefixes: Scope['prefixes']): string {
-  const [, prefix, name] = QUALIFIED_NAME.exec(value) ?? []
+  const [, prefix, name] = (value.includes(':') && QUALIFIED_NAME.exec(value)) || []
   if (prefix && prefix in prefixes) return `Q{${prefixes[prefix]}}${name}`
   return value.startsWith('Q{') ? `Q{}${value}` : value
 }
