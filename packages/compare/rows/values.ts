@@ -2,9 +2,9 @@ import type { ColumnFacts, Row, TableFacts } from '../../model/row-change.js'
 import { parseJson } from '../json.js'
 import { type Fields, newFields, numberOf, type Value } from '../value.js'
 
-const NUMBER_TYPES = /^(int[248]|numeric|float[48])$/
+const NUMBER_TYPES = /^(int[248]|(tiny|small|medium|big)?int|numeric|decimal|float[48]?|double)$/
 const JSON_TYPES = /^jsonb?$/
-export const BINARY_TYPES = /^bytea$/
+export const BINARY_TYPES = /^(bytea|(var)?binary|(tiny|medium|long)?blob)$/
 const DECIMAL = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i
 
 /** A value as the comparator should see it: `1.50` is `1.5`, and JSON has paths inside it. */
