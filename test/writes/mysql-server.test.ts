@@ -64,7 +64,9 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
     expect((await stage.rehearse(`INSERT INTO ${far} VALUES (1)`)).stop.reason).toBe('unsafe-database')
     expect(await other.rows('SELECT * FROM loose')).toEqual([])
     await stage.db.query(`CREATE TRIGGER sly AFTER UPDATE ON accounts FOR EACH ROW INSERT INTO ${far} VALUES (1)`)
-    expect((await stage.rehearse(WRITE)).stop.reason).toBe('committed')
+    expect((await stage.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
+    const blind = await connect((await mariadb.newLogin(stage, 'app', 'SELECT, UPDATE ON accounts')).url)
+    expect((await stage.rehearse(() => blind.query(WRITE))).stop.reason).toBe('committed')
   })
 
   it.each(MODES)('shows the work of foreign keys, which fires no trigger (%s)', async (mode) => {

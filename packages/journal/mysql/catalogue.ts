@@ -1,10 +1,7 @@
 import { type ColumnFacts, MAX_CHANGED_ROWS, type TableFacts } from '../../model/row-change.js'
 import type { Run, TextRow } from '../run.js'
 import { quoteName } from './row-text.js'
-import { columnFacts, grouped, type Part, type PartName, readParts } from './schema-parts.js'
-
-/** All that the journal puts into a database has a name that begins so. */
-export const JOURNAL_PREFIX = 'understudy_journal_'
+import { columnFacts, grouped, JOURNAL_PREFIX, type Part, type PartName, readParts } from './schema-parts.js'
 
 export interface Table {
   facts: TableFacts
@@ -38,6 +35,8 @@ export interface Schema {
   routines: Set<string>
   /** The journal's own tables. */
   journal: Set<string>
+  /** Other databases that its triggers, routines and views name, as far as the user may read their code. */
+  reaches: string[]
   /** A table that a rollback does not reach. */
   nonTransactional?: { name: string; engine: string }
 }
@@ -123,7 +122,9 @@ function assemble(
 ): Schema {
   const rowsOf = (part: PartName, name: string): TextRow[] => parts.get(part)?.get(name) ?? []
   const routines = new Set(parts.get('routines')?.keys())
-  const schema: Schema = { tables: new Map(), views: new Set(), journal: new Set(), routines }
+  const code = rowsOf('code', '').join('\n').replaceAll('`', '').toLowerCase()
+  const reaches = [...(parts.get('databases')?.keys() ?? [])].filter((name) => code.includes(`${name.toLowerCase()}.`))
+  const schema: Schema = { tables: new Map(), views: new Set(), journal: new Set(), routines, reaches }
   for (const [name, [[type, rows, transactional, engine] = []]] of parts.get('tables') ?? []) {
     if (type === 'VIEW') schema.views.add(name)
     else if (name.startsWith(JOURNAL_PREFIX)) schema.journal.add(name)

@@ -2,7 +2,10 @@ import type { ColumnFacts } from '../../model/row-change.js'
 import type { Run, TextRow } from '../run.js'
 import { quoteText } from './row-text.js'
 
-/** Each gives rows that begin with the name of a table or routine. */
+/** All that the journal puts into a database has a name that begins so. */
+export const JOURNAL_PREFIX = 'understudy_journal_'
+
+/** Each gives rows that begin with the name of what they describe. */
 const PARTS = {
   tables: (schema) => `SELECT table_name, table_type, table_rows,
       engine IN (SELECT engine FROM information_schema.engines WHERE xa = 'YES'), engine
@@ -22,6 +25,12 @@ const PARTS = {
   triggers: (schema) => `SELECT event_object_table, trigger_name, UNIX_TIMESTAMP(created) * 1000
     FROM information_schema.triggers WHERE event_object_schema = ${schema}`,
   routines: (schema) => `SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_schema = ${schema}`,
+  code: (schema) => `SELECT '', action_statement FROM information_schema.triggers
+      WHERE event_object_schema = ${schema} AND trigger_name NOT LIKE '${JOURNAL_PREFIX}%'
+    UNION ALL SELECT '', routine_definition FROM information_schema.routines WHERE routine_schema = ${schema}
+    UNION ALL SELECT '', view_definition FROM information_schema.views WHERE table_schema = ${schema}`,
+  databases: (schema) => `SELECT schema_name FROM information_schema.schemata
+    WHERE schema_name NOT IN (${schema}, 'mysql', 'sys', 'information_schema', 'performance_schema')`,
 } satisfies Record<string, (schema: string) => string>
 
 export type PartName = keyof typeof PARTS

@@ -50,9 +50,10 @@ export function refuseIfUnsafe({ nonTransactional }: Schema): void {
 /** Has the journal log until legacy is done, and begins the transaction that cannot commit. */
 export async function openTransaction(run: Run, { deadline, watchMs }: Limits, cache: SchemaCache): Promise<Opening> {
   const left = (): number => Math.max(1, Math.floor(deadline - performance.now()))
-  // The timeouts for locks and idling count in whole seconds. Only MariaDB runs what is in the comment.
+  // The timeouts for locks and idling count in whole seconds. Only MariaDB runs the first comment, and only MySQL the
+  // second, without which it allows no temporary table under XA.
   await run(`SET autocommit = 1, innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, wait_timeout = ${Math.ceil(left() / 1000)}
-    /*M! , max_statement_time = ${left() / 1000} */`)
+    /*M! , max_statement_time = ${left() / 1000} */ /*!80029 , xa_detach_on_prepare = OFF */`)
   const [[database, now, snapshotIsolation] = []] = await run(`SELECT DATABASE(), ${CLOCK},
     (SELECT 0 /*M! + COUNT(*) FROM information_schema.system_variables WHERE variable_name = 'INNODB_SNAPSHOT_ISOLATION' */)`)
   if (!database) throw new RehearsalStopped('unsupported', 'the connection names no database')
@@ -60,7 +61,11 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits, c
   if (snapshotIsolation === '1') await run('SET innodb_snapshot_isolation = ON')
   const catalogue = await openCatalogue(run, cache, database)
   const schema = await catalogue.schema()
-  refuseIfUnsafe(schema)
+  const reachable = new Set([schema])
+  for (const each of reachable) {
+    refuseIfUnsafe(each)
+    for (const name of each.reaches) reachable.add(await catalogue.schema(name))
+  }
 
   const from = Number(now) / 1000
   const until = Math.round(from) + Math.min(Math.ceil(left() + watchMs), MAX_ARMED_MS)
