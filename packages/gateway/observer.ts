@@ -62,7 +62,13 @@ export interface Observer {
 export function createObserver(options: ObserverOptions): Observer {
   const { coordination, keys, captureBytes = DEFAULT_CAPTURE_BYTES, bufferBytes = DEFAULT_BUFFER_BYTES } = options
   const outbox = createOutbox({ ...options, bufferBytes })
-  const limits = { captureBytes, reserve: outbox.reserve, release: outbox.release }
+  // A proxy's chunks come straight off a socket.
+  const limits = {
+    captureBytes,
+    stableChunks: options.legacy !== undefined,
+    reserve: outbox.reserve,
+    release: outbox.release,
+  }
   let directory: Directory | undefined
   const gateways = countPeers(coordination, 'gateways')
   const gate = createWriteGate(options.turns, options.rehearsals)

@@ -53,7 +53,10 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
   const queue: Waiting[] = []
   const senders = new Set<Promise<void>>()
   const skipped = new Map<SkipReason, number>()
-  let writer = batchWriter(BATCH_BYTES)
+  // A fresh buffer for each batch would cost page faults, and full collections on account of external memory.
+  const spare: Buffer[] = []
+  let scratch: Buffer = Buffer.allocUnsafe(BATCH_BYTES)
+  let writer = batchWriter(scratch)
   let skips = new Map<string, Map<SkipReason, Skips>>()
   let timer: NodeJS.Timeout | undefined
   let sequence = 0
@@ -78,13 +81,16 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
     const allSkips = [...skips.values()].flatMap((byReason) => [...byReason.values()])
     const header = { source, sequence: sequence++, at: Date.now(), legacy, skips: allSkips }
     const rawBytes = writer.size()
+    const used = scratch
     const record = sealBatch(keys, writer.finish(header)).then((sealed) => {
+      if (spare.length < MAX_IN_FLIGHT) spare.push(used)
       batch.charged = sealed.length + BATCH_OVERHEAD
       held += batch.charged - rawBytes
       return sealed
     })
     const batch: Waiting = { header, counts: writer.counts, charged: 0, record }
-    writer = batchWriter(BATCH_BYTES)
+    scratch = spare.pop() ?? Buffer.allocUnsafe(BATCH_BYTES)
+    writer = batchWriter(scratch)
     skips = new Map()
     queue.push(batch)
     unsent++
@@ -124,7 +130,7 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
   function keepOnlyCounts(batch: Waiting): void {
     for (const [api, { count }] of batch.counts) batch.header.skips.push({ api, reason: 'too-large', count })
     batch.counts.clear()
-    batch.record = sealBatch(keys, batchWriter(0).finish(batch.header))
+    batch.record = sealBatch(keys, batchWriter().finish(batch.header))
   }
 
   function skip(api: string, reason: SkipReason): void {

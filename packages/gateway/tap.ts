@@ -7,6 +7,8 @@ import type { SkipReason } from '../model/verdict.js'
 export interface TapLimits {
   /** For each body. */
   captureBytes: number
+  /** No writer ever reuses a buffer that it has written, so none needs copying. */
+  stableChunks?: boolean
   reserve(bytes: number): boolean
   release(bytes: number): void
 }
@@ -145,7 +147,7 @@ export class Tap {
       if (isEndless(this.headers)) this.finish('stream')
     }
     // A writer may reuse its buffer before the response ends.
-    this.keep(this.response, chunk, encoding, !this.ending)
+    this.keep(this.response, chunk, encoding, !this.ending && !this.limits.stableChunks)
   }
 
   pushed(chunk: unknown, encoding?: BufferEncoding): boolean {

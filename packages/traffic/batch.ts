@@ -48,14 +48,15 @@ export interface BatchWriter {
   finish(header: BatchHeader): Buffer
 }
 
-export function batchWriter(capacity: number): BatchWriter {
+/** Writes into `scratch` as long as that is large enough. What `finish` gives is then a view of it. */
+export function batchWriter(scratch: Buffer = NO_BYTES): BatchWriter {
   const counts: BatchWriter['counts'] = new Map()
-  let buffer = Buffer.allocUnsafe(0)
+  let buffer = scratch
   let size = 0
 
   function reserve(bytes: number): void {
     if (size + bytes <= buffer.length) return
-    const grown = Buffer.allocUnsafe(Math.max(capacity, size + bytes + 4096))
+    const grown = Buffer.allocUnsafe(2 * size + bytes + 4096)
     buffer.copy(grown, 0, 0, size)
     buffer = grown
   }

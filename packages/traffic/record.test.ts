@@ -34,7 +34,7 @@ const captured = fc.record({
 describe('a record', () => {
   it('gives back every byte of every exchange', async () => {
     const property = fc.asyncProperty(fc.array(captured), async (exchanges) => {
-      const writer = batchWriter(256)
+      const writer = batchWriter()
       for (const { api, exchange } of exchanges) writer.add(api, exchange)
       expect(await openRecord(keys, await sealBatch(keys, writer.finish(header)))).toEqual({ ...header, exchanges })
     })
@@ -42,7 +42,7 @@ describe('a record', () => {
   })
 
   it('that cannot be read says why', async () => {
-    const record = await sealBatch(keys, batchWriter(0).finish(header))
+    const record = await sealBatch(keys, batchWriter().finish(header))
     await expect(openRecord(keys, Buffer.from('{}'))).rejects.toThrow('not written by an Understudy gateway')
     await expect(openRecord(keys, Buffer.from(record).fill(2, 1, 2))).rejects.toThrow('unknown format version')
     await expect(openRecord(keys, record.subarray(0, -1))).rejects.toThrow('damaged')

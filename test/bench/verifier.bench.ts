@@ -41,7 +41,7 @@ async function recordsOf(stage: Stage, kind: BodyKind, how: Case, count: number)
   ].flatMap((name) => (headers.includes(name) ? [name, headers[headers.indexOf(name) + 1] as string] : []))
   const records: Buffer[] = []
   const source = randomUUID()
-  let writer = batchWriter(BATCH_BYTES)
+  let writer = batchWriter()
   for (let n = 0; n < count; n++) {
     const request = {
       method: 'GET',
@@ -53,7 +53,7 @@ async function recordsOf(stage: Stage, kind: BodyKind, how: Case, count: number)
     writer.add(`GET /${kind.key}/:n`, { at: Date.now(), latencyMs: 1, request, response })
     if (writer.size() < BATCH_BYTES && n < count - 1) continue
     records.push(await sealBatch(keys, writer.finish({ source, sequence: records.length, at: Date.now(), skips: [] })))
-    writer = batchWriter(BATCH_BYTES)
+    writer = batchWriter()
   }
   return records
 }
