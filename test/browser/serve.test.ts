@@ -75,6 +75,51 @@ describeWith(['chromium'], 'the console of a new installation', () => {
     expect(await file('csv')).toContain(`"'=1+1 has another value"`)
   })
 
+  it('changes an API through its forms, and asks before it switches on what may write', async () => {
+    const { page, problems } = browser
+    async function submit(opener: string, fields: Record<string, string>, verb: string) {
+      await page.getByRole('button', { name: opener, exact: true }).click()
+      const dialog = page.getByRole('dialog')
+      for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label, { exact: true }).fill(value)
+      await dialog.getByRole('button', { name: verb, exact: true }).click()
+      await dialog.waitFor({ state: 'detached' })
+    }
+    await page.goto(serve.admin)
+    await submit('Declare API', { 'Method and path template': 'POST /search/all' }, 'Declare')
+    await submit('Correct template', { 'Method and path template': 'POST /search/:kind' }, 'Correct')
+    await page.getByRole('heading', { name: 'POST /search/:kind' }).waitFor()
+    await submit('Add rule', { Place: '$.body.id' }, 'Add')
+    await submit('Add waiver', { Place: '$.body.memo', Reason: 'Retired', Expires: '2099-01-31' }, 'Add')
+    await submit('Edit criteria', { 'Mismatch rate below (%)': '0.07' }, 'Save')
+    await page.getByLabel('Verify only within a time window').check()
+    await page.getByLabel('Time zone').fill('Asia/Seoul')
+    await page.getByLabel('sun', { exact: true }).uncheck()
+    await page.getByLabel('Retries of a mismatch').fill('2')
+    await page.getByRole('button', { name: 'Save' }).click()
+    await page.getByText('Saved').waitFor()
+
+    await page.goto(serve.admin)
+    await page.getByRole('switch', { name: 'Verify POST /search/:kind' }).click()
+    await page.getByLabel('What does it do?').selectOption('read')
+    await page.getByRole('button', { name: 'Switch on' }).click()
+    await page.getByRole('switch', { name: 'Verify POST /search/:kind', checked: true }).waitFor()
+    expect(await serve.api.api('POST /search/:kind')).toMatchObject({
+      ownCriteria: { maxMismatchRate: 0.0007 },
+      settings: {
+        mode: 'read',
+        retry: { attempts: 2 },
+        window: { from: '09:00', zone: 'Asia/Seoul', days: ['mon', 'tue', 'wed', 'thu', 'fri', 'sat'] },
+        rules: [{ at: '$.body.id', as: 'uuid' }],
+        waivers: [{ at: '$.body.memo', by: 'admin', expires: '2099-01-31' }],
+      },
+    })
+
+    await page.goto(`${serve.admin}/reports`)
+    await submit('Add schedule', { Name: 'Search', API: 'POST /search/:kind' }, 'Add')
+    await page.getByRole('row', { name: /Search POST/ }).waitFor()
+    expect(problems).toEqual([])
+  })
+
   it('does not let one operator overwrite another unawares', async () => {
     const { page } = browser
     await page.goto(`${serve.admin}/settings`)
