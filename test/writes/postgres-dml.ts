@@ -16,7 +16,7 @@ const keyOf = (t) => (t === 'pair' ? 'a, b' : 'a')
 const FORMS = [
   ({ t, i, j, v, n }) => [`INSERT INTO ${t} VALUES ($1, $2, $3, $4), ($1 + 20, $2, 'é', 0)`, [i, j, v, n]],
   ({ t, u, i }) => [
-    `INSERT INTO ${t} SELECT a + 30, b, v, n FROM ${u} WHERE a > $1 ON CONFLICT DO NOTHING RETURNING a`,
+    `INSERT INTO ${t} SELECT a + 30, b, v, n FROM ${u} WHERE a > $1 ORDER BY a, b, v, n ON CONFLICT DO NOTHING RETURNING a`,
     [i],
   ],
   ({ t, i, j, v }) => [
