@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs'
+import { existsSync, lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join, resolve, sep } from 'node:path'
 import { UsageError } from '../../packages/model/usage-error.js'
 import { type ReadSuite, SUITE_FILE } from '../../packages/suite/gate/base.js'
@@ -76,6 +76,11 @@ function filesIn(folder: string, pattern: RegExp): string[] {
 
 function readScenarios(folder: string): Scenario[] {
   const names = new Set<string>()
+  // What a link leads to could be changed with no trace at the gate.
+  const link = ['', ...filesIn(folder, /./)]
+    .map((name) => join(folder, name))
+    .find((path) => lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
+  if (link) throw new UsageError(`${link} is a symbolic link. Keep scenarios in the suite's own folder.`)
   return filesIn(folder, EXTENSION).map((file) => {
     const name = file.replace(EXTENSION, '').normalize()
     if (names.has(name.toLowerCase()))

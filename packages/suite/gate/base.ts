@@ -23,6 +23,8 @@ export function termsAt(folder: string, revision: string, read: ReadSuite): Term
 
   // Unlike `git archive`, this leaves out nothing that an attribute marks.
   function fetch(paths: string[]): void {
+    const absolute = paths.find(posix.isAbsolute)
+    if (absolute) throw new UsageError(`${absolute} is an absolute path, so no revision holds it`)
     const files = gitList(top as string, ['ls-files', '-z', '--', ...paths.map((path) => posix.join(prefix, path))], {
       index,
     })

@@ -9,6 +9,7 @@ export function gateDocument(title: string, conditions: Condition[], checks: Che
   const sections = checks.length > 0 ? checkSections(checks, depth) : []
   for (const topic of ['behaviour', 'coverage', 'integrity']) {
     const all = conditions.filter((condition) => condition.topic === topic)
+    if (all.length === 0) continue
     const shown = all.filter(({ state }) => state !== 'passed')
     const blocks = shown.map(
       ({ state, subject, detail }): Block => ({

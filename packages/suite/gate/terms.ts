@@ -5,6 +5,7 @@ import { durationMs } from '../../model/duration.js'
 import { parsePath } from '../../model/path.js'
 import { expiryOf, type Rule, type Waiver } from '../../model/rule.js'
 import { gitList } from '../git.js'
+import { scheduleOf } from '../scenarios/schedule.js'
 import { digestOf, type Suite, type SuiteSettings } from '../scenarios/suite.js'
 import { type Demand, demandsOf } from './contract.js'
 
@@ -22,6 +23,8 @@ export interface Concession {
   kind: string
   subject: string
 }
+
+type Add = (...change: Parameters<typeof concession>) => void
 
 export function guardedPaths({ guard, legacy }: SuiteSettings): string[] {
   return [...guard, ...(legacy?.sources ?? [])]
@@ -77,29 +80,15 @@ function mayOverlap(one: Rule, other: Rule): boolean {
   return a === b || typeof a !== 'string' || typeof b !== 'string'
 }
 
-/** Tightening needs no approval, and neither do new scenarios. Their baselines are listed, as `baseline-added`. */
-export function concessionsBetween(before: Terms, after: Terms): Concession[] {
+function concession(kind: string, subject: string, ...content: unknown[]): Concession {
+  return { id: `${kind}-${digestOf([subject, content])}`, kind, subject }
+}
+
+/** The rules and waivers that let more through than before. */
+export function policyConcessions(before: SuiteSettings, after: SuiteSettings): Concession[] {
   const found: Concession[] = []
-  const add = (kind: string, subject: string, ...content: unknown[]): void =>
-    void found.push({ id: `${kind}-${digestOf([subject, content])}`, kind, subject })
-  const compare = (kind: string, subject: string, was: unknown, is: unknown): void => {
-    if (digestOf(was) !== digestOf(is)) add(kind, subject, was, is)
-  }
-  const [was, is] = [before.suite, after.suite]
-
-  const scenarios = new Map(is.scenarios.map((scenario) => [scenario.name, scenario]))
-  for (const { name, skip, steps } of was.scenarios) {
-    const now = scenarios.get(name)
-    if (!now) add('scenario-deleted', name, steps)
-    else if (now.skip && !skip) add('scenario-skipped', name, steps)
-    else compare('scenario-edited', name, steps, now.steps)
-  }
-  for (const name of scenarios.keys()) {
-    const [old, baseline] = [was.baselines.get(name), is.baselines.get(name)]
-    compare(old ? (baseline ? 'baseline-edited' : 'baseline-deleted') : 'baseline-added', name, old, baseline)
-  }
-
-  const [old, now] = [clausesOf(was.settings), clausesOf(is.settings)]
+  const add: Add = (...change) => void found.push(concession(...change))
+  const [old, now] = [clausesOf(before), clausesOf(after)]
   const placeOf = ({ api, at }: { api: string; at: string }): string => (api ? `${at} of ${api}` : at)
   for (const rule of now.rules) {
     if (!old.rules.some((other) => isAsStrict(rule, other)))
@@ -123,6 +112,36 @@ export function concessionsBetween(before: Terms, after: Terms): Concession[] {
     if (!old.waivers.some((other) => isAsNarrow(waiver, other)))
       add('waiver-added', `${placeOf(waiver)} by ${waiver.by}`, waiver)
   }
+  return found
+}
+
+/** Tightening needs no approval, nor does a new scenario of requests and SQL. New baselines are listed, as `baseline-added`. */
+export function concessionsBetween(before: Terms, after: Terms): Concession[] {
+  const found: Concession[] = []
+  const add: Add = (...change) => void found.push(concession(...change))
+  const compare = (kind: string, subject: string, was: unknown, is: unknown): void => {
+    if (digestOf(was) !== digestOf(is)) add(kind, subject, was, is)
+  }
+  const [was, is] = [before.suite, after.suite]
+
+  const scenarios = new Map(is.scenarios.map((scenario) => [scenario.name, scenario]))
+  for (const { name, skip, steps } of was.scenarios) {
+    const now = scenarios.get(name)
+    if (!now) add('scenario-deleted', name, steps)
+    else if (now.skip && !skip) add('scenario-skipped', name, steps)
+    else compare('scenario-edited', name, steps, now.steps)
+  }
+  const known = new Set(was.scenarios.map(({ name }) => name))
+  for (const [name, scenario] of scenarios) {
+    // A command can do the candidate's work for it, and so meet the contract.
+    if (!known.has(name) && scheduleOf(scenario).some(({ action }) => 'run' in action))
+      add('command-added', name, scenario.steps)
+    const [old, baseline] = [was.baselines.get(name), is.baselines.get(name)]
+    compare(old ? (baseline ? 'baseline-edited' : 'baseline-deleted') : 'baseline-added', name, old, baseline)
+  }
+
+  const [old, now] = [clausesOf(was.settings), clausesOf(is.settings)]
+  found.push(...policyConcessions(was.settings, is.settings))
   compare('masking-changed', 'masking', old.masking, now.masking)
 
   const demands = new Map<string, number>()

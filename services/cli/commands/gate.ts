@@ -1,11 +1,14 @@
 import { Command } from 'commander'
+import { parseOrigin } from '../../../packages/model/origin.js'
 import { UsageError } from '../../../packages/model/usage-error.js'
 import { type Condition, gateSuite, isOpen, unmeasured } from '../../../packages/suite/gate/gate.js'
 import { gateCases, gateDocument } from '../../../packages/suite/gate/gate-report.js'
+import { gateLive } from '../../../packages/suite/gate/live.js'
 import type { Checked } from '../../../packages/suite/scenarios/check.js'
 import { checkData } from '../../../packages/suite/scenarios/evidence.js'
 import { addFlags, optional, text } from '../flags.js'
 import { prepareResultFiles, resultFlags } from '../result-files.js'
+import { adminToken } from '../secrets.js'
 import { interruptible, present, suiteFlags } from '../suite-command.js'
 import { readSuite, suiteFolder } from '../suite-files.js'
 
@@ -15,6 +18,8 @@ export default function gateCommand(): Command {
   )
   const parse = addFlags(command, {
     ...suiteFlags,
+    admin: optional('URL', 'judge the live verdicts of this admin API, instead of running scenarios', parseOrigin),
+    candidateBuild: optional('NAME', 'with --admin, the build that the verdicts must be of', text),
     base: optional('REV', 'the git revision to hold the suite against, such as origin/main', text),
     approve: optional('IDS', 'changes to the suite that are accepted, with commas between', (ids) =>
       ids.split(/[\s,]+/),
@@ -33,12 +38,23 @@ export default function gateCommand(): Command {
       let conditions: Condition[]
       let checks: Checked[] = []
       try {
-        const gated = await gateSuite(readSuite(suiteFolder(flags.suite)), options)
+        const suite = readSuite(suiteFolder(flags.suite))
+        const gated = flags.admin
+          ? {
+              checks,
+              conditions: await gateLive(suite, {
+                ...options,
+                admin: flags.admin,
+                token: adminToken(),
+                build: flags.candidateBuild,
+              }),
+            }
+          : await gateSuite(suite, options)
         conditions = gated.conditions
         checks = gated.checks
       } catch (error) {
         if (!(error instanceof UsageError)) throw error
-        conditions = [unmeasured('behaviour', 'the suite', error.message)]
+        conditions = [unmeasured('behaviour', flags.admin ? 'live verdicts' : 'the suite', error.message)]
       }
       process.exitCode = isOpen(conditions) ? 0 : 1
       present(flags, {
