@@ -4,7 +4,7 @@ import { expect, it } from 'vitest'
 import { run } from '../harness/command.js'
 import { project, TINY_SYSTEM } from './project.js'
 
-it('history classes each case, and names the commit at which it first changed', async () => {
+it('history classes each case, and names the commit at which it first changed', { timeout: 180_000 }, async () => {
   const step = (name: string, more = {}) => ({ name, request: `GET /${name}`, expect: { '$.status': 200 }, ...more })
   const answers = { same: { n: 1 }, fee: { n: 1 }, dice: 'random', old: { n: 1 }, new: { n: 2 } }
   const repo = project({

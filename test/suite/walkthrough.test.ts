@@ -16,7 +16,9 @@ describeWith(['postgres'], "the demo ledger's suite", () => {
     repo.commit()
 
     const { code, stdout } = await understudy('check', '--json')
-    const causes = JSON.parse(stdout).causes.map(({ title }: { title: string }) => /cash|entries|exchangeRef|fee|reserved/.exec(title)?.[0])
+    const causes = JSON.parse(stdout).causes.map(
+      ({ title }: { title: string }) => /cash|entries|exchangeRef|fee|reserved/.exec(title)?.[0],
+    )
     expect([code, causes[0], causes.sort()]).toEqual([1, 'fee', ['cash', 'entries', 'exchangeRef', 'fee', 'reserved']])
     expect((await understudy('repair', '--run', 'node fixer.js')).stdout).toContain(
       'Repair ended: passed, after 1 round',

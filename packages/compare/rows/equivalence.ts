@@ -9,7 +9,7 @@ import { shortName } from './values.js'
 
 const TIME_SOURCE = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`
 /** Splits a text around what may have been generated. The odd parts are those. */
-const PIECES = new RegExp(String.raw`(${UUID_SOURCE}|${TIME_SOURCE}|\d+(?:\.\d+)?)`)
+export const PIECES = new RegExp(String.raw`(${UUID_SOURCE}|${TIME_SOURCE}|\d+(?:\.\d+)?)`)
 /** A bare number under any other name is taken for an amount, even if it happens to equal an id. */
 const ID_NAME =
   /(?:^|[_-]|[a-z](?=[A-Z]))(?:ids?|Ids?|IDs?|[nN]o|NO|[nN]um(?:ber)?|[kK]ey|[rR]ef|[sS]eq|[cC]ode)$|^(?:body|#text|@id)$/
@@ -87,7 +87,7 @@ function plain(name: string): string {
 }
 
 /** An id as the database prints it: without padding, in lower case. */
-function bare(piece: string): string {
+export function bare(piece: string): string {
   return /^\d+$/.test(piece) ? piece.replace(/^0+(?=\d)/, '') : piece.toLowerCase()
 }
 

@@ -23,8 +23,6 @@ import { callsValue, messageValue, NO_REQUEST, OWN_HOSTS, observationIn } from '
 import { alignedChanges, createPairs, mispairedIds, tablesOf } from './pairing.js'
 import type { Run, Taken } from './run.js'
 
-/** Past this, a run has failed beyond doubt, and looking each difference up in all earlier steps would only be slow. */
-const MAX_MISMATCHES_PAIRED = 100
 const WORST_FIRST = ['mismatch', 'skipped', 'waived', 'match'] as const
 
 export interface StepComparison {
@@ -69,7 +67,6 @@ export function compareRuns(
   const pairs = createPairs()
   const strict = lensOf({ rules: [], waivers: [], ignoreHeaders: [] })
   const lenses = new Map<Api, { full: Lens; unwaived: Lens; policy: Policy; clausesAt: ReturnType<typeof finderOf> }>()
-  let mismatches = 0
 
   function through(lens: Lens, ours: KeptStep, { kept: theirs, request: asked }: Taken) {
     const runs = { legacy: spanOf(ours), candidate: spanOf(theirs) }
@@ -137,8 +134,7 @@ export function compareRuns(
     const mispaired = mispairedIds(full.rows, `${request?.url} ${request?.body}`, () => [bodyOf(ours), bodyOf(theirs)])
     const verdict = mispaired.length > 0 ? 'mismatch' : full.verdict
 
-    if (verdict === 'mismatch' && ++mismatches > MAX_MISMATCHES_PAIRED) pairs.forget()
-    else if (ours.rows || ours.calls || ours.response?.body) pairs.remember(full.own)
+    pairs.remember(full.own, full.rows, spanOf(theirs))
     const ruled = gone(bare.differences, unwaived.differences).flatMap(({ at }) =>
       clausesAt(at).flatMap((clause) => ('as' in clause ? `${clause.at} (${clause.as})` : [])),
     )

@@ -1,40 +1,65 @@
 import { scalarText } from '../../compare/policy.js'
-import type { Equivalence } from '../../compare/rows/equivalence.js'
+import { bare, type Equivalence, PIECES } from '../../compare/rows/equivalence.js'
 import { generatedIds } from '../../compare/rows/pairing.js'
 import { type ComparedRow, sourceOf } from '../../compare/rows/rows.js'
 import { shortName } from '../../compare/rows/values.js'
+import { timeOf } from '../../compare/shape.js'
 import { fieldOf, isFields, jsonOf, type Value } from '../../compare/value.js'
 import type { Difference } from '../../model/difference.js'
 import { stepText } from '../../model/path.js'
+import type { Span } from '../../model/prediction.js'
 import type { Row, RowChange, TableFacts } from '../../model/row-change.js'
 import type { KeptStep } from './baseline.js'
 
 const RANDOM_UUID = /^.{14}[47]/
+/** A time with no zone is some number of these from the real one. */
+const ZONE_STEP_MS = 15 * 60_000
+const ROUNDING_MS = 1000
 
 /** The ids and times that the steps so far have paired. */
 export interface Pairs {
   /** Those of one step, and then all earlier ones. */
   with(own?: Equivalence): Equivalence
-  remember(own: Equivalence): void
-  forget(): void
+  /** `span` is when the candidate took the step. */
+  remember(own: Equivalence, rows: ComparedRow[], span: Span): void
 }
 
+/** Only the steps that made an id or a time in a value are asked about it, so a long scenario is not quadratic. */
 export function createPairs(): Pairs {
-  const earlier: Equivalence[] = []
+  const makers = new Map<string, Equivalence[]>()
+  const steps: (Span & { own: Equivalence })[] = []
+
+  function sourcesOf(value: Value): Set<Equivalence> {
+    const text = scalarText(value) ?? jsonOf(value)
+    const found = new Set<Equivalence>()
+    for (const piece of [text, ...text.split(PIECES)]) {
+      for (const own of makers.get(bare(piece)) ?? []) found.add(own)
+      const time = timeOf(piece)
+      if (!time) continue
+      const slack = time.ms % 1000 === 0 ? ROUNDING_MS : ROUNDING_MS / 100
+      for (const { from, to, own } of steps) {
+        const sinceStart = (time.ms - from + slack) % ZONE_STEP_MS
+        if ((sinceStart + ZONE_STEP_MS) % ZONE_STEP_MS <= to - from + 2 * slack) found.add(own)
+      }
+    }
+    return found
+  }
+
   return {
-    remember: (own) => void earlier.push(own),
-    forget: () => void earlier.splice(0),
+    remember(own, rows, span) {
+      steps.push({ ...span, own })
+      const ids = rows.flatMap(({ table, before, candidate }) =>
+        before ? [] : generatedIds(table).flatMap((column) => candidate?.[column] ?? []),
+      )
+      for (const id of ids) makers.set(id, [...(makers.get(id) ?? []), own])
+    },
     with: (own) => ({
-      translate(...id) {
-        let found = own?.translate(...id)
-        for (let i = earlier.length - 1; found === undefined && i >= 0; i--) found = earlier[i]?.translate(...id)
-        return found
-      },
+      translate: (table, column, value) =>
+        [own, ...(makers.get(value) ?? [])].map((each) => each?.translate(table, column, value)).find(Boolean),
       reconcile(legacy, candidate, name) {
         let value = own ? own.reconcile(legacy, candidate, name) : candidate
-        const goal = legacy === undefined ? undefined : jsonOf(legacy)
-        for (let i = earlier.length - 1; i >= 0 && jsonOf(value) !== goal; i--)
-          value = (earlier[i] as Equivalence).reconcile(legacy, value, name)
+        if (value === legacy) return value
+        for (const earlier of sourcesOf(value)) value = earlier.reconcile(legacy, value, name)
         return value
       },
     }),

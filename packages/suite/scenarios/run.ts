@@ -53,6 +53,14 @@ export interface Run {
   failure?: { step: string; message: string }
 }
 
+async function closeAll([first, ...rest]: { close(): unknown }[]): Promise<void> {
+  try {
+    await first?.close()
+  } finally {
+    if (rest.length > 0) await closeAll(rest)
+  }
+}
+
 /** Runs a scenario on a system and a database clone of its own. */
 export async function runScenario(workshop: Workshop, scenario: Scenario, side: Side): Promise<Run> {
   const { suite, directory, clocks, signal } = workshop
@@ -95,7 +103,14 @@ export async function runScenario(workshop: Workshop, scenario: Scenario, side: 
   const stubs = open(await startStubs(settings.stubs))
   const origin = await freeOrigin()
   const keeper = createKeeper(directory, workshop.maskKey, [
-    ...secrets.map(([name, value]): [string, string] => [value, `env-${name}`]),
+    // The name must not pass for the value, so a system that sends the name gets another.
+    ...secrets.map(([name]): [string, string] => [`env-${name}`, `env-itself-${name}`]),
+    ...secrets.flatMap(([name, value]) =>
+      [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value)].map((spelling): [string, string] => [
+        spelling,
+        `env-${name}`,
+      ]),
+    ),
     [origin.host, OWN_HOST],
     [`localhost:${origin.port}`, OWN_HOST],
     [stubs.host, 'stubs.invalid'],
@@ -192,7 +207,7 @@ export async function runScenario(workshop: Workshop, scenario: Scenario, side: 
     }
   } finally {
     run.tables = [...tables.values()].sort((a, b) => (a.name < b.name ? -1 : 1))
-    for (const resource of opened) await resource.close()
+    await closeAll(opened)
   }
   return run
 }

@@ -48,7 +48,7 @@ export async function openTemplate(suite: Suite, server: string | undefined): Pr
       return { dataSet, clone: () => createDatabase(server, base.name), close: base.close }
     } catch (error) {
       await base.close()
-      throw error
+      throw error instanceof pg.DatabaseError ? new UsageError(`Cannot prepare the template: ${error.message}`) : error
     }
   }
   if (name) throw new UsageError(`The suite clones the database ${name}. Give its server with --postgres URL.`)
