@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events'
-import { availableParallelism } from 'node:os'
 import { type Document, renderHtml, renderText } from '../../packages/report/index.js'
 import { renderJunit, type TestCase } from '../../packages/report/junit.js'
 import { appendCheck } from '../../packages/suite/history/archive.js'
@@ -9,24 +8,9 @@ import { BRIEF, type Depth, FULL } from '../../packages/suite/result-views.js'
 import { type Checked, checkScenarios } from '../../packages/suite/scenarios/check.js'
 import type { Scenario } from '../../packages/suite/scenarios/scenario.js'
 import type { Workshop } from '../../packages/suite/scenarios/workshop.js'
-import { count, optional, required, text, url, type Values } from './flags.js'
+import type { Values } from './flags.js'
 import { type resultFlags, writeResultFile } from './result-files.js'
 import { scratchFolder } from './suite-files.js'
-
-export const suiteFlags = {
-  suite: optional('DIR', 'the folder with suite.yaml; by default this one, or else ./suite', text),
-  postgres: optional(
-    'URL',
-    'a test server on which to clone databases, instead of the embedded one',
-    url(/^postgres(ql)?:\/\//, 'postgres://user@127.0.0.1:5432/postgres'),
-  ),
-  redis: optional('URL', 'also keep the simulated time in this Redis', url(/^rediss?:\/\//, 'redis://127.0.0.1:6379')),
-  parallel: required('N', 'how many scenarios run at once', count(1, 64), String(Math.min(4, availableParallelism()))),
-}
-
-export const archiveFlags = {
-  archive: optional('DIR', "where checks are kept; by default .understudy/history in the suite's folder", text),
-}
 
 /** At SIGINT or SIGTERM, lets `work` end its processes and drop its databases. */
 export async function interruptible(work: (signal: AbortSignal) => Promise<void>): Promise<void> {

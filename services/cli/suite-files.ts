@@ -1,27 +1,18 @@
 import { existsSync, lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join, resolve, sep } from 'node:path'
 import { UsageError } from '../../packages/model/usage-error.js'
-import { type ReadSuite, SUITE_FILE } from '../../packages/suite/gate/base.js'
+import type { ReadSuite } from '../../packages/suite/gate/base.js'
 import { openApiSchema, withOperations } from '../../packages/suite/gate/contract.js'
 import { guardedPaths } from '../../packages/suite/gate/terms.js'
 import { baselineSchema } from '../../packages/suite/scenarios/baseline.js'
 import { type Scenario, scenarioSchema } from '../../packages/suite/scenarios/scenario.js'
 import { scheduleOf } from '../../packages/suite/scenarios/schedule.js'
 import { type Suite, suiteSchema } from '../../packages/suite/scenarios/suite.js'
+import { SUITE_FILE } from '../../packages/suite/suite-file.js'
 import { readText, readYaml } from './config-file.js'
 
 const EXTENSION = /\.(?:ya?ml|json)$/i
 const MAX_SETUP_MIB = 256
-
-/** The folder that was given, or that of the file that was, or else this one or `suite` below it. */
-export function suiteFolder(given: string | undefined): string {
-  const folders = given === undefined ? ['.', 'suite'] : [given.replace(/(^|\/)suite\.yaml$/, '$1') || '.']
-  const folder = folders.find((each) => existsSync(join(each, SUITE_FILE)))
-  if (folder) return folder
-  throw new UsageError(
-    `There is no ${folders.map((each) => join(each, SUITE_FILE)).join(' or ')}. Give its folder with --suite, or try "understudy example ledger".`,
-  )
-}
 
 /** `replaceable` leaves out a baseline that cannot be read, as after a merge conflict, so that it can be recorded anew. */
 export function readSuite(folder: string, fetch?: Parameters<ReadSuite>[1], replaceable = false): Suite {
@@ -58,7 +49,7 @@ export function readSuite(folder: string, fetch?: Parameters<ReadSuite>[1], repl
     settings,
     scenarios,
     baselines,
-    setup: setup.map((file) => ({ file, sql: readText(file, MAX_SETUP_MIB).replace(/\r\n?/g, '\n') })),
+    setup: setup.map((file) => ({ file, sql: readText(file, MAX_SETUP_MIB).replace(/\r\n?/g, '\n').trimEnd() })),
     contract: contract?.openapi
       ? withOperations(contract, readYaml(pathOf(contract.openapi), openApiSchema))
       : contract,

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto'
 import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { appendCheck, fingerprintOf } from '../../packages/suite/history/archive.js'
+import { appendCheck, type Case, fingerprintOf } from '../../packages/suite/history/archive.js'
 import { ROOT, run } from '../harness/command.js'
 import { project } from '../suite/project.js'
 import { printTable, spread } from './measure.js'
@@ -19,7 +19,7 @@ const started = performance.now()
 const { counts } = await classify(listChecks(archive), from, to, between)
 console.log(JSON.stringify({ ms: performance.now() - started, counts }))`
 
-/** Each commit changes the behaviour of 20 cases, and every tenth adds a scenario. */
+/** Each commit changes the behaviour of 20 cases, and every tenth adds a scenario among the others. */
 export default async function history() {
   const repo = project({})
   const archive = join(repo.folder, '.git', 'archive')
@@ -39,9 +39,9 @@ export default async function history() {
   for (let c = 0; c < COMMITS; c++) {
     for (let i = 0; i < 20; i++) {
       const n = (c * 7919 + i * 1301) % CASES
-      cases[n] = { ...caseOf(n), fingerprint: fingerprintOf(`${n} ${c}`) }
+      cases[n] = { ...(cases[n] as Case), fingerprint: fingerprintOf(`${n} ${c}`) }
     }
-    if (c % 10 === 9) for (let i = 0; i < 20; i++) cases.push(caseOf(cases.length))
+    if (c % 10 === 9) cases.splice(c * 200, 0, ...Array.from({ length: 20 }, (_, i) => caseOf(cases.length + i)))
     const commit = repo.commit()
     commits.push(commit)
     appendCheck(archive, { commit, dirty: false, code: hash('sha1', commit), at: new Date() }, cases)

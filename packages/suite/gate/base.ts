@@ -4,9 +4,8 @@ import { join, posix } from 'node:path'
 import { UsageError } from '../../model/usage-error.js'
 import { commitOf, git, gitList } from '../git.js'
 import type { Suite, SuiteSettings } from '../scenarios/suite.js'
+import { SUITE_FILE } from '../suite-file.js'
 import { guardedPaths, type Terms, termsOf } from './terms.js'
-
-export const SUITE_FILE = 'suite.yaml'
 
 /** Reads a suite's folder. `fetch` is called with its settings before any other of its files is read. */
 export type ReadSuite = (folder: string, fetch?: (settings: SuiteSettings) => void) => Suite

@@ -32,7 +32,7 @@ export function fingerprintOf(text: string): bigint {
   return hash('sha256', text, 'buffer').readBigInt64BE()
 }
 
-/** Adds one file, which is never touched again. Archives of several machines merge by copying. */
+/** Adds one file, which is never touched again. The cases of a scenario must stand together. */
 export function appendCheck(archive: string, { commit, dirty, code, at }: Stamp, cases: Case[]): void {
   const all = <T>(value: T): T[] => cases.map(() => value)
   const of = <K extends keyof Case>(name: K): Case[K][] => cases.map((each) => each[name])
@@ -49,7 +49,11 @@ export function appendCheck(archive: string, { commit, dirty, code, at }: Stamp,
     { name: 'verdict', type: 'STRING', data: of('verdict') },
     { name: 'ms', type: 'DOUBLE', data: of('ms') },
   ]
-  const layout = hash('sha256', JSON.stringify(cases.map(({ scenario, step }) => [scenario, step])))
+  const steps = new Map<string, string[]>()
+  for (const { scenario, step } of cases) if (!steps.get(scenario)?.push(step)) steps.set(scenario, [step])
+  const layout = JSON.stringify(
+    Array.from(steps, ([name, labels]) => [name, labels.length, hash('sha256', JSON.stringify(labels)).slice(0, 16)]),
+  )
   const bytes = parquetWriteBuffer({
     columnData: columnData.map((column) => ({ ...column, nullable: false })),
     rowGroupSize: cases.length,
@@ -90,14 +94,22 @@ export function listChecks(archive: string): Map<string, Filed[]> {
   return commits
 }
 
+/** The rows of one scenario. */
+export interface Stretch {
+  start: number
+  count: number
+  /** Equal wherever the steps have the same labels in the same order. */
+  steps: string
+}
+
 export interface OpenCheck {
   code: string
-  /** Equal for checks that have the same cases in the same order. */
-  layout: string
+  layout: Map<string, Stretch>
   column<K extends keyof Case>(name: K): Promise<ArrayLike<Case[K]>>
 }
 
-export function openCheck(path: string): OpenCheck {
+/** `layouts` remembers the last one read, since most checks have that of the one before. */
+export function openCheck(path: string, layouts: Map<string, OpenCheck['layout']>): OpenCheck {
   const damaged = (error: unknown): never => {
     throw new UsageError(`${path} cannot be read (${(error as Error).message}). Take it out of the archive.`)
   }
@@ -110,22 +122,39 @@ export function openCheck(path: string): OpenCheck {
   } catch (error) {
     return damaged(error)
   }
-  const noted = (name: string): string => metadata.key_value_metadata?.find(({ key }) => key === name)?.value ?? path
+  const noted = (name: string): string =>
+    metadata.key_value_metadata?.find(({ key }) => key === name)?.value ??
+    damaged(new Error('Understudy did not write it'))
+  let layout = layouts.get(noted('layout'))
+  if (!layout) {
+    layout = new Map()
+    let start = 0
+    for (const [name, count, steps] of JSON.parse(noted('layout'))) {
+      layout.set(name, { start, count, steps })
+      start += count
+    }
+    layouts.clear()
+    layouts.set(noted('layout'), layout)
+  }
+  const columns = new Map<string, DecodedArray>()
   return {
     code: noted('code'),
-    layout: noted('layout'),
+    layout,
     async column(name) {
-      const chunks: [start: number, data: DecodedArray][] = []
-      await parquetRead({
-        file,
-        metadata,
-        columns: [name],
-        onChunk: ({ rowStart, columnData }) => chunks.push([rowStart, columnData]),
-      }).catch(damaged)
-      const inOrder = chunks.sort((a, b) => a[0] - b[0]).map(([, data]) => data)
-      return (inOrder.length === 1 ? inOrder[0] : inOrder.flatMap((data) => Array.from<unknown>(data))) as ArrayLike<
-        Case[typeof name]
-      >
+      if (!columns.has(name)) {
+        const chunks: DecodedArray[] = []
+        await parquetRead({
+          file,
+          metadata,
+          columns: [name],
+          onChunk: ({ columnData }) => chunks.push(columnData),
+        }).catch(damaged)
+        columns.set(
+          name,
+          chunks.length === 1 ? (chunks[0] as DecodedArray) : chunks.flatMap((chunk) => Array.from<unknown>(chunk)),
+        )
+      }
+      return columns.get(name) as ArrayLike<Case[typeof name]>
     },
   }
 }

@@ -1,29 +1,35 @@
-import { type Filed, type OpenCheck, openCheck } from './archive.js'
+import { type Filed, type OpenCheck, openCheck, type Stretch } from './archive.js'
 
 export const CLASSES = ['preserved', 'drifted', 'unstable', 'co-evolved', 'added', 'removed'] as const
+type Class = (typeof CLASSES)[number]
 
 export interface Change {
   scenario: string
   step: string
-  class: Exclude<(typeof CLASSES)[number], 'preserved'>
+  class: Exclude<Class, 'preserved'>
   /** The first commit after `from` whose check shows other behaviour. */
   firstChanged?: string
   ms: [from: number | undefined, to: number | undefined]
 }
 
 export interface Classified {
-  counts: Record<(typeof CLASSES)[number], number>
+  counts: Record<Class, number>
   changes: Change[]
 }
 
-/** Where each case stands in the checks that share a layout. */
-type Layout = Map<string, Map<string, number>>
-
-interface Sheet {
-  code: string
-  layout: Layout
-  fingerprint: ArrayLike<bigint>
+/** One scenario in one check. */
+interface Sheet extends Stretch {
   check: OpenCheck
+  fingerprints: ArrayLike<bigint>
+  definition: bigint | undefined
+}
+
+/** A change whose first commit is sought. It is case `nth` of its scenario wherever that has the steps `steps`. */
+interface Sought {
+  change: Change
+  was: bigint
+  steps: string
+  nth: number
 }
 
 /** `between` are the commits after `from` and before `to`, the oldest first. */
@@ -33,30 +39,31 @@ export async function classify(
   to: string,
   between: string[],
 ): Promise<Classified> {
-  const layouts = new Map<string, Layout>()
+  const layouts = new Map<string, Map<string, Stretch>>()
+  const labels = new Map<string, Map<string, number>>()
 
-  async function sheetOf({ path }: Filed): Promise<Sheet> {
-    const check = openCheck(path)
-    let layout = layouts.get(check.layout)
-    if (!layout) {
-      layout = new Map()
-      const [scenarios, steps] = [await check.column('scenario'), await check.column('step')]
-      for (let row = 0; row < steps.length; row++) {
-        const scenario = scenarios[row] as string
-        layout.set(scenario, (layout.get(scenario) ?? new Map()).set(steps[row] as string, row))
-      }
-      layouts.set(check.layout, layout)
+  /** Each step's place in its scenario. Decoding text is the slow part, so it is done only where something changed. */
+  async function placesIn(check: OpenCheck, { start, count, steps }: Stretch): Promise<Map<string, number>> {
+    let places = labels.get(steps)
+    if (!places) {
+      const column = await check.column('step')
+      places = new Map()
+      for (let nth = 0; nth < count; nth++) places.set(column[start + nth] as string, nth)
+      labels.set(steps, places)
     }
-    return { code: check.code, layout, fingerprint: await check.column('fingerprint'), check }
+    return places
   }
 
   /** A check may be of some scenarios only, so each scenario has its own list of sheets, the latest last. */
-  async function byScenario(commit: string) {
-    const scenarios = new Map<string, (Sheet & { definition: ArrayLike<bigint>; ms: ArrayLike<number> })[]>()
-    for (const filed of checks.get(commit) ?? []) {
-      const sheet = await sheetOf(filed)
-      const whole = { ...sheet, definition: await sheet.check.column('definition'), ms: await sheet.check.column('ms') }
-      for (const name of sheet.layout.keys()) scenarios.set(name, [...(scenarios.get(name) ?? []), whole])
+  async function byScenario(commit: string): Promise<Map<string, Sheet[]>> {
+    const scenarios = new Map<string, Sheet[]>()
+    for (const { path } of checks.get(commit) ?? []) {
+      const check = openCheck(path, layouts)
+      const [fingerprints, definitions] = [await check.column('fingerprint'), await check.column('definition')]
+      for (const [name, { start, count, steps }] of check.layout) {
+        const sheet = { start, count, steps, check, fingerprints, definition: definitions[start] }
+        scenarios.set(name, [...(scenarios.get(name) ?? []), sheet])
+      }
     }
     return scenarios
   }
@@ -64,60 +71,93 @@ export async function classify(
   const [before, after] = [await byScenario(from), await byScenario(to)]
   const counts = { preserved: 0, drifted: 0, unstable: 0, 'co-evolved': 0, added: 0, removed: 0 }
   const changes: Change[] = []
-  const unplaced = new Map<Change, bigint>()
+  let sought: Sought[] = []
   for (const scenario of new Set([...before.keys(), ...after.keys()])) {
     const ends = [before.get(scenario) ?? [], after.get(scenario) ?? []]
     const [old, now] = ends.map((sheets) => sheets.at(-1))
-    const [oldRows, newRows] = [old?.layout.get(scenario), now?.layout.get(scenario)]
-    const [oldDefinition, newDefinition] = [
-      old?.definition[oldRows?.values().next().value ?? 0],
-      now?.definition[newRows?.values().next().value ?? 0],
-    ]
-    const isRepeated = ends.some(({ length }) => length > 1)
-
-    /** Whether two checks of one commit, on the same code and scenario, disagree. */
-    const wavers = (step: string): boolean =>
-      ends.some((sheets) => {
-        const seen = new Map<string, bigint | undefined>()
-        return sheets.some(({ code, layout, fingerprint, definition }) => {
-          const rows = layout.get(scenario)
-          const key = `${code} ${definition[rows?.values().next().value ?? 0]}`
-          const value = fingerprint[rows?.get(step) ?? -1]
-          return seen.has(key) ? seen.get(key) !== value : !seen.set(key, value)
-        })
-      })
-
-    for (const step of oldRows === newRows
-      ? (newRows?.keys() ?? [])
-      : new Set([...(oldRows?.keys() ?? []), ...(newRows?.keys() ?? [])])) {
-      const i = oldRows?.get(step) ?? -1
-      const j = newRows?.get(step) ?? -1
-      const was = old?.fingerprint[i]
-      const is = now?.fingerprint[j]
-      let kind: (typeof CLASSES)[number]
-      if (was === undefined || is === undefined) kind = was === undefined ? 'added' : 'removed'
-      else if (isRepeated && wavers(step)) kind = 'unstable'
-      else if (was === is) kind = 'preserved'
-      else kind = oldDefinition !== newDefinition ? 'co-evolved' : old?.code === now?.code ? 'unstable' : 'drifted'
+    const repeats = ends.flatMap(repeatsAmong).filter(([one, other]) => !areAlike(one, other))
+    if (old && now && repeats.length === 0 && areAlike(old, now)) {
+      counts.preserved += now.count
+      continue
+    }
+    const wavering = new Set<string>()
+    for (const [one, other] of repeats) {
+      const theirs = await placesIn(other.check, other)
+      for (const [step, nth] of await placesIn(one.check, one)) {
+        if (printAt(one, nth) !== printAt(other, theirs.get(step))) wavering.add(step)
+      }
+    }
+    const [oldPlaces, newPlaces] = [old && (await placesIn(old.check, old)), now && (await placesIn(now.check, now))]
+    const [oldMs, newMs] = [await old?.check.column('ms'), await now?.check.column('ms')]
+    const changed =
+      old?.definition !== now?.definition ? 'co-evolved' : old?.check.code === now?.check.code ? 'unstable' : 'drifted'
+    const steps =
+      oldPlaces === newPlaces
+        ? oldPlaces?.keys()
+        : new Set([...(oldPlaces?.keys() ?? []), ...(newPlaces?.keys() ?? [])])
+    for (const step of steps ?? []) {
+      const i = oldPlaces?.get(step)
+      const j = newPlaces?.get(step)
+      const was = printAt(old, i)
+      const is = printAt(now, j)
+      const kind =
+        was === undefined
+          ? 'added'
+          : is === undefined
+            ? 'removed'
+            : wavering.has(step)
+              ? 'unstable'
+              : was === is
+                ? 'preserved'
+                : changed
       counts[kind]++
       if (kind === 'preserved') continue
-      const change: Change = { scenario, step, class: kind, ms: [old?.ms[i], now?.ms[j]] }
+      const change: Change = { scenario, step, class: kind, ms: [oldMs?.[rowOf(old, i)], newMs?.[rowOf(now, j)]] }
       changes.push(change)
-      if (was !== undefined && is !== undefined && was !== is) unplaced.set(change, was)
+      if (!old || was === undefined || is === undefined || was === is) continue
+      change.firstChanged = to
+      sought.push({ change, was, steps: old.steps, nth: i as number })
     }
   }
 
   for (const commit of between) {
-    for (const filed of unplaced.size > 0 ? (checks.get(commit) ?? []) : []) {
-      const { layout, fingerprint } = await sheetOf(filed)
-      for (const [change, was] of unplaced) {
-        const row = layout.get(change.scenario)?.get(change.step)
-        if (row === undefined || fingerprint[row] === was) continue
-        change.firstChanged = commit
-        unplaced.delete(change)
+    for (const { path } of sought.length > 0 ? (checks.get(commit) ?? []) : []) {
+      const check = openCheck(path, layouts)
+      const fingerprints = await check.column('fingerprint')
+      const left: Sought[] = []
+      for (const each of sought) {
+        const stretch = check.layout.get(each.change.scenario)
+        const nth =
+          !stretch || stretch.steps === each.steps ? each.nth : (await placesIn(check, stretch)).get(each.change.step)
+        if (!stretch || nth === undefined || fingerprints[stretch.start + nth] === each.was) left.push(each)
+        else each.change.firstChanged = commit
       }
+      sought = left
     }
   }
-  for (const change of unplaced.keys()) change.firstChanged = to
   return { counts, changes }
+}
+
+function rowOf(sheet: Sheet | undefined, nth: number | undefined): number {
+  return sheet && nth !== undefined ? sheet.start + nth : -1
+}
+
+function printAt(sheet: Sheet | undefined, nth: number | undefined): bigint | undefined {
+  return sheet?.fingerprints[rowOf(sheet, nth)]
+}
+
+function areAlike(one: Sheet, other: Sheet): boolean {
+  let nth = 0
+  while (nth < one.count && one.fingerprints[one.start + nth] === other.fingerprints[other.start + nth]) nth++
+  return one.steps === other.steps && nth === one.count
+}
+
+/** Pairs each check of one commit with the first that had the same code and scenario. */
+function repeatsAmong(sheets: Sheet[]): [Sheet, Sheet][] {
+  return sheets.flatMap((sheet): [Sheet, Sheet][] => {
+    const first = sheets.find(
+      ({ check, definition }) => check.code === sheet.check.code && definition === sheet.definition,
+    )
+    return first && first !== sheet ? [[first, sheet]] : []
+  })
 }

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs'
 import { join, posix } from 'node:path'
-import { SUITE_FILE } from '../gate/base.js'
 import { commitOf, git, gitList } from '../git.js'
 import { digestOf, type Suite } from '../scenarios/suite.js'
+import { SUITE_FILE } from '../suite-file.js'
 import type { Stamp } from './archive.js'
 
 /**

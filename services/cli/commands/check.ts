@@ -4,8 +4,9 @@ import { checkCases, checkData, checkDocument } from '../../../packages/suite/sc
 import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
 import { addFlags } from '../flags.js'
 import { prepareResultFiles, resultFlags } from '../result-files.js'
-import { archiveFlags, checkAndArchive, interruptible, present, suiteFlags } from '../suite-command.js'
-import { chooseScenarios, readSuite, suiteFolder } from '../suite-files.js'
+import { checkAndArchive, interruptible, present } from '../suite-command.js'
+import { chooseScenarios, readSuite } from '../suite-files.js'
+import { archiveFlags, suiteFlags, suiteFolder } from '../suite-flags.js'
 
 export default function checkCommand(): Command {
   const command = new Command('check')

@@ -9,8 +9,9 @@ import { checkData } from '../../../packages/suite/scenarios/evidence.js'
 import { addFlags, optional, text } from '../flags.js'
 import { prepareResultFiles, resultFlags } from '../result-files.js'
 import { adminToken } from '../secrets.js'
-import { interruptible, present, suiteFlags } from '../suite-command.js'
-import { readSuite, suiteFolder } from '../suite-files.js'
+import { interruptible, present } from '../suite-command.js'
+import { readSuite } from '../suite-files.js'
+import { suiteFlags, suiteFolder } from '../suite-flags.js'
 
 export default function gateCommand(): Command {
   const command = new Command('gate').description(

@@ -7,8 +7,7 @@ import { listChecks } from '../../../packages/suite/history/archive.js'
 import { CLASSES, classify } from '../../../packages/suite/history/classify.js'
 import { addFlags } from '../flags.js'
 import { resultFlags } from '../result-files.js'
-import { archiveFlags, suiteFlags } from '../suite-command.js'
-import { suiteFolder } from '../suite-files.js'
+import { archiveFlags, suiteFlags, suiteFolder } from '../suite-flags.js'
 
 const MAX_SHOWN = 100
 const short = (commit = ''): string => commit.slice(0, 10)

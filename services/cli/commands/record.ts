@@ -6,8 +6,9 @@ import { recordScenarios } from '../../../packages/suite/scenarios/record.js'
 import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
 import { addFlags } from '../flags.js'
 import { prepareResultFiles, resultFlags } from '../result-files.js'
-import { interruptible, present, suiteFlags } from '../suite-command.js'
-import { chooseScenarios, readSuite, suiteFolder } from '../suite-files.js'
+import { interruptible, present } from '../suite-command.js'
+import { chooseScenarios, readSuite } from '../suite-files.js'
+import { suiteFlags, suiteFolder } from '../suite-flags.js'
 
 const UNREPEATED =
   'Legacy did not repeat itself. Above, "legacy" is its first run and "candidate" its second. Give each such value a rule in suite.yaml, and record again.'

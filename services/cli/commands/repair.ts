@@ -6,8 +6,9 @@ import { checkCases, checkData, checkSections, withOutcome } from '../../../pack
 import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
 import { addFlags, count, duration, optional, required, text } from '../flags.js'
 import { prepareResultFiles, resultFlags } from '../result-files.js'
-import { archiveFlags, checkAndArchive, interruptible, present, suiteFlags } from '../suite-command.js'
-import { chooseScenarios, readSuite, scratchFolder, suiteFolder } from '../suite-files.js'
+import { checkAndArchive, interruptible, present } from '../suite-command.js'
+import { chooseScenarios, readSuite, scratchFolder } from '../suite-files.js'
+import { archiveFlags, suiteFlags, suiteFolder } from '../suite-flags.js'
 
 const ENDINGS: Record<Repaired['outcome'], string> = {
   passed: 'The candidate passes the suite.',
