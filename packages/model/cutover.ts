@@ -1,12 +1,9 @@
 import { z } from 'zod'
 import { sampleBySchema } from './sampling.js'
 
-export const DEFAULT_MAX_ERROR_RATE = 0.05
-export const DEFAULT_MAX_LATENCY_MS = 2000
-
 export const cutoverSchema = z.strictObject({
   share: z.number().min(0).max(1).describe('The share of requests that the candidate serves'),
-  stickyBy: sampleBySchema.optional(),
+  stickyBy: sampleBySchema.nullish(),
   compare: z.boolean().optional().describe('Replay the reads that the candidate served to legacy, and compare them'),
   maxErrorRate: z.number().min(0.001).max(1).optional(),
   maxLatencyMs: z.int().min(1).max(600_000).optional(),

@@ -1,5 +1,5 @@
-import { apiId, isSafeMethod, parseApiName } from './api-name.js'
-import type { ApiSettings, Config, Declaration, GlobalSettings, When } from './settings.js'
+import { apiId, isSafeMethod } from './api-name.js'
+import type { ApiSettings, Config, Declaration, GlobalSettings, Mode, When } from './settings.js'
 
 export const SETTINGS_TOPIC = 'settings'
 
@@ -39,11 +39,14 @@ export function globalSettings(set: Partial<GlobalSettings>): GlobalSettings {
   }
 }
 
+export function defaultMode(verifyDiscovered: boolean, name: string, declared: boolean): Mode {
+  return (declared || verifyDiscovered) && isSafeMethod(name.slice(0, name.indexOf(' '))) ? 'read' : 'off'
+}
+
 /** An API's own settings over the defaults. Global rules, waivers and masking apply on top of these. */
 export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Omit<ListedApi, 'id'>): ApiSettings {
-  const read = isSafeMethod(parseApiName(api.name).method) && (api.declared || snapshot.verifyDiscovered)
   return {
-    mode: read ? 'read' : 'off',
+    mode: defaultMode(snapshot.verifyDiscovered, api.name, api.declared),
     cutover: { share: 0 },
     ratio: 1,
     sampleBy: null,

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
+import type { Cutover } from '../model/cutover.js'
 import { audit, type Change } from './audit.js'
+import { guardCutover } from './cutover-guard.js'
 import { type ApiRow, beginChange, type SettingsRow } from './settings.js'
 import type { Sql } from './store.js'
 
@@ -20,6 +22,7 @@ export async function changeSettings<T>(sql: Sql, by: string, work: () => Promis
   const result = await work()
   const after = await readStored(sql)
   const changes: Change[] = []
+  const moved = new Map<string, Cutover | undefined>()
   for (const id of new Set([...before.keys(), ...after.keys()])) {
     const [old, now] = [before.get(id)?.settings ?? {}, after.get(id)?.settings ?? {}]
     const keys = Object.keys({ ...old, ...now }).filter((key) => !isDeepStrictEqual(old[key], now[key]))
@@ -31,7 +34,10 @@ export async function changeSettings<T>(sql: Sql, by: string, work: () => Promis
     if (lacksSome(now.rules, old.rules)) await restartReadiness(sql, id, false)
     else if (lacksSome(old.rules, now.rules) || lacksSome(old.waivers, now.waivers))
       await restartReadiness(sql, id, true)
+    if (keys.includes('cutover')) moved.set(id, old.cutover as Cutover | undefined)
   }
+  // Last, so that a share is judged by the readiness that the same change has left.
+  for (const [id, old] of moved) changes.push(...(await guardCutover(sql, id, old)))
   await audit(sql, by, changes)
   return result
 }

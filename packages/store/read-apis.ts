@@ -4,6 +4,7 @@ import { apiSettingsSchema, whenSchema } from '../model/settings.js'
 import { settingsOf } from '../model/snapshot.js'
 import { type Counts, countsSchema, VERDICTS, zeroCounts } from '../model/verdict.js'
 import { criteriaSchema, readinessSchema, standingSchema } from '../report/readiness.js'
+import { stageOf, stageSchema } from '../report/stage.js'
 import { assess, STANDINGS, type StandingRow } from './read-standing.js'
 import type { Span } from './record-counts.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from './settings.js'
@@ -30,6 +31,8 @@ export const apiViewSchema = figuresSchema.extend({
   countingSince: z.iso.datetime().nullable().describe('When a rule, a waiver or a fix last made readiness start again'),
   standing: standingSchema,
   readiness: readinessSchema,
+  stage: stageSchema,
+  rolledBack: z.object({ at: z.iso.datetime(), cause: z.enum(['errors', 'latency']), share: z.number() }).nullable(),
 })
 export type ApiView = z.infer<typeof apiViewSchema>
 
@@ -48,24 +51,33 @@ export type CountsRow = Partial<
 /** Every API, or only the one with `id`, with its counts of all time. */
 export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string): Promise<ApiView[]> {
   const { global, criteria } = await readGlobal(sql)
-  const rows = await sql<ApiRow & CountsRow & StandingRow & { counting_since: Date | null }>(
+  const rows = await sql<
+    ApiRow & CountsRow & StandingRow & { counting_since: Date | null; rolled_back: ApiView['rolledBack'] }
+  >(
     `select * from apis left join counts on span = 'all' and api_id = id left join ${STANDINGS} using (id)
      ${id === undefined ? '' : 'where id = $1'} order by name`,
     id === undefined ? [] : [id],
   )
-  return rows.map((row) => ({
-    id: row.id,
-    name: row.name,
-    source: row.source,
-    when: row.selector ?? undefined,
-    settings: settingsOf({ global, verifyDiscovered }, listedApiOf(row)),
-    overridden: Object.keys(row.overrides),
-    revision: settingsRevision(row),
-    ownCriteria: row.criteria,
-    countingSince: row.counting_since?.toISOString() ?? null,
-    ...assess(row, criteria),
-    ...figuresOf(row),
-  }))
+  return rows.map((row) => {
+    const settings = settingsOf({ global, verifyDiscovered }, listedApiOf(row))
+    const assessment = assess(row, criteria)
+    const { share } = settings.cutover
+    return {
+      id: row.id,
+      name: row.name,
+      source: row.source,
+      when: row.selector ?? undefined,
+      settings,
+      overridden: Object.keys(row.overrides),
+      revision: settingsRevision(row),
+      ownCriteria: row.criteria,
+      countingSince: row.counting_since?.toISOString() ?? null,
+      ...assessment,
+      ...figuresOf(row),
+      stage: stageOf({ share, verified: settings.mode !== 'off', rolledBack: !!row.rolled_back, ...assessment }),
+      rolledBack: row.rolled_back,
+    }
+  })
 }
 
 /** The newest `limit` periods in which an API had traffic, oldest first. */

@@ -1,7 +1,9 @@
 import { z } from 'zod'
-import { settingsOf } from '../model/snapshot.js'
+import type { Mode } from '../model/settings.js'
+import { defaultMode, settingsOf } from '../model/snapshot.js'
 import { VERDICTS, verdictSchema, zeroCounts } from '../model/verdict.js'
 import { type Readiness, readinessSchema } from '../report/readiness.js'
+import { stageOf, stageSchema } from '../report/stage.js'
 import { apiViewSchema, figuresOf, figuresSchema } from './read-apis.js'
 import { assess, STANDINGS, type StandingRow } from './read-standing.js'
 import { add, SPAN_MS, TALLIES, type Tally } from './record-counts.js'
@@ -38,17 +40,21 @@ export const overviewSchema = z.object({
   stepMs: z.int(),
   totals: timelineSchema,
   states: z.record(stateSchema, z.int()).describe('How many APIs are in each state, whatever the filter'),
+  stages: z.record(stageSchema, z.int()).describe('The same for the stages of the migration'),
   total: z.int().describe('How many APIs pass the filter'),
   apis: z.array(
-    apiViewSchema.pick({ id: true, name: true, source: true, revision: true, readiness: true }).extend({
+    apiViewSchema.pick({ id: true, name: true, source: true, revision: true, readiness: true, stage: true }).extend({
       mode: z.enum(['off', 'read', 'write']),
       ratio: z.number(),
+      share: z.number(),
       openFindings: z.int(),
       timeline: timelineSchema,
     }),
   ),
 })
 export type Overview = z.infer<typeof overviewSchema>
+
+type Listed = Pick<ApiRow, 'id' | 'name' | 'source'> & { mode: Mode | null; share: number | null; rolled_back: boolean }
 
 /** Judges every API, and reads counts only for the page that is asked for. */
 export async function readOverview(
@@ -58,14 +64,25 @@ export async function readOverview(
 ): Promise<Overview> {
   const { global, criteria } = await readGlobal(sql)
   // One value instead of many rows: the embedded store sends each row by itself.
-  const [listed] = await sql<{ rows: (StandingRow & { id: string; name: string })[] | null }>(
+  const [listed] = await sql<{ rows: (StandingRow & Listed)[] | null }>(
     `select json_agg(api) as rows from (
-       select id, name, criteria, build, standing, match_bits, agreed_bits,
+       select id, name, source, rolled_back is not null as rolled_back, criteria, build,
+         coalesce(overrides -> 'mode', from_file -> 'mode') as mode,
+         coalesce(overrides -> 'cutover', from_file -> 'cutover') -> 'share' as share,
+         standing, match_bits, agreed_bits,
          case when standing is null then (select error from counts where span = 'all' and api_id = id) end as error
        from apis left join ${STANDINGS} using (id) order by name
      ) as api`,
   )
-  const all = (listed?.rows ?? []).map((row) => ({ id: row.id, name: row.name, ...assess(row, criteria) }))
+  const all = (listed?.rows ?? []).map((row) => {
+    const { id, name, source, mode, rolled_back: rolledBack } = row
+    const { readiness } = assess(row, criteria)
+    const verified = (mode ?? defaultMode(verifyDiscovered, name, source !== 'discovered')) !== 'off'
+    const share = row.share ?? 0
+    return { id, name, readiness, share, stage: stageOf({ share, verified, rolledBack, readiness }) }
+  })
+  const stages = { legacy: 0, shadowing: 0, ready: 0, 'rolled-back': 0, 'cutting-over': 0, migrated: 0 }
+  for (const { stage } of all) stages[stage]++
   const states = { ready: 0, collecting: 0, failing: 0, unproven: 0, untested: 0 }
   for (const { readiness } of all) states[readiness.state]++
   const wanted = search.trim().toLowerCase()
@@ -102,8 +119,9 @@ export async function readOverview(
     stepMs,
     totals: timelineOf(''),
     states,
+    stages,
     total: passing.length,
-    apis: page.flatMap(({ id, name, readiness }) => {
+    apis: page.flatMap(({ id, name, readiness, stage, share }) => {
       const row = rows.get(id)
       if (!row) return []
       const { mode, ratio } = settingsOf({ global, verifyDiscovered }, listedApiOf(row))
@@ -114,6 +132,8 @@ export async function readOverview(
         source: row.source,
         revision,
         readiness,
+        stage,
+        share,
         mode,
         ratio,
         openFindings: row.open,

@@ -24,18 +24,20 @@ export interface ApiRow extends Layers {
   name: string
   source: ApiSource
   selector: When | null
+  cutover_version?: number | null
 }
 
 export function settingsRevision({ from_file, overrides, criteria }: SettingsRow): string {
   return revisionOf(from_file, overrides, criteria)
 }
 
-export function listedApiOf({ id, name, source, selector, from_file, overrides }: ApiRow): ListedApi {
+export function listedApiOf({ id, name, source, selector, from_file, overrides, cutover_version }: ApiRow): ListedApi {
   return {
     id,
     name,
     when: selector ?? undefined,
     declared: source !== 'discovered',
+    cutoverVersion: cutover_version ?? undefined,
     settings: { ...from_file, ...overrides },
   }
 }
@@ -124,7 +126,10 @@ export async function declareApi(sql: Sql, declaration: Declaration): Promise<bo
 /** Overrides some settings of an API; with null, drops all its overrides. */
 export async function overrideApi(sql: Sql, id: string, change: Partial<ApiSettings> | null): Promise<void> {
   await beginChange(sql)
-  await sql(`update apis set overrides = coalesce(overrides || $2, '{}') where id = $1`, [id, change])
+  // A new share keeps the stickiness and the bounds, but not the reason for the last one.
+  const cutover = `coalesce((from_file || overrides) -> 'cutover', '{}') - 'override' || ($2::jsonb -> 'cutover')`
+  const merged = change?.cutover ? `jsonb_set($2, '{cutover}', ${cutover})` : '$2'
+  await sql(`update apis set overrides = coalesce(overrides || ${merged}, '{}') where id = $1`, [id, change])
 }
 
 /** Overrides some global settings. Null drops all overrides but a halt of rehearsals, which only its own change lifts. */

@@ -9,6 +9,7 @@ import { readSchedules } from '../../packages/store/schedules.js'
 import type { Store } from '../../packages/store/store.js'
 import { newsDigest } from './digest.js'
 import { makeDueReports } from './reporting.js'
+import { followRollbacks } from './rollbacks.js'
 import type { Webhook } from './webhook.js'
 
 export interface ChoreOptions {
@@ -28,7 +29,8 @@ export interface Chores {
 }
 
 /** What the admin role does unasked. Any number of processes may do it at once: the store gives each piece to one. */
-export function startChores({ store, relay, coordination, log, exampleDays, webhook }: ChoreOptions): Chores {
+export function startChores(options: ChoreOptions): Chores {
+  const { store, relay, coordination, log, exampleDays, webhook } = options
   const closing = new AbortController()
   const timers: NodeJS.Timeout[] = []
   const running = new Set<Promise<void>>()
@@ -64,6 +66,7 @@ export function startChores({ store, relay, coordination, log, exampleDays, webh
     coordination.schedule('reports', await store.transaction(readSchedules), report),
   )
   chore('Pruning old examples and counts', 3_600_000, () => prune(store, exampleDays))
+  followRollbacks(options)
   if (webhook) chore('Serving the webhook', 2000, () => serveWebhook(store, webhook, log, closing.signal))
 
   return {

@@ -1,4 +1,5 @@
 import { parseApiName } from '../../packages/model/api-name.js'
+import type { Rollback } from '../../packages/model/cutover.js'
 import { counted, type Document, shareText, tableOr } from '../../packages/report/index.js'
 import { comparedIn } from '../../packages/report/wording.js'
 import type { News } from '../../packages/store/deliveries.js'
@@ -37,5 +38,15 @@ export function newsDigest(news: News[]): Document {
     sections: [
       { title: 'The commonest', blocks: [{ type: 'table', columns: ['API', 'Kind', 'In', 'Exchanges'], rows }] },
     ],
+  }
+}
+
+export function rollbackDigest(api: ApiView, { cause }: Rollback): Document {
+  const share = shareText(api.settings.cutover.share, 1)
+  const why = cause === 'errors' ? 'failed too many requests' : 'answered too many requests slowly'
+  const text = `The candidate was serving ${share} of it, and ${why}. Legacy now serves all of it.`
+  return {
+    title: `Understudy: ${publicName(api)} was rolled back`,
+    sections: [{ title: 'Cutover', blocks: [{ type: 'paragraph', text }] }],
   }
 }

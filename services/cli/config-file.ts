@@ -70,19 +70,29 @@ export async function followConfig(
   let timer: NodeJS.Timeout | undefined
   let quiet: NodeJS.Timeout | undefined
 
-  async function applyPending(): Promise<void> {
+  async function applyPending(starting = false): Promise<void> {
     if (applying) return
     applying = true
-    try {
-      for (let config = pending; config; config = pending) {
+    for (let config = pending; config; config = pending) {
+      try {
         await apply(config)
-        if (pending === config) pending = undefined
         log.info({ file }, 'The config file is in force')
+      } catch (error) {
+        if (!(error instanceof UsageError)) {
+          timer = setTimeout(applyPending, 1000).unref()
+          break
+        }
+        const refusal = new UsageError(`${file}: ${error.message}`)
+        if (starting) throw refusal
+        refuse(refusal)
       }
-    } catch {
-      timer = setTimeout(applyPending, 1000).unref()
+      if (pending === config) pending = undefined
     }
     applying = false
+  }
+
+  function refuse({ message }: Error): void {
+    log.error({}, `${message} The settings stay as they were.`)
   }
 
   function reload(): void {
@@ -90,7 +100,7 @@ export async function followConfig(
       pending = readConfig(file)
       void applyPending()
     } catch (error) {
-      log.error({}, `${(error as Error).message} The settings stay as they were.`)
+      refuse(error as Error)
     }
   }
 
@@ -102,10 +112,14 @@ export async function followConfig(
 
   // Polling also sees an editor's rename and a Kubernetes ConfigMap's swapped link, which `fs.watch` misses.
   watchFile(file, { interval: POLL_MS }, changed)
-  await applyPending()
-  return () => {
+  function stop(): void {
     unwatchFile(file, changed)
     clearTimeout(quiet)
     clearTimeout(timer)
   }
+  await applyPending(true).catch((error) => {
+    stop()
+    throw error
+  })
+  return stop
 }

@@ -96,6 +96,31 @@ describeWith(['chromium'], 'an engineer at the console of the demo', () => {
     expect(await violations(page)).toEqual([])
   })
 
+  it('cuts an API over with a reason, sees its stage, and takes it back', async () => {
+    const name = 'GET /accounts/:id/statement'
+    await link('Overview').click()
+    await link(name).click()
+    await button('Set share').click()
+    await page.getByLabel('Share of requests (%)').fill('25')
+    await button('Apply').click()
+    await page.getByText('is not ready for a higher cutover share').waitFor()
+    expect(browser.problems.splice(0).join()).toContain('400')
+    await page.getByLabel('Reason to override').fill('A trial')
+    expect(await violations(page)).toEqual([])
+    await button('Apply').click()
+    await panel('Cutover').getByText('The candidate serves 25% of the requests.').waitFor()
+    await link('Overview').click()
+    await page
+      .getByRole('row', { name: /statement/ })
+      .getByText('25% moved')
+      .waitFor()
+    await panel('Migration').getByText('Cutting over 1').waitFor()
+    expect(await violations(page)).toEqual([])
+    await link(name).click()
+    await button('Back to legacy').click()
+    await panel('Cutover').getByText('Legacy serves every request.').waitFor()
+  })
+
   it('downloads a report', async () => {
     await link('Reports').click()
     expect(await violations(page)).toEqual([])

@@ -33,9 +33,9 @@ export function clusterOn({ kafka, redis, store }: Servers, systems: { legacy: s
   return {
     gateway: (flags?: string[], options?: RunOptions) => role('gateway', flags, options),
     verifier: (flags?: string[], options?: RunOptions) => role('verifier', flags, options),
-    async admin(config?: object, flags: string[] = []) {
+    async admin(config?: object, flags: string[] = [], options?: RunOptions) {
       const configFile = config && writeConfig(config)
-      const running = await role('admin', [...(configFile ? ['--config', configFile] : []), ...flags])
+      const running = await role('admin', [...(configFile ? ['--config', configFile] : []), ...flags], options)
       return { ...running, configFile, api: adminClient(running.admin) }
     },
     logs: () => started.map(({ output }) => output.stdout + output.stderr).join(''),

@@ -5,6 +5,7 @@ import type { Overview } from '../../../packages/store/read-overview.js'
 import { change } from '../client.js'
 import { latencyText, toPercent } from '../format.js'
 import { Sparkline } from '../parts/charts.js'
+import { StageBadge } from '../parts/cutover.js'
 import { Choice, Dialog, Toggle } from '../parts/forms.js'
 import { ApiName, Badge, Table } from '../parts/layout.js'
 import { ReadinessBadge } from '../parts/readiness.js'
@@ -14,7 +15,7 @@ const FIGURES = ['Compared', 'Match rate', 'Findings', 'Legacy p50 / p99', 'Cand
 
 export function ApiTable({ apis }: { apis: Listed[] }): ReactNode {
   return (
-    <Table label="APIs" columns={['Verify', 'API', 'Readiness', 'Verdicts', ...FIGURES]} figures={FIGURES}>
+    <Table label="APIs" columns={['Verify', 'API', 'Readiness', 'Stage', 'Verdicts', ...FIGURES]} figures={FIGURES}>
       {apis.map((api) => {
         const { counts, steps, latencyMs } = api.timeline
         return (
@@ -33,6 +34,9 @@ export function ApiTable({ apis }: { apis: Listed[] }): ReactNode {
             </td>
             <td>
               <ReadinessBadge readiness={api.readiness} />
+            </td>
+            <td className="stage">
+              <StageBadge stage={api.stage} share={api.share} />
             </td>
             <td>
               <Sparkline steps={steps} />

@@ -6,6 +6,7 @@ import { call, change, useLive } from '../client.js'
 import { LOCAL_ZONE, momentText } from '../format.js'
 import { LatencyChart, useRange, VerdictChart } from '../parts/charts.js'
 import { ControlFields, changedControls } from '../parts/controls.js'
+import { CutoverPanel } from '../parts/cutover.js'
 import { FindingsPanel } from '../parts/findings.js'
 import { Action, Choice, DialogButton, Editor, Field } from '../parts/forms.js'
 import { Ago, ApiName, Empty, Facts, Loaded, Page, Panel, Table } from '../parts/layout.js'
@@ -65,6 +66,7 @@ export function ApiPage({ id }: { id: string }): ReactNode {
             }
           >
             <ReadinessPanel api={api} />
+            <CutoverPanel api={api} />
             <div className="columns">
               <Panel
                 title="Verdicts"

@@ -6,6 +6,7 @@ import type { CauseView } from '../../../packages/store/read-causes.js'
 import type { Overview } from '../../../packages/store/read-overview.js'
 import { change, SessionContext, useLive } from '../client.js'
 import { useRange, VerdictChart } from '../parts/charts.js'
+import { MigrationPanel } from '../parts/cutover.js'
 import { CauseList } from '../parts/findings.js'
 import { DialogButton, Field } from '../parts/forms.js'
 import { PipelinePanel } from '../parts/health.js'
@@ -32,7 +33,7 @@ export function OverviewView(): ReactNode {
   return (
     <Page title="Overview" actions={rangeTabs}>
       <Loaded query={useLive<Overview>(`/overview?${filter}`)}>
-        {({ states, totals, start, stepMs, apis, total }) => {
+        {({ states, stages, totals, start, stepMs, apis, total }) => {
           const compared = comparedIn(totals.counts)
           const hasTraffic =
             Object.values(totals.counts).some(Boolean) ||
@@ -55,6 +56,7 @@ export function OverviewView(): ReactNode {
                 <PipelinePanel />
               </div>
               <FixFirst />
+              {hasTraffic && <MigrationPanel stages={stages} />}
               <Panel
                 title="APIs"
                 actions={

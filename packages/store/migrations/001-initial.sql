@@ -20,6 +20,9 @@ create table apis (
   criteria jsonb not null default '{}',
   -- Earlier verdicts were reached under other rules, and do not count toward readiness.
   counting_since timestamptz,
+  -- The version of the settings in which the cutover was last changed, and the rollback if that was one.
+  cutover_version bigint,
+  rolled_back jsonb,
   created_at timestamptz not null default now()
 );
 

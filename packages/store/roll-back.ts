@@ -1,0 +1,18 @@
+import type { Rollback } from '../model/cutover.js'
+import { changeSettings } from './change.js'
+import { type ApiView, readApis } from './read-apis.js'
+import { lockBooks } from './record.js'
+import { overrideApi } from './settings.js'
+import type { Sql } from './store.js'
+
+/** Makes a gateway's rollback a setting. Gives the API as it was, or undefined if its cutover has changed since. */
+export async function rollBack(sql: Sql, { apiId, cutoverVersion, cause }: Rollback): Promise<ApiView | undefined> {
+  await lockBooks(sql)
+  const [stands] = await sql('select from apis where id = $1 and cutover_version = $2', [apiId, cutoverVersion])
+  const [api] = stands ? await readApis(sql, false, apiId) : []
+  if (!api) return undefined
+  const { share } = api.settings.cutover
+  await changeSettings(sql, `rollback for ${cause}`, () => overrideApi(sql, apiId, { cutover: { share: 0 } }))
+  await sql('update apis set rolled_back = $2 where id = $1', [apiId, { at: new Date(), cause, share }])
+  return api
+}

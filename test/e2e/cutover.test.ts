@@ -1,0 +1,129 @@
+import { writeFileSync } from 'node:fs'
+import { Pool } from 'undici'
+import { expect, it, onTestFinished } from 'vitest'
+import { total } from '../harness/admin-client.js'
+import { clusterOn, freshServers, isReady } from '../harness/cluster.js'
+import { startServe, writeConfig } from '../harness/serve.js'
+import { inParallel, startSystem } from '../harness/system.js'
+import { describeWith } from '../servers/describe-with.js'
+
+const isReplay = ({ headers }) => 'x-understudy-replay' in headers
+
+describeWith(['kafka', 'redis', 'postgres'], 'a cutover under load, through two gateways', () => {
+  it('goes to 10% and 100%, and back when the candidate fails, with no failed read and no doubled write', {
+    timeout: 180_000,
+  }, async () => {
+    const [legacy, candidate, webhook] = await Promise.all([startSystem(), startSystem(), startSystem()])
+    const cluster = clusterOn(await freshServers(), { legacy: legacy.url, candidate: candidate.url })
+    onTestFinished(async () => {
+      await cluster.close()
+      for (const system of [legacy, candidate, webhook]) system.close()
+    })
+    const apis = [{ name: 'GET /accounts/:id', maxPerSecond: 100_000 }, { name: 'POST /orders' }]
+    const { api: admin } = await cluster.admin({ apis }, [], { env: { UNDERSTUDY_WEBHOOK_URL: webhook.url } })
+    const [verifier, ...gateways] = await Promise.all([cluster.verifier(), cluster.gateway(), cluster.gateway()])
+    await expect.poll(() => isReady(verifier.status)).toBe(true)
+
+    const pools = gateways.map(({ proxy }) => new Pool(proxy))
+    const statuses = { GET: new Set(), POST: new Set() }
+    let sent = 0
+    let loading = true
+    async function client() {
+      while (loading) {
+        const n = sent++
+        const write = n % 5 === 0
+        const request = write
+          ? { method: 'POST', path: '/orders', body: `${n}` }
+          : { method: 'GET', path: `/accounts/${n}` }
+        const { statusCode, body } = await pools[n % 2].request({ ...request, headers: { 'x-user': `${n % 1009}` } })
+        await body.dump()
+        statuses[request.method].add(statusCode)
+      }
+    }
+    const load = inParallel(8, 8, client)
+    /** The share of the next thousand requests that the candidate serves. */
+    async function observedShare() {
+      const from = [legacy.seen.length, candidate.seen.length]
+      const served = () =>
+        [legacy, candidate].map(({ seen }, side) => seen.slice(from[side]).filter((each) => !isReplay(each)).length)
+      await expect.poll(() => served()[0] + served()[1]).toBeGreaterThan(1000)
+      return served()[1] / (served()[0] + served()[1])
+    }
+    const move = (name: string, share: number, override?: string) =>
+      admin.change(name, { cutover: { share, stickyBy: { header: 'x-user' }, maxLatencyMs: 30_000, override } })
+
+    await expect
+      .poll(() => admin.api('GET /accounts/:id'), { timeout: 90_000, interval: 200 })
+      .toMatchObject({ stage: 'ready' })
+    await expect(move('POST /orders', 0.1)).rejects.toThrow('POST /orders is not ready')
+    for (const share of [0.1, 1]) {
+      await move('GET /accounts/:id', share)
+      await move('POST /orders', share, 'Proven in staging')
+      await expect.poll(observedShare).toBeCloseTo(share, share === 1 ? 6 : 1)
+    }
+    expect((await admin.get('/overview')).stages).toMatchObject({ migrated: 2 })
+
+    const failingFrom = { at: performance.now(), request: candidate.seen.length }
+    let lastServed = 0
+    candidate.handler = (seen, res) => {
+      if (!isReplay(seen)) lastServed = performance.now()
+      return res.writeHead(500).end()
+    }
+    await expect.poll(async () => (await admin.get('/overview')).stages['rolled-back']).toBe(2)
+    const storedAfter = performance.now() - failingFrom.at
+    expect(await observedShare()).toBe(0)
+    loading = false
+    await load
+    if (process.env.SHOW_TIMES) console.log({ backAfterMs: lastServed - failingFrom.at, storedAfter, sent })
+
+    expect([...statuses.GET]).toEqual([200])
+    expect(candidate.seen.slice(failingFrom.request).filter(({ method }) => method === 'POST').length).toBeLessThan(50)
+    const orders = [...legacy.asked('/orders'), ...candidate.asked('/orders')]
+      .map(({ body }) => Number(body))
+      .sort((a, b) => a - b)
+    expect(orders).toEqual(Array.from({ length: Math.ceil(sent / 5) }, (_, n) => n * 5))
+    await expect.poll(async () => (await admin.apis()).reduce((sum, api) => sum + total(api), 0)).toBe(sent)
+    expect(await admin.api('POST /orders')).toMatchObject({
+      settings: { cutover: { share: 0 } },
+      rolledBack: { cause: 'errors', share: 1 },
+    })
+    const actions = (await admin.get('/audit')).entries.map(
+      ({ action, by, target }) => `${action} ${target}${by.startsWith('roll') ? `, ${by}` : ''}`,
+    )
+    expect(actions).toEqual(
+      expect.arrayContaining([
+        'raise cutover GET /accounts/:id',
+        'raise cutover by override POST /orders',
+        'change settings POST /orders, rollback for errors',
+      ]),
+    )
+    await expect.poll(() => webhook.seen.filter(({ body }) => body.includes('rolled back'))).toHaveLength(2)
+  })
+})
+
+it('serve cuts over from its file only with readiness or a reason, compares with legacy if asked, and can try again', async () => {
+  const [legacy, candidate] = await Promise.all([startSystem(() => ({ fee: 1 })), startSystem(() => ({ fee: 2 }))])
+  onTestFinished(() => void [legacy, candidate].map((system) => system.close()))
+  const config = (cutover: object) => ({ apis: [{ name: 'GET /fee', cutover }] })
+  const serve = await startServe({ legacy: legacy.url, candidate: candidate.url, config: config({ share: 0 }) })
+  const fee = async () => (await (await fetch(`${serve.proxy}/fee`)).json()).fee
+
+  writeFileSync(serve.configFile, JSON.stringify(config({ share: 1 })))
+  await serve.printed(/GET \/fee is not ready.* The settings stay as they were/)
+  writeConfig(config({ share: 1, compare: true, override: 'A trial' }), serve.configFile)
+  await expect.poll(() => serve.api.api('GET /fee')).toMatchObject({ stage: 'migrated' })
+  await expect.poll(fee).toBe(2)
+  await expect.poll(() => legacy.seen.filter(isReplay)).toHaveLength(1)
+  await expect.poll(() => serve.api.findings()).toMatchObject([{ place: '$.body.fee' }])
+  expect(
+    (await serve.api.get(`/findings/${(await serve.api.findings())[0].id}`)).examples[0].differences,
+  ).toMatchObject([{ legacy: '1', candidate: '2' }])
+
+  const healthy = candidate.handler
+  candidate.handler = (_, res) => void res.destroy()
+  await inParallel(6, 1, async () => expect(await fee()).toBe(1))
+  await expect.poll(() => serve.api.api('GET /fee')).toMatchObject({ stage: 'rolled-back' })
+  candidate.handler = healthy
+  await serve.api.change('GET /fee', { cutover: { share: 1, override: 'Mended' } })
+  await expect.poll(fee).toBe(2)
+})
