@@ -10,7 +10,7 @@ import { excerptOf, isBinaryBody, maskBody, withUtf8 } from './body.js'
 import { type Excerpt, maskDifference, maskPath, scopeAt } from './difference.js'
 import { maskHeaders } from './headers.js'
 import { below, maskJson, maskString, type Scope, type Setting } from './scope.js'
-import { HASH_LETTERS, standInOf } from './token.js'
+import { HASH_LETTERS, keyFingerprint, standInOf } from './token.js'
 import { maskUrl } from './url.js'
 
 export { looksSensitive } from './sensitive.js'
@@ -80,6 +80,7 @@ export function createMasker(
         legacy: ours,
         candidate: theirs,
         differences: differences.map((difference) => maskDifference(difference, root, excerpts)),
+        masked: { key: keyFingerprint(key), add, exempt },
       }
     },
     place(place) {

@@ -20,6 +20,10 @@ export const evidenceSchema = z.object({
   legacy: keptObservationSchema,
   candidate: keptObservationSchema,
   differences: z.array(differenceSchema),
+  masked: z
+    .object({ key: z.string(), add: z.array(z.string()), exempt: z.array(z.string()) })
+    .optional()
+    .describe('The settings that it was masked under, and a fingerprint of the key'),
 })
 export type Evidence = z.infer<typeof evidenceSchema>
 

@@ -26,7 +26,7 @@ const json = (value: unknown, ...headers: string[]) => ({
 
 function recorded(legacy: Observation, request = get()) {
   const example = { at: '2027-01-02T00:00:00.000Z', ...masker.evidence(request, legacy, legacy, []) }
-  return readPlainExchange(Buffer.from(exportExamples([example], masking, KEY)))
+  return readPlainExchange(Buffer.from(exportExamples([example])))
 }
 
 function judged(legacy: Observation, candidate: Observation, keys = [KEY], policy: Partial<Policy> = {}) {

@@ -1,9 +1,11 @@
 import { z } from 'zod'
 import { coveredPaths } from '../../packages/compare/index.js'
 import { observationOf } from '../../packages/mask/index.js'
-import { exampleSchema } from '../../packages/model/example.js'
+import { type Example, exampleSchema } from '../../packages/model/example.js'
+import { exportExamples } from '../../packages/replay/export.js'
 import {
   countFindings,
+  type Finding,
   findingSchema,
   findingStateSchema,
   readExample,
@@ -22,6 +24,18 @@ export type ExampleView = z.infer<typeof exampleViewSchema>
 
 export function findingRoutes(app: Api, backing: Backing): void {
   const { store } = backing
+  const readOne = async (id: string): Promise<Finding> =>
+    found((await store.transaction((sql) => readFindings(sql, { id, limit: 1, offset: 0 })))[0], 'finding')
+
+  async function examplesOf(finding: Finding): Promise<(Example & { id: string })[]> {
+    const examples = []
+    for (const { id } of finding.examples) {
+      const example = await store.transaction((sql) => readExample(sql, id))
+      if (example) examples.push({ id, ...example })
+    }
+    return examples
+  }
+
   app.get(
     '/findings',
     {
@@ -60,15 +74,20 @@ export function findingRoutes(app: Api, backing: Backing): void {
       },
     },
     async ({ params: { id }, query }) => {
-      const [stored] = await store.transaction((sql) => readFindings(sql, { id, limit: 1, offset: 0 }))
-      const finding = found(stored, 'finding')
-      if (query.examples === 'summary') return finding
-      const examples = []
-      for (const summary of finding.examples) {
-        const example = await store.transaction((sql) => readExample(sql, summary.id))
-        if (example) examples.push({ id: summary.id, ...example })
-      }
-      return { ...finding, examples }
+      const finding = await readOne(id)
+      return query.examples === 'summary' ? finding : { ...finding, examples: await examplesOf(finding) }
+    },
+  )
+
+  app.get(
+    '/findings/:id/export',
+    { schema: { summary: 'The masked examples, as JSON Lines for `understudy replay`', params: idParams } },
+    async ({ params: { id } }, reply) => {
+      const lines = exportExamples(await examplesOf(await readOne(id)))
+      return reply
+        .type('application/x-ndjson')
+        .header('content-disposition', `attachment; filename="finding-${id}.jsonl"`)
+        .send(lines)
     },
   )
 

@@ -1,15 +1,18 @@
-import { writeFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { request } from 'undici'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { total } from '../harness/admin-client.js'
 import { metric } from '../harness/cluster.js'
+import { run, scratchFolder } from '../harness/command.js'
 import { type Serve, startServe, writeConfig } from '../harness/serve.js'
 import { type Handler, inParallel, type System, sendRaw, startSystem } from '../harness/system.js'
 
 let legacy: System
 let candidate: System
 let serve: Serve
+const recording = join(scratchFolder(), 'traffic.jsonl')
 const scripts = new Map<string, [Handler, Handler]>()
 const play =
   (side: 0 | 1): Handler =>
@@ -31,7 +34,7 @@ beforeAll(async () => {
     legacy: legacy.url,
     candidate: candidate.url,
     config: {},
-    flags: ['--timeout', '2s'],
+    flags: ['--timeout', '2s', '--record', recording],
     env,
   })
 })
@@ -74,6 +77,27 @@ describe('a read', () => {
       legacy: { body: '{"fee":10}' },
       differences: [{ legacy: '10', candidate: '9' }],
     })
+  })
+
+  it('can be replayed from an export of its finding, or from what the gateway recorded', async () => {
+    const card = (fee: number) => () => ({ card: '4111111111111111', fee })
+    script('exported', card(10), card(9))
+    await call('/exported')
+    await serve.api.settled('GET /exported', 1)
+    const exported = join(scratchFolder(), 'finding.jsonl')
+    writeFileSync(
+      exported,
+      await serve.api.download(`/findings/${(await serve.api.findings('GET /exported'))[0].id}/export`),
+    )
+    await expect.poll(() => readFileSync(recording, 'utf8')).toContain('/exported')
+    const replayed = async (file: string) => {
+      expect(readFileSync(file, 'utf8')).not.toContain('4111111111111111')
+      const { stdout } = await run(['replay', file, '--candidate', candidate.url, '--json'])
+      return JSON.parse(stdout).apis.find(({ name }) => name === 'GET /exported').counts
+    }
+    expect(await replayed(exported)).toMatchObject({ mismatch: 1 })
+    script('exported', card(10))
+    expect([await replayed(exported), await replayed(recording)]).toMatchObject([{ match: 1 }, { match: 1 }])
   })
 
   it('is recorded whatever characters it holds', async () => {

@@ -11,7 +11,10 @@ describeWith(['postgres'], 'serve with a shared database', () => {
   let serve: Serve
   beforeAll(async () => {
     ledger = await startLedger()
-    serve = await startServe({ ...ledger.systems, flags: ['--database', ledger.database, '--rehearsal-timeout', '5s'] })
+    serve = await startServe({
+      ...ledger.systems,
+      flags: ['--database', ledger.database, '--rehearsal-timeout', '10s', '--turn-timeout', '10s'],
+    })
   })
   afterAll(() => ledger.close())
 

@@ -2,9 +2,10 @@ import { type ReactNode, useState } from 'react'
 import { Link } from 'wouter'
 import { numberText, visible } from '../../../packages/report/wording.js'
 import type { Finding } from '../../../packages/store/read-findings.js'
-import { useLive } from '../client.js'
+import { download, useLive } from '../client.js'
 import { momentText } from '../format.js'
 import { STATE_LABELS, StateBadge } from '../parts/findings.js'
+import { Action } from '../parts/forms.js'
 import { Ago, ApiName, Empty, Facts, Loaded, Page, useChoice } from '../parts/layout.js'
 import { ExamplePanels } from './example.js'
 import { Triage } from './triage.js'
@@ -36,7 +37,16 @@ export function FindingView({ id }: { id: string }): ReactNode {
                 </Link>
               </>
             }
-            actions={<Triage finding={finding} />}
+            actions={
+              <>
+                {finding.examples.length > 0 && (
+                  <Action reads run={() => download(`/findings/${finding.id}/export`)}>
+                    Export examples
+                  </Action>
+                )}
+                <Triage finding={finding} />
+              </>
+            }
           >
             {triage && (
               <p className="notice">

@@ -13,7 +13,7 @@ export default function serveCommand(): Command {
       life.log.info({ proxy, admin }, 'Understudy is up')
       // Standard output is often a log too, so the token stays in its file.
       console.log(`Send clients to  ${proxy}`)
-      console.log(`Admin API        ${admin}/api`)
+      console.log(`Console          ${admin}`)
       console.log(`Admin token      ${tokenFile ? `in the file ${tokenFile}` : 'from UNDERSTUDY_ADMIN_TOKEN'}`)
       if (flags.database && secretFile)
         console.log(
