@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto'
 import { jsonOf, type Value } from '../compare/index.js'
 import type { Difference } from '../model/difference.js'
-import type { Evidence, KeptObservation, KeptRequest } from '../model/example.js'
+import type { Evidence, Example, KeptObservation, KeptRequest } from '../model/example.js'
 import type { CapturedRequest, Observation } from '../model/exchange.js'
 import { type HeaderList, headerValue, withoutHeaders } from '../model/headers.js'
 import { cursorOver } from '../model/path-cursor.js'
@@ -16,7 +16,12 @@ import { maskUrl } from './url.js'
 export { looksSensitive } from './sensitive.js'
 
 export interface Masker {
-  evidence(request: CapturedRequest, legacy: Observation, candidate: Observation, differences: Difference[]): Evidence
+  evidence(
+    request: CapturedRequest,
+    legacy: Observation,
+    candidate: Observation,
+    differences: Difference[],
+  ): Evidence & Pick<Example, 'masked'>
   request(request: CapturedRequest): KeptRequest
   observation(observation: Observation): KeptObservation
   /** A path whose keys may be data. Cheap enough to call for every difference. */

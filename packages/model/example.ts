@@ -20,10 +20,6 @@ export const evidenceSchema = z.object({
   legacy: keptObservationSchema,
   candidate: keptObservationSchema,
   differences: z.array(differenceSchema),
-  masked: z
-    .object({ key: z.string(), add: z.array(z.string()), exempt: z.array(z.string()) })
-    .optional()
-    .describe('The settings that it was masked under, and a fingerprint of the key'),
 })
 export type Evidence = z.infer<typeof evidenceSchema>
 
@@ -59,6 +55,9 @@ export const keptWriteSchema = z.object({
 export type KeptWrite = z.infer<typeof keptWriteSchema>
 
 export const exampleSchema = evidenceSchema.extend({
+  masked: z
+    .object({ key: z.string(), add: z.array(z.string()), exempt: z.array(z.string()) })
+    .describe('The settings that it was masked under, and a fingerprint of the key'),
   write: keptWriteSchema.optional(),
   at: z.iso.datetime().describe('When legacy answered'),
   delayMs: z.number().describe("From legacy's answer to the replay"),

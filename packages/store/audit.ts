@@ -1,10 +1,14 @@
 import { z } from 'zod'
 import type { Sql } from './store.js'
 
+/** Who the audit log names for what Understudy does by itself. No token can have a name with a colon. */
+export const HALT_AUTHOR = 'understudy: candidate committed'
+export const ROLLBACK_AUTHOR = 'understudy: rollback for'
+
 export const auditEntrySchema = z.object({
   id: z.int(),
   at: z.iso.datetime(),
-  by: z.string().describe('The name of a token, or "config file"'),
+  by: z.string().describe('The name of a token, "config file", or "understudy: " and a cause'),
   action: z.string(),
   target: z.string(),
   apiId: z.string().nullable(),

@@ -1,4 +1,5 @@
 import type { Rollback } from '../model/cutover.js'
+import { ROLLBACK_AUTHOR } from './audit.js'
 import { changeSettings } from './change.js'
 import { type ApiView, readApis } from './read-apis.js'
 import { lockBooks } from './record.js'
@@ -12,7 +13,7 @@ export async function rollBack(sql: Sql, { apiId, cutoverVersion, cause }: Rollb
   const [api] = stands ? await readApis(sql, false, apiId) : []
   if (!api) return undefined
   const { share } = api.settings.cutover
-  await changeSettings(sql, `rollback for ${cause}`, () => overrideApi(sql, apiId, { cutover: { share: 0 } }))
+  await changeSettings(sql, `${ROLLBACK_AUTHOR} ${cause}`, () => overrideApi(sql, apiId, { cutover: { share: 0 } }))
   await sql('update apis set rolled_back = $2 where id = $1', [apiId, { at: new Date(), cause, share }])
   return api
 }

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Api } from '../../packages/model/directory.js'
 import type { Log } from '../../packages/model/log.js'
+import { HALT_AUTHOR } from '../../packages/store/audit.js'
+import { changeSettings } from '../../packages/store/change.js'
 import type { Relay } from '../../packages/store/relay.js'
 import { overrideGlobal } from '../../packages/store/settings.js'
 import type { Store } from '../../packages/store/store.js'
@@ -19,7 +21,7 @@ export async function haltRehearsals(
   const halted = { at: new Date().toISOString(), apiId: api.id }
   do {
     try {
-      await store.transaction((sql) => overrideGlobal(sql, { halted }))
+      await store.transaction((sql) => changeSettings(sql, HALT_AUTHOR, () => overrideGlobal(sql, { halted })))
       await relay.refresh()
       return
     } catch {

@@ -88,13 +88,13 @@ describeWith(['kafka', 'redis', 'postgres'], 'a cutover under load, through two 
       rolledBack: { cause: 'errors', share: 1 },
     })
     const actions = (await admin.get('/audit')).entries.map(
-      ({ action, by, target }) => `${action} ${target}${by.startsWith('roll') ? `, ${by}` : ''}`,
+      ({ action, by, target }) => `${action} ${target}${by.includes('rollback') ? `, ${by}` : ''}`,
     )
     expect(actions).toEqual(
       expect.arrayContaining([
         'raise cutover GET /accounts/:id',
         'raise cutover by override POST /orders',
-        'change settings POST /orders, rollback for errors',
+        'change settings POST /orders, understudy: rollback for errors',
       ]),
     )
     await expect.poll(() => webhook.seen.filter(({ body }) => body.includes('rolled back'))).toHaveLength(2)

@@ -84,14 +84,22 @@ async function drive({ keep }: Lifetime, proxy: string, store: Store): Promise<v
   console.log(`\n${sent} requests went through the gateway to legacy, and were verified on the rewrite.\n`)
   console.log((await store.transaction(summarise)).join('\n'))
 
+  const stopping = new AbortController()
   const paces = [
     ['visit', IDLE_VISIT_MS],
     ['trade', IDLE_TRADE_MS],
   ] as const
   for (const [act, ms] of paces) {
-    const timer = setInterval(() => traffic[act](next[act]++).catch(() => {}), ms)
-    keep({ close: () => clearInterval(timer) })
+    // Each waits for the last, so that a slow machine is not buried and trades do not overlap.
+    const pacing = (async (): Promise<void> => {
+      while (!stopping.signal.aborted) {
+        await traffic[act](next[act]++).catch(() => {})
+        await sleep(ms, undefined, stopping).catch(() => {})
+      }
+    })()
+    keep({ close: () => pacing })
   }
+  keep({ close: () => stopping.abort() })
 }
 
 async function verdictsIn(store: Store): Promise<number> {
