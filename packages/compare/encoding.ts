@@ -1,15 +1,16 @@
 import { brotliDecompressSync, gunzipSync, inflateRawSync, inflateSync, type Zlib } from 'node:zlib'
 import { Decompress } from 'fzstd'
-import { MAX_DECODED_BYTES, TooLarge } from './limits.js'
+import { checkSize, decodedLimit, MAX_DECODED_BYTES, refuse, TooLarge } from './limits.js'
 
 const ZSTD_MAGIC = 0xfd2fb528
 
 /** Undoes a `Content-Encoding`. Undefined if it is unknown, or the bytes are damaged or have anything left over. */
 export function decompress(body: Buffer, encodings: string): Buffer | undefined {
+  checkSize(body.length)
   try {
     return body.length === 0 ? body : encodings.toLowerCase().split(',').reduceRight(undo, body)
   } catch (error) {
-    if (error instanceof TooLarge || (error as { code?: string }).code === 'ERR_BUFFER_TOO_LARGE') throw new TooLarge()
+    if (error instanceof TooLarge || (error as { code?: string }).code === 'ERR_BUFFER_TOO_LARGE') refuse()
     return undefined
   }
 }
@@ -36,7 +37,7 @@ function undo(bytes: Buffer, encoding: string): Buffer {
 
 /** zlib stops without complaint at the end of a stream, so what it consumed is checked. */
 function whole(inflate: (bytes: Buffer, options: object) => unknown, bytes: Buffer): Buffer {
-  const options = { info: true, maxOutputLength: MAX_DECODED_BYTES }
+  const options = { info: true, maxOutputLength: decodedLimit() }
   const { buffer, engine } = inflate(bytes, options) as { buffer: Buffer; engine: Zlib }
   if (engine.bytesWritten !== bytes.length) throw new Error('bytes after the end')
   return buffer
@@ -49,7 +50,7 @@ function unzstd(bytes: Buffer): Buffer {
     const end = zstdFrameEnd(bytes, start)
     new Decompress((chunk) => {
       size += chunk.length
-      if (size > MAX_DECODED_BYTES) throw new TooLarge()
+      checkSize(size)
       chunks.push(chunk)
     }).push(bytes.subarray(start, end), true)
     start = end

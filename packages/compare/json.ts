@@ -1,4 +1,4 @@
-import { MAX_DEPTH, TooLarge } from './limits.js'
+import { checkDepth } from './limits.js'
 import { addOccurrence, type Fields, newFields, numberOf, type Value } from './value.js'
 
 /** The value of a JSON text, with exact numbers and every one of its duplicate keys; undefined if it is not JSON. */
@@ -27,7 +27,7 @@ function survey(text: string): { members: number; longNumbers: boolean } {
     }
     if (code === 0x22) i = stringEnd(text, i) - 1
     else if (code === 0x3a) members++
-    else if ((code | 0x20) === 0x7b && ++depth > MAX_DEPTH) throw new TooLarge()
+    else if ((code | 0x20) === 0x7b) checkDepth(++depth)
     else if ((code | 0x20) === 0x7d) depth--
     else if ((code | 0x20) === 0x65 && digits > 0) longNumbers = true
     digits = 0

@@ -6,7 +6,7 @@ import {
   XmlProcessingInstruction,
   XmlText,
 } from '@rgrove/parse-xml'
-import { MAX_DEPTH, TooLarge } from './limits.js'
+import { checkDepth, TooLarge } from './limits.js'
 import { addOccurrence, newFields, SEQUENCE, type Value } from './value.js'
 
 const SCHEMA_TYPE = '@{http://www.w3.org/2001/XMLSchema-instance}type'
@@ -52,7 +52,7 @@ export function xmlValue(document: XmlDocument): Value {
 }
 
 function elementValue(element: XmlElement, outer: Scope): Value {
-  if (outer.depth >= MAX_DEPTH) throw new TooLarge()
+  checkDepth(outer.depth + 1)
   const [only] = element.children
   // Most elements are just a name around a text.
   if (only instanceof XmlText && element.children.length === 1 && isPlain(element, outer)) {

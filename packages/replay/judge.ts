@@ -24,11 +24,11 @@ export interface Judge {
   sightings(differences: Difference[], noise: boolean): Sighting[]
 }
 
-export type JudgeOf = (global: GlobalSettings, api: Api) => Judge
+export type JudgeOf = (global: GlobalSettings, api: Pick<Api, 'settings'>) => Judge
 
 /** Gives each API's judge, made once for as long as its settings stand. */
 export function judges(maskKey: Buffer): JudgeOf {
-  const made = new WeakMap<Api, Judge>()
+  const made = new WeakMap<object, Judge>()
   return (global, api) => {
     let judge = made.get(api)
     if (!judge) {
@@ -47,7 +47,7 @@ export function maskingOf(global: GlobalSettings, { settings }: Pick<Api, 'setti
   }
 }
 
-function createJudge(global: GlobalSettings, { settings }: Api, maskKey: Buffer): Judge {
+function createJudge(global: GlobalSettings, { settings }: Pick<Api, 'settings'>, maskKey: Buffer): Judge {
   const { header = DEFAULT_BUILD_HEADER, name = '' } = global.build
   const masker = createMasker(maskingOf(global, { settings }), maskKey)
   const policy = { rules: [...settings.rules, ...global.rules], waivers: [...settings.waivers, ...global.waivers] }
