@@ -20,10 +20,16 @@ export interface Answer extends Observation {
 
 export type Failure = 'unreachable' | 'timeout' | 'too-large'
 
+/** Past `bytes`, an answer is read on only once `more` resolves. That wait is not the system's time. */
+export interface Allowance {
+  bytes: number
+  more(): Promise<void>
+}
+
 export interface Client {
   system: Origin
   /** Sends a request once and reads all of its answer. A redirect is an answer, and is not followed. */
-  ask(request: OutgoingRequest): Promise<Answer | Failure>
+  ask(request: OutgoingRequest, allowance?: Allowance): Promise<Answer | Failure>
   close(): Promise<void>
 }
 
@@ -35,26 +41,29 @@ export function createClient(
 ): Client {
   return {
     system,
-    ask: (request) =>
-      new Promise((resolve) => connections.send(request, new Collector(request.method, timeoutMs, resolve))),
+    ask: (request, allowance) =>
+      new Promise((resolve) => connections.send(request, new Collector(request.method, timeoutMs, resolve, allowance))),
     close: connections.close,
   }
 }
 
 class Collector implements Dispatcher.DispatchHandler {
-  private readonly started = performance.now()
-  private readonly timer: NodeJS.Timeout
+  private started = performance.now()
+  private timer: NodeJS.Timeout
   private readonly chunks: Buffer[] = []
   private abort: (() => void) | undefined
+  private resume: (() => void) | undefined
   private headers: string[] = []
   private status = 0
   private length = 0
   private failed = false
+  private ended = false
 
   constructor(
     private readonly method: string,
-    timeoutMs: number,
+    private readonly timeoutMs: number,
     private readonly resolve: (result: Answer | Failure) => void,
+    private allowance?: Allowance,
   ) {
     this.timer = setTimeout(() => this.fail('timeout'), timeoutMs)
   }
@@ -64,7 +73,8 @@ class Collector implements Dispatcher.DispatchHandler {
     if (this.failed) abort()
   }
 
-  onHeaders(status: number, raw: Buffer[]): boolean {
+  onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
+    this.resume = resume
     this.status = status
     this.headers = headerText(raw)
     if (status >= 200 && isBodiless(this.method, status)) this.onComplete()
@@ -75,16 +85,31 @@ class Collector implements Dispatcher.DispatchHandler {
     this.length += chunk.length
     if (this.length > MAX_ANSWER_BYTES) this.fail('too-large')
     else this.chunks.push(chunk)
-    return true
+    if (!this.allowance || this.length <= this.allowance.bytes) return true
+    void this.waitFor(this.allowance)
+    return false
+  }
+
+  private async waitFor({ more }: Allowance): Promise<void> {
+    const spentMs = performance.now() - this.started
+    this.allowance = undefined
+    clearTimeout(this.timer)
+    await more()
+    if (this.ended) return
+    this.started = performance.now() - spentMs
+    this.timer = setTimeout(() => this.fail('timeout'), this.timeoutMs - spentMs)
+    this.resume?.()
   }
 
   onComplete(): void {
+    this.ended = true
     clearTimeout(this.timer)
     const { status, headers, chunks, started } = this
     this.resolve({ status, headers, body: joinChunks(chunks), latencyMs: performance.now() - started })
   }
 
   onError(): void {
+    this.ended = true
     clearTimeout(this.timer)
     this.resolve('unreachable')
   }
