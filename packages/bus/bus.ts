@@ -11,6 +11,8 @@ export interface Delivery {
   /** `sealed` is a gateway's batch; `plain` is one JSON exchange from a team's own topic. */
   format: 'sealed' | 'plain'
   value: Buffer
+  /** Why the bus could not get at the record's bytes. `value` is then empty. */
+  unreadable?: string
   /** Absent on the in-process bus, which never delivers twice. */
   position?: Position
   /** Says that this record, and all before it in its stream, is recorded and need not be delivered again. */

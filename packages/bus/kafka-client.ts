@@ -1,11 +1,11 @@
-// The only module that imports kafkajs.
+// The only module that connects with kafkajs.
 import { randomInt } from 'node:crypto'
 import { createRequire } from 'node:module'
 import net from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import tls from 'node:tls'
 import kafkajs, { type Admin, type Consumer, type ConsumerConfig, type Producer, type SASLOptions } from 'kafkajs'
-import { DECOMPRESSORS } from './kafka-codecs.js'
+import { openBatch } from './kafka-batches.js'
 
 export type { Consumer, EachBatchPayload, Producer } from 'kafkajs'
 
@@ -130,12 +130,10 @@ function amendKafkajs(): void {
 
 /** Lets consumers read every compression. Publishers leave it alone: their host app may have codecs of its own. */
 export function registerCodecs(): void {
-  for (const [name, decompress] of Object.entries(DECOMPRESSORS)) {
-    kafkajs.CompressionCodecs[kafkajs.CompressionTypes[name as keyof typeof DECOMPRESSORS]] = () => ({
-      decompress: (data: Buffer) =>
-        decompress(data).catch((error: Error) => {
-          throw new Error(`A batch of records could not be decompressed as ${name}: ${error.message}`)
-        }),
-    })
+  for (const name of ['GZIP', 'Snappy', 'LZ4', 'ZSTD'] as const) {
+    const type = kafkajs.CompressionTypes[name]
+    // Of these, kafkajs can write only gzip.
+    const own = name === 'GZIP' && kafkajs.CompressionCodecs[type]()
+    kafkajs.CompressionCodecs[type] = () => ({ ...own, decompress: (data: Buffer) => openBatch(name, data) })
   }
 }

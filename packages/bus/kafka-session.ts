@@ -1,5 +1,6 @@
 import { withDeadline } from '../coordination/deadline.js'
 import type { Delivery } from './bus.js'
+import { UNREADABLE_HEADER } from './kafka-batches.js'
 import { type EachBatchPayload, errorType, type KafkaOptions, kafkaClient } from './kafka-client.js'
 import { type Membership, membership } from './kafka-membership.js'
 
@@ -100,8 +101,9 @@ export function kafkaSession(options: KafkaOptions, { topic, group, format }: So
       const position = { stream, offset: Number(message.offset), at: Number(message.timestamp) }
       const acknowledge = member.track(batch.partition, position.offset)
       const value = message.value ?? Buffer.alloc(0)
+      const unreadable = message.headers?.[UNREADABLE_HEADER]?.toString()
       // What is not resolved is fetched again.
-      if (!(await receiver.offer({ format, value, position, acknowledge }, wanted)) || !wanted()) return
+      if (!(await receiver.offer({ format, value, unreadable, position, acknowledge }, wanted)) || !wanted()) return
       resolveOffset(message.offset)
     }
   }

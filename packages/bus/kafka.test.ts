@@ -94,6 +94,35 @@ describeWith(['kafka'], 'on Kafka', () => {
     expect(plain.got[0].format).toBe('plain')
   })
 
+  it.each(['gzip', 'snappy', 'lz4', 'zstd'])(
+    'steps over a %s batch that inflates past the limit',
+    async (compression) => {
+      const plainTopic = `${options.topic}.plain`
+      const configEntries = [
+        { name: 'compression.type', value: compression },
+        { name: 'max.message.bytes', value: String(2 ** 26) },
+      ]
+      await admin.createTopics({ topics: [{ topic: plainTopic, configEntries }], waitForLeaders: false })
+      await expect.poll(() => admin.listTopics()).toContain(plainTopic)
+      const producer = new kafkajs.Kafka({ ...options, logLevel: kafkajs.logLevel.NOTHING }).producer()
+      await producer.connect()
+      onTestFinished(() => producer.disconnect())
+      const half = Buffer.alloc(2 ** 24 + 1)
+      for (const values of [['before'], [half, half], ['after']]) {
+        await producer.send({ topic: plainTopic, messages: values.map((value) => ({ value })) })
+      }
+      const plain = reader({ plainTopic })
+      const cause = `in a ${compression} batch that inflates to over 32 MiB`
+      await expect.poll(() => plain.got.map(({ position }) => position.offset)).toEqual([0, 1, 2, 3])
+      expect(plain.got.map(({ value, unreadable }) => unreadable ?? String(value))).toEqual([
+        'before',
+        cause,
+        cause,
+        'after',
+      ])
+    },
+  )
+
   it('names a plain topic that is missing, and reads sealed records meanwhile', async () => {
     await sender()('sealed')
     const both = reader({ plainTopic: 'misspelt' })
