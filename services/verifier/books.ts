@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { withDeadline } from '../../packages/coordination/deadline.js'
 import type { Log } from '../../packages/model/log.js'
 import { outageLog } from '../../packages/model/outage-log.js'
 import type { Outcome } from '../../packages/model/outcome.js'
-import { type Entry, record } from '../../packages/store/record.js'
+import type { Entry } from '../../packages/store/record.js'
 import type { Store } from '../../packages/store/store.js'
+import { createScribe } from './scribe.js'
 
 const SHORTEST_WAIT_MS = 150
 const LONGEST_WAIT_MS = 2000
@@ -25,6 +27,7 @@ export interface Books {
   open(entry: Omit<Entry, 'outcomes'>, recorded?: () => void): Page
   /** Resolves when little enough is waiting for the store. */
   room(): Promise<void>
+  stats(): { unrecordedBytes: number; recording: boolean }
   /** Stops making callers wait for room. */
   beginClosing(): void
   /** Gives the store a few seconds to take what is left. */
@@ -45,18 +48,20 @@ export function openBooks(store: Store, log: Log): Books {
   let writing: Promise<void> | undefined
   let giveUpAt = Number.POSITIVE_INFINITY
   const outage = outageLog(log, 'Recording verdicts')
+  const write = createScribe<Open>(store, log)
 
   async function writeFinished(): Promise<void> {
     const unfinished = pages.findIndex(({ waiting }) => waiting > 0)
     const finished = unfinished < 0 ? pages.slice() : pages.slice(0, unfinished)
     if (finished.length === 0) return
-    const fresh = await record(store, finished)
-    pages.splice(0, finished.length)
-    for (const { bytes, recorded } of finished) {
-      heldBytes -= bytes
-      recorded?.()
-    }
-    for (const { counted } of fresh) for (const run of counted) run()
+    await write(finished, (written, fresh) => {
+      pages.splice(0, written.length)
+      for (const { bytes, recorded } of written) {
+        heldBytes -= bytes
+        recorded?.()
+      }
+      for (const { counted } of fresh) for (const run of counted) run()
+    })
   }
 
   async function writeUntilEmpty(): Promise<void> {
@@ -101,12 +106,13 @@ export function openBooks(store: Store, log: Log): Books {
     async room() {
       while (heldBytes > MAX_HELD_BYTES && giveUpAt === Number.POSITIVE_INFINITY) await sleep(50)
     },
+    stats: () => ({ unrecordedBytes: heldBytes, recording: !outage.failing() }),
     beginClosing() {
       giveUpAt = Number.MAX_SAFE_INTEGER
     },
     async close() {
       giveUpAt = Date.now() + DRAIN_MS
-      await writing
+      if (writing) await withDeadline(DRAIN_MS, 'The store', writing).catch(() => {})
       if (pages.length > 0) log.error({ records: pages.length }, 'Stopping with verdicts that the store did not take')
     },
   }

@@ -1,4 +1,5 @@
 import { hash, randomUUID } from 'node:crypto'
+import { withinBudget } from '../../packages/compare/limits.js'
 import type { Difference } from '../../packages/model/difference.js'
 import type { CapturedRequest, Exchange, Observation } from '../../packages/model/exchange.js'
 import {
@@ -14,7 +15,7 @@ import { traceIdOf } from '../../packages/replay/trace.js'
 
 const REFRESH_MS = 60_000
 const SAMPLE_REFRESH_MS = 15_000
-const MAX_SAMPLE_BYTES = 64 * 1024
+const SAMPLE_BUDGET = { bytes: 64 * 1024, depth: 32 }
 
 /**
  * Tells whether an exchange is worth masking and keeping: if it is among the first few different requests that show
@@ -84,13 +85,15 @@ export function createSampler(): Sampler {
     },
     matched(api, { masker }, { request, response, at }, success) {
       const taken = byApi.get(api)
-      if (!taken || request.body.length + response.body.length > MAX_SAMPLE_BYTES) return undefined
+      if (!taken || request.body.length + response.body.length > SAMPLE_BUDGET.bytes) return undefined
       const isNew = taken.requests.size < SAMPLES_PER_API && !taken.requests.has(success)
       if (isNew) taken.requests.add(success)
       else if (at - taken.at < SAMPLE_REFRESH_MS) return undefined
       taken.at = at
-      const evidence = masker.evidence(request, response, { status: 0, headers: [], body: Buffer.alloc(0) }, [])
-      return { request: evidence.request, legacy: evidence.legacy }
+      return withinBudget(SAMPLE_BUDGET, () => ({
+        request: masker.request(request),
+        legacy: masker.observation(response),
+      }))
     },
   }
 }

@@ -28,6 +28,7 @@ export interface Intake extends Entry {
 /** `verifiers` is how many processes share the rate limits of a plain topic, where no gateway applied them. */
 export async function takeIn(delivery: Delivery, keys: Keys, directory: Directory, verifiers: number): Promise<Intake> {
   const { format, value, position } = delivery
+  if (delivery.unreadable) return { position, outcomes: [], captured: [], unreadable: delivery.unreadable }
   try {
     const intake = format === 'sealed' ? await sealed(value, keys, directory) : plain(value, keys, directory, verifiers)
     return { ...intake, position }

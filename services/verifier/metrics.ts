@@ -1,4 +1,4 @@
-import { Gauge, Histogram, type Registry } from 'prom-client'
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client'
 import { LATENCY_BOUNDS_MS } from '../../packages/model/latency.js'
 
 export interface VerifierMetrics {
@@ -6,14 +6,44 @@ export interface VerifierMetrics {
   replay: Histogram
 }
 
-export function verifierMetrics(registry: Registry, inFlight: () => number): VerifierMetrics {
+export interface VerifierStats {
+  inFlight: number
+  waitingBytes: number
+  unrecordedBytes: number
+  recording: boolean
+  halted: boolean
+  settingsVersion: number
+  offThread: number
+}
+
+const GAUGES: [keyof VerifierStats, name: string, help: string][] = [
+  ['inFlight', 'understudy_verifier_in_flight', 'Reads that are being replayed or compared'],
+  ['waitingBytes', 'understudy_verifier_waiting_bytes', 'Reads set aside because their API has had its share'],
+  ['unrecordedBytes', 'understudy_verifier_unrecorded_bytes', 'Verdicts and examples that the store does not have yet'],
+  ['recording', 'understudy_verifier_recording', 'Whether the store took the last verdicts'],
+  ['settingsVersion', 'understudy_verifier_settings_version', 'The version of the settings in force, or 0'],
+  ['halted', 'understudy_rehearsals_halted', 'Whether rehearsals are halted because one was committed'],
+]
+
+export function verifierMetrics(registry: Registry, stats: () => VerifierStats): VerifierMetrics {
   const registers = [registry]
-  new Gauge({
-    name: 'understudy_verifier_in_flight',
-    help: 'Replays awaiting the candidate',
+  for (const [key, name, help] of GAUGES) {
+    new Gauge({
+      name,
+      help,
+      registers,
+      collect() {
+        this.set(Number(stats()[key]))
+      },
+    })
+  }
+  new Counter({
+    name: 'understudy_verifier_off_thread_total',
+    help: 'Comparisons and maskings that were too heavy for the main thread',
     registers,
     collect() {
-      this.set(inFlight())
+      this.reset()
+      this.inc(stats().offThread)
     },
   })
   return {

@@ -6,11 +6,12 @@ import type { Exchange } from '../../packages/model/exchange.js'
 import type { Origin } from '../../packages/model/origin.js'
 import { type Outcome, successOf } from '../../packages/model/outcome.js'
 import type { Reason, Verdict } from '../../packages/model/verdict.js'
-import type { Answer, Client } from '../../packages/replay/client.js'
+import type { Allowance, Answer, Client } from '../../packages/replay/client.js'
 import { contextOf, type JudgeOf } from '../../packages/replay/judge.js'
 import { replayOf } from '../../packages/replay/request.js'
 import type { Page } from './books.js'
-import { exampleQuota, keepExample, type Sampler } from './examples.js'
+import type { Examine } from './examiner.js'
+import { exampleQuota, type Sampler } from './examples.js'
 import type { Captured } from './intake.js'
 import type { Retries } from './retry.js'
 
@@ -26,6 +27,7 @@ export interface ReadVerifierOptions {
   maxAgeMs: number
   directory(): Directory
   judgeOf: JudgeOf
+  examine: Examine
   mark(): string
   retries: Retries
   sampler: Sampler
@@ -40,16 +42,23 @@ interface Pair {
 type Unpaired = { verdict: Verdict; reason: Reason }
 
 /** Replays a read and compares the answers. It adds exactly one outcome to the page. */
-export function createReadVerifier(options: ReadVerifierOptions): (read: Captured, page: Page) => Promise<void> {
-  const { candidate, maxAgeMs, judgeOf, retries, sampler } = options
+export function createReadVerifier(
+  options: ReadVerifierOptions,
+): (read: Captured, page: Page, allowance: Allowance) => Promise<void> {
+  const { candidate, maxAgeMs, judgeOf, examine, retries, sampler } = options
   const backoff = createBackoff()
   const wantsExample = exampleQuota()
 
-  async function askCandidate(api: Api, exchange: Exchange, now: number): Promise<Pair | Unpaired> {
+  async function askCandidate(
+    api: Api,
+    exchange: Exchange,
+    now: number,
+    allowance: Allowance,
+  ): Promise<Pair | Unpaired> {
     const replay = replayOf(exchange.request, api.settings.candidate, options.mark())
     if (!replay) return { verdict: 'error', reason: 'no-credentials' }
     if (!backoff.allows(api.id, now)) return { verdict: 'skipped', reason: 'backoff' }
-    const answer = await candidate.ask(replay)
+    const answer = await candidate.ask(replay, allowance)
     const failed =
       typeof answer === 'string' || (DISTRESS.has(answer.status) && answer.status !== exchange.response.status)
     backoff.report(api.id, failed, Date.now())
@@ -58,9 +67,12 @@ export function createReadVerifier(options: ReadVerifierOptions): (read: Capture
     return { exchange, answer }
   }
 
-  async function askLegacy({ request, response, latencyMs = 0, at }: Exchange): Promise<Pair | Unpaired> {
+  async function askLegacy(
+    { request, response, latencyMs = 0, at }: Exchange,
+    allowance: Allowance,
+  ): Promise<Pair | Unpaired> {
     const replay = replayOf(request, { keepHost: !options.rewriteHost }, options.mark())
-    const answer = replay && (await options.legacyClient?.ask(replay))
+    const answer = replay && (await options.legacyClient?.ask(replay, allowance))
     if (!answer || typeof answer === 'string') return { verdict: 'skipped', reason: 'no-response' }
     return {
       exchange: { at, request, response: answer, latencyMs: answer.latencyMs },
@@ -68,7 +80,7 @@ export function createReadVerifier(options: ReadVerifierOptions): (read: Capture
     }
   }
 
-  return async ({ api: { name }, exchange: captured, legacy = options.legacy }, page) => {
+  return async ({ api: { name }, exchange: captured, legacy = options.legacy }, page, allowance) => {
     // The settings may have changed since the gateway captured this.
     const directory = options.directory()
     const api = directory.named(name)
@@ -80,17 +92,17 @@ export function createReadVerifier(options: ReadVerifierOptions): (read: Capture
     if (off) return end('skipped', off)
     if (mayBeDisguisedWrite(request)) return end('skipped', 'unsafe-method')
     if (started - at > maxAgeMs) return end('skipped', 'expired')
-    const pair = await (captured.byCandidate ? askLegacy(captured) : askCandidate(api, captured, started))
+    const pair = await (captured.byCandidate
+      ? askLegacy(captured, allowance)
+      : askCandidate(api, captured, started, allowance))
     if ('verdict' in pair) return end(pair.verdict, pair.reason)
     const { exchange, answer } = pair
     const { response } = exchange
 
     const judge = judgeOf(directory.global, api)
-    const { verdict, reason, differences } = judge.compare(
-      response,
-      answer,
-      contextOf(exchange, legacy, candidate.system),
-    )
+    const comparison = await examine(api, 'compare', response, answer, contextOf(exchange, legacy, candidate.system))
+    if (!comparison) return end('skipped', 'too-large')
+    const { verdict, reason, differences } = comparison
     const timing = { build: judge.buildOf(answer), legacyMs: exchange.latencyMs, candidateMs: answer.latencyMs }
     const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing, success: successOf(exchange) }
     if (verdict === 'match') outcome.sample = sampler.matched(api.id, judge, exchange, outcome.success)
@@ -102,7 +114,7 @@ export function createReadVerifier(options: ReadVerifierOptions): (read: Capture
     outcome.sightings = judge.sightings(differences, false)
     if (provisional || wantsExample(api.id, outcome.sightings, request, started)) {
       const shown = { exchange, legacy: response, candidate: answer, differences, delayMs }
-      outcome.example = keepExample(judge, { ...shown, intermittent: false, provisional })
+      outcome.example = await examine(api, 'keepExample', { ...shown, intermittent: false, provisional })
     }
     page.add(outcome, provisional ? retries.prepare(api, { exchange, answer, legacy, delayMs }, outcome) : undefined)
   }

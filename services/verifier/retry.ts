@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto'
 import { deserialize, serialize } from 'node:v8'
-import { judgeRetry } from '../../packages/compare/index.js'
 import type { Coordination } from '../../packages/coordination/coordination.js'
 import { switchedOff } from '../../packages/model/admission.js'
 import type { Api, Directory } from '../../packages/model/directory.js'
@@ -13,7 +12,7 @@ import type { Answer, Client } from '../../packages/replay/client.js'
 import { contextOf, type JudgeOf } from '../../packages/replay/judge.js'
 import { replayOf } from '../../packages/replay/request.js'
 import type { Books } from './books.js'
-import { keepExample } from './examples.js'
+import type { Examine } from './examiner.js'
 
 const QUEUE = 'retries'
 const MAX_BODY_BYTES = 2 ** 20
@@ -32,6 +31,7 @@ export interface RetryOptions {
   maxAgeMs: number
   directory(): Directory
   judgeOf: JudgeOf
+  examine: Examine
   mark(): string
   log: Log
 }
@@ -64,7 +64,7 @@ export interface Retries {
  * place in one transaction, so the books balance throughout, and a retry that is lost leaves the mismatch standing.
  */
 export function createRetries(options: RetryOptions): Retries {
-  const { coordination, books, candidate, legacy, perSecond, log } = options
+  const { coordination, books, candidate, legacy, perSecond, examine, log } = options
   const source = `retries ${randomUUID()}`
   const underRate = rateLimiter()
   const running = new Set<Promise<void>>()
@@ -95,7 +95,9 @@ export function createRetries(options: RetryOptions): Retries {
       fresh: { legacy: freshLegacy, candidate: freshCandidate },
     }
     const context = contextOf(exchange, job.legacy, candidate.system)
-    const { verdict, reason, differences, noise, shown } = judgeRetry(judge.compare, context, pairs.first, pairs.fresh)
+    const judgement = await examine(api, 'judgeRetry', context, pairs.first, pairs.fresh)
+    if (!judgement) return
+    const { verdict, reason, differences, noise, shown } = judgement
     // The data may only have moved between the two questions.
     if (reason === 'noise' && attempt < attempts) return enqueue(api, serialize({ ...job, attempt: attempt + 1 }))
 
@@ -103,7 +105,11 @@ export function createRetries(options: RetryOptions): Retries {
     const amended: Outcome = { ...standing, withdraws: undefined, verdict, reason, sightings }
     if (sightings.length > 0) {
       const evidence = { ...job, ...pairs[shown], differences: [...differences, ...noise] }
-      amended.example = keepExample(judge, { ...evidence, intermittent: reason === 'intermittent', provisional: false })
+      amended.example = await examine(api, 'keepExample', {
+        ...evidence,
+        intermittent: reason === 'intermittent',
+        provisional: false,
+      })
     }
     const page = books.open({ batch: { source, sequence: sequence++ } })
     page.add({ ...standing, count: -1 })

@@ -6,16 +6,18 @@ import { createDirectory, type Directory } from '../../packages/model/directory.
 import type { Log } from '../../packages/model/log.js'
 import type { Origin } from '../../packages/model/origin.js'
 import { rateLimiter } from '../../packages/model/rate.js'
-import { createClient } from '../../packages/replay/client.js'
+import { type Allowance, createClient } from '../../packages/replay/client.js'
 import { judges } from '../../packages/replay/judge.js'
 import type { Keys } from '../../packages/secret/keys.js'
 import { replayMarker } from '../../packages/secret/replay-mark.js'
 import type { Relay } from '../../packages/store/relay.js'
 import type { Store } from '../../packages/store/store.js'
 import { openBooks, type Page } from './books.js'
+import { createExaminer } from './examiner.js'
 import { createSampler } from './examples.js'
 import { haltRehearsals } from './halt.js'
 import { type Captured, takeIn } from './intake.js'
+import { createLanes } from './lanes.js'
 import { verifierMetrics } from './metrics.js'
 import { createReadVerifier } from './read-verifier.js'
 import { createRetries } from './retry.js'
@@ -53,8 +55,17 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const { keys, log, concurrency } = options
   const candidate = createClient(options.candidate, options.timeoutMs)
   const legacy = options.legacy && createClient(options.legacy, options.timeoutMs)
-  const metrics = verifierMetrics(options.registry, () => inFlight.reads)
+  const metrics = verifierMetrics(options.registry, () => ({
+    ...lanes.stats(),
+    ...books.stats(),
+    ...examiner.stats(),
+    halted: Boolean(directory?.global.halted),
+    settingsVersion: directory?.version ?? 0,
+  }))
   const books = openBooks(options.store, log)
+  const lanes = createLanes(concurrency, options.timeoutMs)
+  const judgeOf = judges(keys.mask)
+  const examiner = createExaminer({ judgeOf, maskKey: keys.mask, global: () => shared.directory().global, log })
   const verifiers = countPeers(options.coordination, 'verifiers')
   const mayLog = rateLimiter()
   let directory: Directory | undefined
@@ -64,8 +75,9 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const shared = {
     candidate,
     maxAgeMs: options.maxAgeMs,
-    directory: () => directory as Directory,
-    judgeOf: judges(keys.mask),
+    directory: (): Directory => directory as Directory,
+    judgeOf,
+    examine: examiner.examine,
     mark: replayMarker(keys),
     sampler: createSampler(),
   }
@@ -87,18 +99,11 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const pruner = setInterval(() => options.database?.pruneJournal().catch(() => {}), PRUNE_MS)
 
   // A write mostly waits, for a late commit, and must not queue behind replays while it holds the turn.
-  const inFlight = { reads: 0, writes: 0 }
-  let wake: (() => void) | undefined
-  const nextFinish = (): Promise<void> =>
-    new Promise((resolve) => {
-      wake = resolve
-    })
+  const writeLanes = createLanes(MAX_WRITES, options.timeoutMs)
 
-  async function verify(captured: Captured, kind: keyof typeof inFlight, page: Page): Promise<void> {
-    inFlight[kind]++
-    page.expect()
+  async function verify(captured: Captured, page: Page, allowance: Allowance): Promise<void> {
     try {
-      await (kind === 'reads' ? verifyRead : verifyWrite)(captured, page)
+      await (captured.exchange.trial ? verifyWrite(captured, page) : verifyRead(captured, page, allowance))
     } catch (error) {
       // A message can quote a captured value; the frames below it cannot.
       const frames = (error as Error).stack?.split('\n').filter((line) => line.startsWith('    at '))
@@ -106,8 +111,11 @@ export function startVerifier(options: VerifierOptions): Verifier {
       page.add({ api: captured.api, at: captured.exchange.at, verdict: 'error', reason: 'internal', count: 1 })
     }
     page.done()
-    inFlight[kind]--
-    wake?.()
+  }
+
+  function shed({ api, exchange }: Captured, page: Page): void {
+    page.add({ api, at: exchange.at, verdict: 'skipped', reason: 'overload', count: 1 })
+    page.done()
   }
 
   async function accept(delivery: Delivery): Promise<void> {
@@ -119,11 +127,15 @@ export function startVerifier(options: VerifierOptions): Verifier {
     if (captured[0]) metrics.lag.set((Date.now() - captured[0].exchange.at) / 1000)
     const page = books.open(entry, delivery.acknowledge)
     for (const outcome of outcomes) page.add(outcome)
+    const work = {
+      run: (each: Captured, allowance: Allowance) => verify(each, page, allowance),
+      shed: (each: Captured) => shed(each, page),
+    }
     // A write is the last of its batch.
     for (const each of captured.at(-1)?.exchange.trial ? captured.reverse() : captured) {
-      const kind = each.exchange.trial ? 'writes' : 'reads'
-      while (inFlight[kind] >= (kind === 'reads' ? concurrency : MAX_WRITES)) await nextFinish()
-      void verify(each, kind, page)
+      const own = each.exchange.trial ? writeLanes : lanes
+      page.expect()
+      while (!own.take(each, work)) await own.change()
     }
     page.done()
   }
@@ -144,10 +156,10 @@ export function startVerifier(options: VerifierOptions): Verifier {
       clearInterval(pruner)
       books.beginClosing()
       await subscription?.stop()
-      while (inFlight.reads + inFlight.writes > 0) await nextFinish()
+      await Promise.all([lanes.idle(), writeLanes.idle()])
       await retries.stop()
       await books.close()
-      await Promise.all([subscription?.close(), candidate.close(), legacy?.close()])
+      await Promise.all([subscription?.close(), examiner.close(), candidate.close(), legacy?.close()])
     },
   }
 }

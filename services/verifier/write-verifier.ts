@@ -18,7 +18,8 @@ import type { Keys } from '../../packages/secret/keys.js'
 import { openPrediction } from '../../packages/secret/rehearsal-reply.js'
 import { type CompletedTrial, type FailedTrial, readTrial } from '../../packages/traffic/trial.js'
 import type { Page } from './books.js'
-import { exampleQuota, keepExample, type Sampler } from './examples.js'
+import type { Examine } from './examiner.js'
+import { exampleQuota, type Sampler } from './examples.js'
 import type { Captured } from './intake.js'
 import { journalShowsRival, writeVerdict } from './write-verdict.js'
 
@@ -37,6 +38,7 @@ export interface WriteVerifierOptions {
   log: Log
   directory(): Directory
   judgeOf: JudgeOf
+  examine: Examine
   sampler: Sampler
   /** Halts all rehearsals, because one of this API's was committed. */
   halt(api: Api): Promise<void>
@@ -46,7 +48,7 @@ type Result = Omit<Outcome, 'api' | 'at' | 'count'>
 
 /** Compares a rehearsal's prediction with what legacy then left. It adds exactly one outcome to the page. */
 export function createWriteVerifier(options: WriteVerifierOptions): (write: Captured, page: Page) => Promise<void> {
-  const { database, turns, log } = options
+  const { database, turns, examine, log } = options
   const outage = outageLog(log, 'Reading the shared database')
   const wantsExample = exampleQuota()
   const mayLog = rateLimiter()
@@ -102,6 +104,9 @@ export function createWriteVerifier(options: WriteVerifierOptions): (write: Capt
 
     const judge = options.judgeOf(global, api)
     const unfollowed = [...prediction.unfollowed, ...writes.unfollowed]
+    const context = contextOf(exchange, legacy, trial.candidate)
+    const answers = await examine(api, 'compare', exchange.response, trial.response, context, true)
+    if (!answers) return { verdict: 'skipped', reason: 'too-large' }
     const comparison = compareWrite(
       {
         legacy: writes.changes,
@@ -110,9 +115,9 @@ export function createWriteVerifier(options: WriteVerifierOptions): (write: Capt
         partlySeen: unfollowed.filter(({ kind }) => kind !== 'not-journaled').map(({ name }) => name),
         runs: runsOf(trial, prediction),
         responses: { legacy: exchange.response, candidate: trial.response },
-        context: contextOf(exchange, legacy, trial.candidate),
+        context,
       },
-      judge.compare,
+      () => answers,
       judge.compareValues,
     )
 
@@ -148,7 +153,12 @@ export function createWriteVerifier(options: WriteVerifierOptions): (write: Capt
         candidate: trial.response,
         differences: comparison.differences,
       }
-      result.example = keepExample(judge, { ...pair, delayMs: 0, intermittent: false, provisional: false })
+      result.example = await examine(api, 'keepExample', {
+        ...pair,
+        delayMs: 0,
+        intermittent: false,
+        provisional: false,
+      })
       const journal = prediction.footing?.journalUntil !== undefined
       const seen = {
         rows: comparison.rows,
@@ -157,7 +167,7 @@ export function createWriteVerifier(options: WriteVerifierOptions): (write: Capt
         unfollowed,
         journal,
       }
-      result.example.content.write = maskWrite(judge.masker, seen)
+      if (result.example) result.example.content.write = maskWrite(judge.masker, seen)
     }
     return result
   }
