@@ -1,5 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import pino, { type Logger } from 'pino'
 import { collectDefaultMetrics, Registry } from 'prom-client'
+import { withDeadline } from '../../packages/coordination/deadline.js'
+
+/** How long a start that is interrupted may go on, and then how long each thing that it opened may take to close. */
+const INTERRUPTED_MS = 2000
+/** Longer than any role's own drain. It ends the wait for a server that is frozen. */
+const CLOSE_MS = 35_000
 
 /** What one run of a long-lived command has to hand. */
 export interface Lifetime {
@@ -32,8 +39,9 @@ export async function runUntilStopped(logLevel: string, start: (life: Lifetime) 
       })
     }
   })
+  let interrupted = false
   try {
-    await start({
+    const starting = start({
       log,
       registry,
       keep(resource) {
@@ -41,8 +49,18 @@ export async function runUntilStopped(logLevel: string, start: (life: Lifetime) 
         return resource
       },
     })
-    log.info({ signal: await stopped }, 'Draining')
+    // A start can wait long for a server.
+    const patience = stopped.then(() => sleep(INTERRUPTED_MS, true, { ref: false }))
+    interrupted = await Promise.race([starting.then(() => false), patience])
+    log.info({ signal: await stopped }, interrupted ? 'Stopping before the start is complete' : 'Draining')
   } finally {
-    for (const resource of kept.reverse()) await resource.close()
+    for (let resource = kept.pop(); resource; resource = kept.pop()) {
+      const closing = Promise.resolve(resource).then((each) => each.close())
+      await withDeadline(interrupted ? INTERRUPTED_MS : CLOSE_MS, 'A part of this process', closing).catch((error) =>
+        log.warn({ cause: error.message }, 'Something did not close, and the rest is closed all the same'),
+      )
+    }
+    // A connection to a frozen server never finishes closing, and an interrupted start would go on opening things.
+    setTimeout(() => process.exit(), interrupted ? 0 : INTERRUPTED_MS).unref()
   }
 }
