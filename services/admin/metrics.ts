@@ -1,19 +1,24 @@
 import { Gauge, type Registry } from 'prom-client'
+import { withDeadline } from '../../packages/coordination/deadline.js'
 import { VERDICTS } from '../../packages/model/verdict.js'
 import { readApis } from '../../packages/store/read-apis.js'
 import { readPipeline } from '../../packages/store/read-pipeline.js'
 import type { Store } from '../../packages/store/store.js'
 
+/** A frozen store must not cost a scrape the metrics that say so. */
+const SCRAPE_MS = 3000
+
 /** The books of the whole installation. These are gauges because a retry can take a mismatch back. */
 export function bookMetrics(registry: Registry, store: Store): void {
   const registers = [registry]
+  const read: Store['transaction'] = (work) => withDeadline(SCRAPE_MS, 'The store', store.transaction(work))
   new Gauge({
     name: 'understudy_verdicts',
     help: 'Verdicts of all time. A discovered API is labelled with its id, since its name came from traffic',
     labelNames: ['api', 'verdict'],
     registers,
     async collect() {
-      const apis = await store.transaction((sql) => readApis(sql, false)).catch(() => [])
+      const apis = await read((sql) => readApis(sql, false)).catch(() => [])
       this.reset()
       for (const { id, name, source, counts } of apis) {
         const api = source === 'discovered' ? id : name
@@ -27,7 +32,7 @@ export function bookMetrics(registry: Registry, store: Store): void {
     labelNames: ['state'],
     registers,
     async collect() {
-      const pipeline = await store.transaction(readPipeline).catch(() => undefined)
+      const pipeline = await read(readPipeline).catch(() => undefined)
       this.reset()
       if (!pipeline) return
       this.set({ state: 'missing' }, pipeline.missingBatches)

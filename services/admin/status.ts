@@ -1,5 +1,5 @@
 import Fastify, { type FastifyInstance } from 'fastify'
-import type { Registry } from 'prom-client'
+import { Gauge, type Registry } from 'prom-client'
 
 export interface StatusOptions {
   registry: Registry
@@ -9,6 +9,15 @@ export interface StatusOptions {
 
 /** A server with the routes that need no token. Requests are not logged, since a URL can hold anything. */
 export function statusServer({ registry, checks }: StatusOptions): FastifyInstance {
+  new Gauge({
+    name: 'understudy_ready',
+    help: 'Whether each thing that this process needs is there, as in /readyz',
+    labelNames: ['check'],
+    registers: [registry],
+    collect() {
+      for (const [check, passed] of Object.entries(checks())) this.set({ check }, Number(passed))
+    },
+  })
   const app = Fastify()
   app.get('/healthz', async () => ({ alive: true }))
   app.get('/readyz', async (_, reply) => {
