@@ -2,7 +2,8 @@ import { existsSync, readdirSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-export type ServerName = 'postgres' | 'mariadb' | 'redis' | 'kafka' | 'hibernate' | 'nginx' | 'chromium'
+export type ServerName =
+  'postgres' | 'mariadb' | 'redis' | 'kafka' | 'hibernate' | 'nginx' | 'chromium' | 'promtool' | 'docker-compose'
 
 export const KAFKA_JARS = fileURLToPath(new URL('../../.cache/kafka', import.meta.url))
 export const HIBERNATE_JARS = fileURLToPath(new URL('../../.cache/hibernate', import.meta.url))
@@ -17,6 +18,8 @@ const PROGRAMS: Record<ServerName, string> = {
   hibernate: 'javac',
   nginx: 'nginx',
   chromium: 'chromium',
+  promtool: 'promtool',
+  'docker-compose': 'docker-compose',
 }
 
 export function isInstalled(server: ServerName): boolean {
