@@ -12,6 +12,7 @@ import {
 } from '../../packages/model/outcome.js'
 import type { Judge } from '../../packages/replay/judge.js'
 import { traceIdOf } from '../../packages/replay/trace.js'
+import { boundedEvidence } from './evidence.js'
 
 const REFRESH_MS = 60_000
 const SAMPLE_REFRESH_MS = 15_000
@@ -54,7 +55,7 @@ export interface Shown {
 
 export function keepExample({ masker, buildOf }: Judge, shown: Shown): KeptExample {
   const { exchange, legacy, candidate, differences, delayMs, intermittent, provisional } = shown
-  const evidence = masker.evidence(exchange.request, legacy, candidate, differences)
+  const evidence = boundedEvidence(masker, exchange.request, legacy, candidate, differences)
   return {
     id: randomUUID(),
     requestKey: hash('sha256', `${evidence.request.url} ${evidence.request.body}`).slice(0, 16),

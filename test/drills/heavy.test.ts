@@ -82,7 +82,7 @@ describeWith(['kafka', 'redis', 'postgres'], 'a verifier under heavy exchanges',
   it('bounds its memory for bodies of 8 MiB that must be parsed', { timeout: 180_000 }, async () => {
     const spelt = rows(HUGE.length, ` ${ROW}`)
     systems.candidate.handler = (_, res) => json(res, spelt)
-    expect(await drain('huge-spelt', Number(process.env.N ?? 16))).toEqual({ match: 16 })
+    expect(await drain('huge-spelt', 16)).toEqual({ match: 16 })
   })
 
   it('bounds its memory for bodies of 8 MiB that differ', { timeout: 180_000 }, async () => {
