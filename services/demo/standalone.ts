@@ -2,9 +2,11 @@
 import { readFile } from 'node:fs/promises'
 import type { Server } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
+import Fastify from 'fastify'
 import pg from 'pg'
 import { listen } from '../../packages/http/listen.js'
 import { openSharedDatabase } from '../../packages/journal/index.js'
+import { writeVerifier } from '../../packages/write-verifier/index.js'
 import { candidateLedger } from './candidate.js'
 import { legacyLedger } from './legacy.js'
 import { ledgerTraffic } from './traffic.js'
@@ -38,7 +40,7 @@ const PARTS: Record<string, () => Promise<unknown>> = {
     await serve(legacyLedger(pool))
   },
   async candidate() {
-    const candidate = candidateLedger(openPool(), variable('UNDERSTUDY_SECRET'))
+    const candidate = candidateLedger(openPool(), Fastify().register(writeVerifier({ pg }).plugin))
     await candidate.ready()
     await serve(candidate.server)
   },

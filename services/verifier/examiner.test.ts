@@ -79,7 +79,12 @@ it('keeps the differences of bodies over 2 MiB, and in their place stand-ins tha
   const { examine, api, compare } = setUp()
   const [legacy, candidate] = [gzipped(padded(1, 2 ** 21 + 1)), answer(padded(2, 2 ** 21 + 1))]
   const { differences } = await compare(legacy, candidate)
-  const { content } = await examine(api, 'keepExample', { exchange: { at: 0, request }, legacy, candidate, differences })
+  const { content } = await examine(api, 'keepExample', {
+    exchange: { at: 0, request },
+    legacy,
+    candidate,
+    differences,
+  })
   expect(content.differences).toMatchObject([{ at: '$.body.n', legacy: '1', candidate: '2' }])
   for (const { body } of [content.legacy, content.candidate]) expect(body).toMatch(/^\[binary:\w+\] 2097153 bytes$/)
   expect(content.legacy.body).not.toBe(content.candidate.body)

@@ -58,15 +58,15 @@ export function createExaminer(options: ExaminerOptions): Examiner {
           idleTimeout: IDLE_MS,
           // A thread that waits in Atomics.wait never collects the garbage of its last body.
           atomics: 'disabled',
-          resourceLimits: { maxOldGenerationSizeMb: HEAP_LIMIT_MIB, maxYoungGenerationSizeMb: 16 },
+          resourceLimits: { maxOldGenerationSizeMb: HEAP_LIMIT_MIB, maxYoungGenerationSizeMb: 8 },
         }),
     )
     const threads = await pool
-    const packed = pack(order)
+    const { packed, transferList } = pack(order)
     try {
       const { result, ms } = await threads.run(packed, {
         signal: AbortSignal.timeout(timeLimitMs),
-        transferList: [packed.buffer as ArrayBuffer],
+        transferList,
       })
       if (ms < SLOW_MS / 2) slow.delete(api)
       return result

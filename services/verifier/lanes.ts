@@ -4,8 +4,8 @@ import type { Captured } from './intake.js'
 
 const MIB = 2 ** 20
 /** For the exchanges under way, each with an answer of legacy's size. */
-export const MAX_RUNNING_BYTES = 48 * MIB
-export const MAX_WAITING_BYTES = 32 * MIB
+export const MAX_RUNNING_BYTES = 32 * MIB
+export const MAX_WAITING_BYTES = 16 * MIB
 /** How far an answer may outgrow legacy's before it must take turns with others that do. */
 const SLACK_BYTES = MIB / 2
 const EXCHANGE_BYTES = 2048

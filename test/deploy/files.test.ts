@@ -8,12 +8,16 @@ import { programOf } from '../servers/index.js'
 import { alerts, compose, manifests, panelQueries, REQUIRED, read } from './files.js'
 
 describeWith(['docker-compose'], 'Docker Compose', () => {
-  const config = (without?: string) =>
-    run(['--env-file', '/dev/null', 'config', '--quiet'], {
+  function config(without?: string) {
+    // In place of a developer's own .env.
+    const empty = join(scratchFolder(), 'empty.env')
+    writeFileSync(empty, '')
+    return run(['--env-file', empty, 'config', '--quiet'], {
       program: [programOf('docker-compose')],
       cwd: ROOT,
       env: Object.fromEntries(REQUIRED.map((name) => [name, name === without ? undefined : 'given'])),
     })
+  }
 
   it('accepts docker-compose.yml', async () => {
     expect(await config()).toMatchObject({ code: 0 })

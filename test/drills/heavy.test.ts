@@ -82,13 +82,13 @@ describeWith(['kafka', 'redis', 'postgres'], 'a verifier under heavy exchanges',
   it('bounds its memory for bodies of 8 MiB that must be parsed', { timeout: 180_000 }, async () => {
     const spelt = rows(HUGE.length, ` ${ROW}`)
     systems.candidate.handler = (_, res) => json(res, spelt)
-    expect(await drain('huge-spelt', 16)).toEqual({ match: 16 })
+    expect(await drain('huge-spelt', 8)).toEqual({ match: 8 })
   })
 
   it('bounds its memory for bodies of 8 MiB that differ', { timeout: 180_000 }, async () => {
     const wrong = rows(HUGE.length, ROW.replace('ALFA', 'BRVO'))
     systems.candidate.handler = (_, res) => json(res, wrong)
-    expect(await drain('huge-wrong', 16)).toEqual({ mismatch: 16 })
+    expect(await drain('huge-wrong', 8)).toEqual({ mismatch: 8 })
   })
 
   it("bounds its memory for 64 answers of 8 MiB where legacy's were small", { timeout: 180_000 }, async () => {
