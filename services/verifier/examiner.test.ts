@@ -1,5 +1,5 @@
 import { brotliCompressSync, constants, gzipSync } from 'node:zlib'
-import { expect, it, onTestFinished } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
 // The thread can only load built code.
 import { judges } from '../../dist/packages/replay/judge.js'
 import { createExaminer } from '../../dist/services/verifier/examiner.js'
@@ -22,6 +22,9 @@ const padded = (n: number, bytes: number) => `{"n":${n},"email":"holder@example.
 const nested = (n: number, depth: number) => `${'['.repeat(depth)}${n}${']'.repeat(depth)}`
 
 function setUp(timeLimitMs?: number) {
+  // A busy machine must not make small work seem slow.
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(0)
+  onTestFinished(() => clock.mockRestore())
   const directory = createDirectory(snapshotOf({}, true))
   const api = directory.named('GET /a')
   const judgeOf = judges(maskKey)
@@ -35,6 +38,7 @@ function setUp(timeLimitMs?: number) {
   onTestFinished(examiner.close)
   return {
     ...examiner,
+    clock,
     api,
     judge: judgeOf(directory.global, api),
     compare: (legacy, candidate) => examiner.examine(api, 'compare', legacy, candidate, context),
@@ -63,6 +67,19 @@ it('finishes small work that comes after huge work first', async () => {
     compare(answer('1'), answer('2')).then(() => order.push('small')),
   ])
   expect(order).toEqual(['small', 'huge'])
+})
+
+it('moves an API whose small bodies are slow off the main thread, but not its equal ones, until they are quick', async () => {
+  const { compare, stats, clock } = setUp()
+  clock.mockReturnValueOnce(0).mockReturnValueOnce(1000)
+  await compare(answer('10'), answer('20'))
+  await compare(answer('10'), answer('10'))
+  expect(stats()).toEqual({ offThread: 0 })
+  expect(await compare(answer('10'), answer('20'))).toMatchObject({ verdict: 'mismatch' })
+  expect(stats()).toEqual({ offThread: 1 })
+  await expect
+    .poll(async () => stats().offThread === ((await compare(answer('10'), answer('20'))) && stats().offThread))
+    .toBe(true)
 })
 
 it('masks a huge example on the other thread, with the same key', async () => {
