@@ -8,10 +8,10 @@ const keptMessage = {
     .describe('Decompressed and decoded. A body that is not text is replaced by its size and a keyed hash'),
 }
 
-export const keptRequestSchema = z.object({ method: z.string(), url: z.string(), ...keptMessage })
+const keptRequestSchema = z.object({ method: z.string(), url: z.string(), ...keptMessage })
 export type KeptRequest = z.infer<typeof keptRequestSchema>
 
-export const keptObservationSchema = z.object({ status: z.int(), ...keptMessage })
+const keptObservationSchema = z.object({ status: z.int(), ...keptMessage })
 export type KeptObservation = z.infer<typeof keptObservationSchema>
 
 /** What a comparison saw, masked. */
@@ -26,7 +26,7 @@ export type Evidence = z.infer<typeof evidenceSchema>
 const keptRowSchema = z.record(z.string(), z.string().nullable()).describe('Masked values by column; null is SQL NULL')
 
 /** What a verified write did besides answering, masked. */
-export const keptWriteSchema = z.object({
+const keptWriteSchema = z.object({
   rows: z
     .array(
       z.object({

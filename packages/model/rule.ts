@@ -31,7 +31,7 @@ function pathUnder(roots: string[]): z.ZodString {
   })
 }
 
-export const pathSchema = pathUnder(['body', 'headers', 'status', 'rows', 'calls'])
+const pathSchema = pathUnder(['body', 'headers', 'status', 'rows', 'calls'])
 const maskedPathSchema = pathUnder(['body', 'headers', 'query', 'rows'])
 
 const patternSchema = checked(z.string().min(1).max(MAX_LENGTH), (pattern) => {

@@ -12,7 +12,7 @@ const MAX_RULES = 1000
 const prefixSchema = z.string().regex(/^(\/[!-"$-.0->@-~]+)*\/?$/, 'must be a path such as /v2')
 const CREDENTIAL = /auth|cookie|token|secret|passw|key|session/
 
-export const modeSchema = z
+const modeSchema = z
   .string()
   .toLowerCase()
   .pipe(z.enum(['off', 'read', 'write']))

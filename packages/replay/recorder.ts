@@ -7,7 +7,7 @@ import { SETTINGS_TOPIC, type Snapshot } from '../model/snapshot.js'
 import type { Keys } from '../secret/keys.js'
 import { startThread } from '../thread/thread.js'
 
-export const DEFAULT_RECORDING_BYTES = 2 ** 30
+const DEFAULT_RECORDING_BYTES = 2 ** 30
 const DEFAULT_QUEUE_BYTES = 16 * 2 ** 20
 
 export interface RecorderOptions {

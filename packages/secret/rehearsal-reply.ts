@@ -18,6 +18,8 @@ export interface Rehearsed {
   run: Span
   /** This process's `performance.now()` at the rehearsal's end. Legacy's window is measured from it. */
   endedAt: number
+  /** How long its transaction was open, by the database's clock. */
+  openMs?: number
   /** Whether the verifier must read the database before the next write has its turn. */
   urgent: boolean
   /** Absent if the prediction went to Redis. */

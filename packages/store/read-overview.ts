@@ -15,7 +15,7 @@ const RANGES = {
   day: { span: 'hour', steps: 24 },
   month: { span: 'day', steps: 30 },
 } as const
-export const rangeSchema = z.enum(['hour', 'day', 'month'])
+const rangeSchema = z.enum(['hour', 'day', 'month'])
 export type Range = z.infer<typeof rangeSchema>
 
 const stateSchema = readinessSchema.shape.state

@@ -25,7 +25,7 @@ export interface CompletedTrial {
   candidateRun: Span
   /** From the request's release to the end of the settle time, by the gateway's clock. */
   legacyRun: Span
-  /** From asking for the rehearsal to legacy's answer. */
+  /** The most that can have passed from the rehearsal's end to legacy's answer. */
   answeredMs: number
   /** From the rehearsal's end to the end of the settle time. */
   windowMs: number

@@ -62,6 +62,7 @@ export async function rehearse(
       outbound: outbound.calls,
       run,
       endedAt,
+      openMs: prediction.footing && prediction.footing.run.to - prediction.footing.run.from,
       urgent: isUrgent(prediction),
       sealedPrediction,
     }

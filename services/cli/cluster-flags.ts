@@ -47,7 +47,7 @@ export const redisFlags = {
   redisPrefix: optional('TEXT', 'put before every key, so that installations can share a Redis', text),
 }
 
-export const postgresUrl = url(/^postgres(ql)?:\/\//, 'postgres://user:password@127.0.0.1/understudy')
+const postgresUrl = url(/^postgres(ql)?:\/\//, 'postgres://user:password@127.0.0.1/understudy')
 export const storeFlags = { store: required('URL', "Understudy's own PostgreSQL database", postgresUrl) }
 export const statusFlags = { statusPort: optional('PORT', 'serve /healthz, /readyz and /metrics here', port) }
 

@@ -121,7 +121,7 @@ export function createWriteVerifier(options: WriteVerifierOptions): (write: Capt
       judge.compareValues,
     )
 
-    const answeredAt = (prediction.footing?.run.from ?? 0) + trial.answeredMs
+    const answeredAt = (prediction.footing?.run.to ?? 0) + trial.answeredMs
     const isNamed = window.role !== undefined || window.application !== undefined
     let disturbed = trial.overlapped || journalShowsRival(writes, answeredAt, isNamed ? new Set() : usualRoles)
     if (comparison.verdict === 'mismatch' && !disturbed && prediction.selects.length > 0) {

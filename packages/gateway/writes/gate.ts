@@ -73,15 +73,15 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
     }
   }
 
-  function open({ turn, takenAt, settleMs, candidate }: Terms, { id, reply, askedAt }: Performance): OpenTrial {
+  function open({ turn, takenAt, settleMs, candidate }: Terms, { id, reply, runningAt }: Performance): OpenTrial {
     // The window is laid on the database's clock from the rehearsal's end, which may truly have been this much sooner.
     // Staying that much longer keeps the settle time inside the window, and the next turn outside it.
-    const doubtMs = Math.max(0, reply.endedAt - askedAt)
+    const doubtMs = Math.max(0, reply.endedAt - runningAt)
     const from = Date.now()
     turns.note(turn, LONGEST_WRITE_MS).catch(ignore)
     return {
       async close() {
-        const answeredMs = performance.now() - askedAt
+        const answeredMs = performance.now() - runningAt
         await sleep(settleMs + doubtMs)
         const windowMs = performance.now() - reply.endedAt
         const legacyRun = { from, to: Date.now() }

@@ -28,7 +28,7 @@ export function libraryStage(candidate: Origin, keys: Keys, budgetMs: number): S
       if (answer === 'unreachable') await sleep(ROLLBACK_MS)
       if (typeof answer === 'string') return failureOf(answer)
       const reply = readRehearsalReply(keys, id, answer)
-      return reply.outcome === 'rehearsed' ? { id, reply, askedAt } : failureOf(reply)
+      return reply.outcome === 'rehearsed' ? { id, reply, runningAt: askedAt + (reply.openMs ?? 0) } : failureOf(reply)
     },
     close: client.close,
   }

@@ -91,7 +91,7 @@ export function proxyStage({ candidate, dbProxy, probe }: ProxyStageOptions, key
     const accepted = typeof answer !== 'string' && answer.status < 400
     // Past the deadline legacy has the request, and its commit must not be taken for the instance's.
     const alone = (await terms.isAlone()) && performance.now() < deadline
-    const askedAt = performance.now()
+    const runningAt = performance.now()
     const [finished, sealedPrediction] = await control.order('finish', { turn, alone, accepted })
     const arrived = performance.now()
     // A request that sent the proxy nothing may have been served from elsewhere.
@@ -103,7 +103,7 @@ export function proxyStage({ candidate, dbProxy, probe }: ProxyStageOptions, key
     const { outcome, outbound, urgent, ageMs } = finished
     const run = { from, to: Date.now() }
     const reply = { outcome, response: { status, headers, body }, outbound, run, urgent, sealedPrediction }
-    return { id: turn, askedAt, reply: { ...reply, endedAt: arrived - ageMs } }
+    return { id: turn, runningAt, reply: { ...reply, endedAt: arrived - ageMs } }
   }
 
   return {

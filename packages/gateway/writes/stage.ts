@@ -15,7 +15,7 @@ export interface Performance {
   id: string
   reply: Rehearsed
   /** A `performance.now()` at which the rehearsal had not ended yet. */
-  askedAt: number
+  runningAt: number
 }
 
 /** Where writes are rehearsed. */

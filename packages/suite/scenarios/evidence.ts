@@ -41,7 +41,7 @@ export function evidenceLine(checked: Recorded): string {
   ].join(' | ')
 }
 
-export function evidenceSection(checks: Recorded[]): Section {
+function evidenceSection(checks: Recorded[]): Section {
   const blocks = checks.flatMap((checked): Block[] => [
     {
       type: 'paragraph',

@@ -10,7 +10,7 @@ const TIME_HINT = 'must be a date such as 2028-02-29, or a time with its zone su
 const LONG_NUMBER = 'has a number of more than 15 digits, which YAML rounds. Quote it, or send it in "body"'
 
 /** Milliseconds since the epoch, and the zone's offset, by which days and months are counted. A date is in UTC. */
-export const momentSchema = z.string(TIME_HINT).transform((typed, context) => {
+const momentSchema = z.string(TIME_HINT).transform((typed, context) => {
   const text = typed
     .trim()
     .replace(/^(\d{4})[-/.](\d\d?)[-/.](\d\d?)/, (_, y, m, d) => `${y}-${m.padStart(2, '0')}-${d.padStart(2, '0')}`)

@@ -1,7 +1,7 @@
 import { UsageError } from '../../model/usage-error.js'
 import type { Action, Moment, Repeat, Scenario } from './scenario.js'
 
-export const MAX_STEPS = 200_000
+const MAX_STEPS = 200_000
 const DAY_MS = 86_400_000
 
 export interface Planned {

@@ -21,9 +21,12 @@ const {
   config: _config,
   data: _data,
   database: _database,
+  rehearsalTimeout: _rehearsalTimeout,
+  turnTimeout: _turnTimeout,
   ...demoFlags
 } = allRolesFlags
 const VISITORS = 4
+const PATIENCE_MS = 20_000
 const TRADES = 20
 const IDLE_VISIT_MS = 250
 const IDLE_TRADE_MS = 2000
@@ -48,6 +51,9 @@ export default function demoCommand(): Command {
       }
       const { proxy, admin, token, tokenFile, store } = await startAllRoles(life, {
         ...flags,
+        // The ledger's one embedded session is slow to answer on a small machine.
+        rehearsalTimeout: PATIENCE_MS,
+        turnTimeout: PATIENCE_MS,
         ...systems,
         database: ledger.database,
         data,
