@@ -56,9 +56,10 @@ export async function runUntilStopped(logLevel: string, start: (life: Lifetime) 
   } finally {
     for (let resource = kept.pop(); resource; resource = kept.pop()) {
       const closing = Promise.resolve(resource).then((each) => each.close())
-      await withDeadline(interrupted ? INTERRUPTED_MS : CLOSE_MS, 'A part of this process', closing).catch((error) =>
-        log.warn({ cause: error.message }, 'Something did not close, and the rest is closed all the same'),
-      )
+      await withDeadline(interrupted ? INTERRUPTED_MS : CLOSE_MS, 'A part of this process', closing).catch((error) => {
+        log.warn({ cause: error.message }, 'Something did not close, and the rest is closed all the same')
+        if (!interrupted) process.exitCode = 1
+      })
     }
     // A connection to a frozen server never finishes closing, and an interrupted start would go on opening things.
     setTimeout(() => process.exit(), interrupted ? 0 : INTERRUPTED_MS).unref()

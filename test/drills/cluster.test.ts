@@ -100,7 +100,7 @@ describeWith(['kafka', 'redis', 'postgres'], 'fault drills', () => {
       }))
 
     it('records are corrupt or sealed with another secret; they are counted apart', async () => {
-      const batch = batchWriter(0).finish({ source: 'stranger', sequence: 0, at: Date.now(), skips: [] })
+      const batch = batchWriter().finish({ source: 'stranger', sequence: 0, at: Date.now(), skips: [] })
       const genuine = await sealBatch(deriveKeys(SECRET), batch)
       const foreign = await sealBatch(deriveKeys('the secret of another installation'), batch)
       const publisher = kafkaPublisher(rig.bus, recordingLog())

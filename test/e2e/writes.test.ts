@@ -1,5 +1,6 @@
 import { connect } from 'node:net'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { metric } from '../harness/cluster.js'
 import { run } from '../harness/command.js'
 import { type Ledger, placeOrder, startLedger, write } from '../harness/ledger.js'
 import { type Serve, startServe } from '../harness/serve.js'
@@ -123,6 +124,7 @@ describeWith(['postgres'], 'serve with a shared database', () => {
     expect(await verified('leaky', [script])).toEqual({ error: 1, committed: 1 })
     await serve.printed(/All rehearsals are halted/)
     expect((await serve.api.get('/settings')).halted).toMatchObject({ apiId: (await serve.api.api('POST /leaky')).id })
+    await expect.poll(() => metric(serve.admin, 'understudy_rehearsals_halted')).toBe(1)
     expect(await verified('halted', [{ sql: 'select 1' }])).toEqual({ skipped: 1, halted: 1 })
     await serve.api.changeGlobal({ halted: null })
     expect(await verified('resumed', [{ sql: 'select 1' }])).toEqual({ match: 1 })
