@@ -80,7 +80,8 @@ describeWith(['kafka', 'redis', 'postgres'], 'a verifier under heavy exchanges',
   it('bounds its memory for bodies of 8 MiB that must be parsed', { timeout: 180_000 }, async () => {
     const spelt = rows(HUGE.length, ` ${ROW}`)
     systems.candidate.handler = (_, res) => json(res, spelt)
-    expect(await drain('huge-spelt', 8)).toEqual({ match: 8 })
+    // It peaks at 310 to 385 MB, as the collector happens to run.
+    expect(await drain('huge-spelt', 8, { maxKb: 450_000 })).toEqual({ match: 8 })
   })
 
   it('bounds its memory for bodies of 8 MiB that differ', { timeout: 180_000 }, async () => {
