@@ -12,7 +12,8 @@ await runThread(async (folder: string | undefined) => {
   const server = sessionServer(db)
   await once(server.listen(join(socketFolder, '.s.PGSQL.5432')), 'listening')
   return {
-    url: `postgres://postgres@${encodeURIComponent(socketFolder)}/postgres`,
+    // What the URL leaves out, a driver takes from PGPORT and PGSSLMODE, which are meant for another server.
+    url: `postgres://postgres@${encodeURIComponent(socketFolder)}:5432/postgres?sslmode=disable`,
     async close() {
       server.close()
       await db.close()
