@@ -23,6 +23,8 @@ export interface KafkaClient {
   consumer(config: ConsumerConfig): Consumer
   /** Creates `topic` unless it exists, so that the right to create is needed only when it does not. */
   ensureTopic(topic: string): Promise<void>
+  /** Undefined if there is no such topic. `maxBytes` is absent without the right to read its settings. */
+  describeTopic(topic: string): Promise<{ maxBytes?: number } | undefined>
   /** Cuts every connection and refuses new ones, which fails all calls in flight. */
   destroy(): void
 }
@@ -76,6 +78,13 @@ export function kafkaClient(options: KafkaOptions): KafkaClient {
       if (!(await exists(admin, topic))) await create(admin, topic)
       await admin.disconnect()
     },
+    async describeTopic(topic) {
+      const admin = kafka.admin({ retry: RETRY })
+      await admin.connect()
+      const found = (await exists(admin, topic)) ? { maxBytes: await maxBytesOf(admin, topic) } : undefined
+      await admin.disconnect()
+      return found
+    },
     destroy() {
       destroyed = true
       for (const socket of sockets) socket.destroy(new Error('the client is closed'))
@@ -101,6 +110,17 @@ async function exists(admin: Admin, topic: string): Promise<boolean> {
     return true
   } catch (error) {
     if (errorType(error) === 'UNKNOWN_TOPIC_OR_PARTITION') return false
+    throw error
+  }
+}
+
+async function maxBytesOf(admin: Admin, name: string): Promise<number | undefined> {
+  const resources = [{ type: kafkajs.ConfigResourceTypes.TOPIC, name, configNames: ['max.message.bytes'] }]
+  try {
+    const described = await admin.describeConfigs({ resources, includeSynonyms: false })
+    return Number(described.resources[0]?.configEntries[0]?.configValue) || undefined
+  } catch (error) {
+    if (errorType(error) === 'TOPIC_AUTHORIZATION_FAILED') return undefined
     throw error
   }
 }

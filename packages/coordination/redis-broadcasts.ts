@@ -13,6 +13,9 @@ const PUT = `
     redis.call('PUBLISH', ARGV[3], '')
   end`
 
+export const keyOf = (prefix: string, topic: string): string => `${prefix}:topic:${topic}`
+export const purposeOf = (topic: string): string => `broadcast ${topic}`
+
 interface Watcher {
   topic: string
   version: number
@@ -35,19 +38,17 @@ export function redisBroadcasts(
   const unreadable = new Set<string>()
   let subscriber: Redis | undefined
 
-  const keyOf = (topic: string): string => `${prefix}:topic:${topic}`
-
   async function put(topic: string, version: number, sealed: Buffer): Promise<void> {
-    await link.call((redis) => redis.eval(PUT, 1, keyOf(topic), version, sealed, channel))
+    await link.call((redis) => redis.eval(PUT, 1, keyOf(prefix, topic), version, sealed, channel))
   }
 
   async function readNewer({ topic, version }: Watcher): Promise<Versioned | undefined> {
     const sealed = await link.call(async (redis) => {
-      const current = await redis.hget(keyOf(topic), 'version')
-      return current !== null && Number(current) > version ? redis.hgetBuffer(keyOf(topic), 'value') : null
+      const current = await redis.hget(keyOf(prefix, topic), 'version')
+      return current !== null && Number(current) > version ? redis.hgetBuffer(keyOf(prefix, topic), 'value') : null
     })
     if (!sealed) return undefined
-    const plain = unseal(keys, `broadcast ${topic}`, sealed)
+    const plain = unseal(keys, purposeOf(topic), sealed)
     if (plain) {
       unreadable.delete(topic)
       return JSON.parse(plain.toString())
@@ -98,7 +99,7 @@ export function redisBroadcasts(
   return {
     async broadcast(topic, value) {
       const { version } = value
-      const sealed = seal(keys, `broadcast ${topic}`, Buffer.from(JSON.stringify(value)))
+      const sealed = seal(keys, purposeOf(topic), Buffer.from(JSON.stringify(value)))
       await put(topic, version, sealed)
       if (version >= (sent.get(topic)?.version ?? version)) sent.set(topic, { version, sealed })
     },

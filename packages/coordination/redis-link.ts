@@ -3,6 +3,7 @@ import { Redis } from 'ioredis'
 import type { Log } from '../model/log.js'
 import { outageLog } from '../model/outage-log.js'
 
+export const DEFAULT_PREFIX = 'understudy'
 const TIMEOUT_MS = 2000
 
 /** How every connection, BullMQ's too, comes back and goes away. */

@@ -1,6 +1,6 @@
 import type { Log } from '../model/log.js'
 import type { RedisOptions } from './redis.js'
-import { redisLink } from './redis-link.js'
+import { DEFAULT_PREFIX, redisLink } from './redis-link.js'
 
 const PREDICTION_TTL_MS = 10 * 60_000
 
@@ -14,7 +14,7 @@ export interface Predictions {
   close(): void
 }
 
-export function redisPredictions({ url, prefix = 'understudy' }: RedisOptions, log: Log): Predictions {
+export function redisPredictions({ url, prefix = DEFAULT_PREFIX }: RedisOptions, log: Log): Predictions {
   const link = redisLink(url, log)
   return {
     claim: async (id) =>

@@ -1,6 +1,6 @@
 import type { Log } from '../model/log.js'
 import type { RedisOptions } from './redis.js'
-import { redisLink } from './redis-link.js'
+import { DEFAULT_PREFIX, redisLink } from './redis-link.js'
 import { type Turns, WRITE_MEMORY_MS } from './turns.js'
 
 // KEYS are the lock, then writes by when they began, then writes by when they end. ARGV[1] is the write's id.
@@ -23,7 +23,7 @@ const OTHERS = `${NOW}
   end
   return { string.format('%.3f', now), 0 }`
 
-export function redisTurns({ url, prefix = 'understudy' }: RedisOptions, log: Log): Turns {
+export function redisTurns({ url, prefix = DEFAULT_PREFIX }: RedisOptions, log: Log): Turns {
   const link = redisLink(url, log)
   const begun = `${prefix}:writes:begun`
   const run = (script: string, ...args: (string | number)[]): Promise<unknown> =>

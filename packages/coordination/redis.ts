@@ -4,7 +4,7 @@ import type { Keys } from '../secret/keys.js'
 import type { Coordination } from './coordination.js'
 import { redisBroadcasts } from './redis-broadcasts.js'
 import type { Jobs } from './redis-jobs.js'
-import { redisLink } from './redis-link.js'
+import { DEFAULT_PREFIX, redisLink } from './redis-link.js'
 
 export interface RedisOptions {
   /** `redis://` or, for TLS, `rediss://`, with any user, password and database number. */
@@ -22,7 +22,7 @@ const PRESENT = `
   if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
   return redis.call('ZCARD', KEYS[1])`
 
-export function redisCoordination({ url, prefix = 'understudy' }: RedisOptions, keys: Keys, log: Log): Coordination {
+export function redisCoordination({ url, prefix = DEFAULT_PREFIX }: RedisOptions, keys: Keys, log: Log): Coordination {
   const link = redisLink(url, log)
   const broadcasts = redisBroadcasts(link, prefix, keys, log)
   let loaded: Promise<Jobs> | undefined

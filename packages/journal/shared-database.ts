@@ -1,10 +1,11 @@
 import type { Prediction } from '../model/prediction.js'
 import type { LegacyWrites } from './legacy.js'
-import type { JournalStatus } from './state.js'
+import type { DatabaseSurvey, JournalStatus } from './state.js'
 import type { LegacyWindow } from './writers.js'
 
 /** The database that legacy and the candidate share, as Understudy's own processes use it. */
 export interface SharedDatabase {
+  survey(): Promise<DatabaseSurvey>
   installJournal(): Promise<JournalStatus>
   journalStatus(): Promise<JournalStatus>
   /** Gives false if there was none. */
@@ -55,6 +56,7 @@ function lazily<C>(load: () => Promise<Driver<C>>): SharedDatabase {
   }
 
   return {
+    survey: pooled((all) => all.survey),
     installJournal: pooled((all) => all.installJournal),
     journalStatus: pooled((all) => all.journalStatus),
     removeJournal: pooled((all) => all.removeJournal),

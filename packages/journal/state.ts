@@ -15,6 +15,19 @@ export interface JournalStatus {
   entries: number
 }
 
+/** What decides whether writes can be verified on a database, as one role sees it. */
+export interface DatabaseSurvey {
+  product: 'PostgreSQL' | 'MySQL' | 'MariaDB'
+  version: string
+  /** By the server's clock. */
+  now: number
+  isReplica?: boolean
+  /** Tables of which this role cannot read every row and column. */
+  unreadable: string[]
+  /** Something through which a statement can write where no rollback reaches. */
+  wayOut?: string
+}
+
 export function tableIsBusy(table: string): UsageError {
   return new UsageError(`A long transaction is using ${table}. Run the command again once it has ended`)
 }

@@ -16,7 +16,7 @@ export function outageLog(log: Log, activity: string, fields: object = {}): Outa
     failed(error) {
       if (since !== undefined) return
       since = Date.now()
-      log.error({ ...fields, cause: describe(error) }, `${activity} fails, and is tried again until it works`)
+      log.error({ ...fields, cause: causeOf(error) }, `${activity} fails, and is tried again until it works`)
     },
     recovered() {
       if (since === undefined) return
@@ -27,7 +27,7 @@ export function outageLog(log: Log, activity: string, fields: object = {}): Outa
 }
 
 /** Only the message: a client library's error object can carry a command's arguments or a password. */
-function describe(error: unknown): string {
-  if (error instanceof AggregateError) return error.errors.map(describe).join('; ')
+export function causeOf(error: unknown): string {
+  if (error instanceof AggregateError) return error.errors.map(causeOf).join('; ')
   return error instanceof Error ? error.message : String(error)
 }

@@ -42,6 +42,11 @@ export const kafkaFlags = {
   kafkaPassword: optional('PASSWORD', 'the SASL password; prefer the variable', text),
 }
 
+export const consumerFlags = {
+  kafkaGroup: required('NAME', 'the consumer group', topicName, 'understudy'),
+  plainTopic: optional('NAME', 'also read JSON exchanges that your own gateway publishes here', topicName),
+}
+
 export const redisFlags = {
   redis: required('URL', 'Redis', url(/^rediss?:\/\//, 'redis://127.0.0.1:6379')),
   redisPrefix: optional('TEXT', 'put before every key, so that installations can share a Redis', text),

@@ -34,6 +34,11 @@ export function optional<T>(value: string, help: string, parse: Parse<T>): Flag<
   return { value, help, parse: (text, name) => (text === undefined ? undefined : parse(text, name)) }
 }
 
+/** A required flag, for a command that can do without it. */
+export function ifGiven<T>(flag: Flag<T>): Flag<T | undefined> {
+  return { ...flag, parse: (text, name) => (text === undefined ? undefined : flag.parse(text, name)) }
+}
+
 export function toggle(help: string): Flag<boolean> {
   return { help, parse: (text = 'false', name) => checked(z.stringbool('must be true or false'))(text, name) }
 }

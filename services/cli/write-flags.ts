@@ -9,11 +9,15 @@ import {
 import { DATABASE_URL } from '../../packages/journal/shared-database.js'
 import { type Origin, parseOrigin } from '../../packages/model/origin.js'
 import { UsageError } from '../../packages/model/usage-error.js'
-import { checked, duration, optional, required, url, type Values } from './flags.js'
+import { checked, duration, optional, required, toggle, url, type Values } from './flags.js'
 
 export const DATABASE_HELP = 'the database that legacy and the candidate share'
 export const databaseUrl = url(DATABASE_URL, 'postgres://user:password@127.0.0.1/ledger')
 export const databaseFlags = { database: optional('URL', `${DATABASE_HELP}, to verify writes`, databaseUrl) }
+
+export const rehearseFlags = {
+  rehearse: toggle('rehearse the writes of APIs in the mode write; for development and staging'),
+}
 
 export const rehearsalFlags = {
   rehearsalUrl: optional('URL', 'a rehearsal-only instance of the candidate, behind understudy db-proxy', parseOrigin),

@@ -5,6 +5,7 @@ import { emptySchemaCache } from './catalogue.js'
 import { runWith } from './connection.js'
 import { type Client, installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
 import { readLegacyWrites, wroteLate } from './legacy.js'
+import { survey } from './survey.js'
 
 const QUERY_TIMEOUT_MS = 30_000
 const PREPARE_SESSION = [
@@ -19,7 +20,7 @@ export function mysqlDriver(url: string): Driver<Client> {
   const cache = emptySchemaCache()
   const prepared = new WeakSet<object>()
   return {
-    operations: { installJournal, journalStatus, removeJournal, pruneJournal, readLegacyWrites, wroteLate },
+    operations: { survey, installJournal, journalStatus, removeJournal, pruneJournal, readLegacyWrites, wroteLate },
     async connect() {
       const pooled = await pool.getConnection()
       const run = runWith(async (options) => (await pooled.query({ ...options, timeout: QUERY_TIMEOUT_MS }))[0])

@@ -2,6 +2,7 @@ import pg from 'pg'
 import type { Driver } from '../shared-database.js'
 import { installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
 import { readLegacyWrites, wroteLate } from './legacy.js'
+import { survey } from './survey.js'
 
 export function postgresDriver(url: string): Driver<pg.ClientBase> {
   const pool = new pg.Pool({
@@ -15,7 +16,7 @@ export function postgresDriver(url: string): Driver<pg.ClientBase> {
   pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}))
 
   return {
-    operations: { installJournal, journalStatus, removeJournal, pruneJournal, readLegacyWrites, wroteLate },
+    operations: { survey, installJournal, journalStatus, removeJournal, pruneJournal, readLegacyWrites, wroteLate },
     async connect() {
       const client = await pool.connect()
       return { client, release: client.release }

@@ -1,5 +1,6 @@
 import { CLOCK } from '../../journal/postgres/row-text.js'
 import { INSTALLED, SCHEMA } from '../../journal/postgres/schema.js'
+import { WAYS_OUT } from '../../journal/postgres/survey.js'
 import { firstColumn, type Run, runForJson } from '../../journal/run.js'
 import type { Footing } from '../../model/prediction.js'
 import type { Limits } from '../dialect.js'
@@ -15,14 +16,6 @@ const LOCK_WAIT_MS = 500
 // The server runs a WITH HOLD cursor to its end when the transaction commits or is prepared. This one fails.
 export const BEGIN_UNCOMMITTABLE = `BEGIN ISOLATION LEVEL REPEATABLE READ READ WRITE;
   DECLARE ${OWN_NAME}no_commit CURSOR WITH HOLD FOR SELECT 1 / (pg_catalog.random() * 0)::int`
-
-/** Names something through which a statement can write where no rollback reaches, or is null. */
-export const WAYS_OUT = `coalesce(
-  (SELECT 'the foreign table ' || ftrelid::regclass FROM pg_foreign_table
-    WHERE pg_relation_is_updatable(ftrelid, true) <> 0 LIMIT 1),
-  (SELECT 'the function ' || proname FROM pg_proc
-    WHERE proname IN ('dblink_exec', 'pg_background_launch', 'http_post') LIMIT 1),
-  (SELECT 'the language ' || lanname FROM pg_language WHERE lanispl AND NOT lanpltrusted LIMIT 1))`
 
 const SURVEY = `SELECT json_build_object('database', current_database(), 'snapshot', pg_current_snapshot()::text,
   'transaction', pg_current_xact_id()::text, 'now', ${CLOCK}, 'firstMultixact', mxid_age('1'),

@@ -6,19 +6,19 @@ import { parseOrigin } from '../../../packages/model/origin.js'
 import { gatewayMetrics } from '../../sidecar/metrics.js'
 import { startSidecar } from '../../sidecar/sidecar.js'
 import { kafkaFlags, kafkaOptions, redisFlags, statusFlags } from '../cluster-flags.js'
-import { addFlags, commonFlags, legacyFlags, optional, proxyFlags, toggle } from '../flags.js'
+import { addFlags, commonFlags, legacyFlags, optional, proxyFlags } from '../flags.js'
 import { runUntilStopped } from '../lifetime.js'
 import { recording } from '../recording.js'
 import { keysFromEnvironment } from '../secrets.js'
 import { openRedis, redisOptions, serveStatus } from '../wiring.js'
-import { rehearsalFlags, rehearsalOptions } from '../write-flags.js'
+import { rehearsalFlags, rehearsalOptions, rehearseFlags } from '../write-flags.js'
 
 export default function gatewayCommand(): Command {
   const command = new Command('gateway').description('proxy clients to legacy, and publish the exchanges to Kafka')
   const parse = addFlags(command, {
     ...legacyFlags,
     ...proxyFlags,
-    rehearse: toggle('rehearse the writes of APIs in the mode write; for development and staging'),
+    ...rehearseFlags,
     candidate: optional('URL', 'the system that rehearses them, and that serves APIs which are cut over', parseOrigin),
     ...rehearsalFlags,
     ...kafkaFlags,

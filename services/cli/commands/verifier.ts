@@ -7,8 +7,8 @@ import { parseOrigin } from '../../../packages/model/origin.js'
 import { UsageError } from '../../../packages/model/usage-error.js'
 import { relaySettings } from '../../../packages/store/relay.js'
 import { startVerifier } from '../../verifier/verifier.js'
-import { kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags, topicName } from '../cluster-flags.js'
-import { addFlags, commonFlags, legacyFlags, liveFlags, optional, replayFlags, required } from '../flags.js'
+import { consumerFlags, kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags } from '../cluster-flags.js'
+import { addFlags, commonFlags, legacyFlags, liveFlags, optional, replayFlags } from '../flags.js'
 import { runUntilStopped } from '../lifetime.js'
 import { keysFromEnvironment } from '../secrets.js'
 import { openRedis, reachStore, redisOptions, serveStatus, verifierLimits } from '../wiring.js'
@@ -25,8 +25,7 @@ export default function verifierCommand(): Command {
     ...liveFlags,
     ...databaseFlags,
     ...kafkaFlags,
-    kafkaGroup: required('NAME', 'the consumer group', topicName, 'understudy'),
-    plainTopic: optional('NAME', 'also read JSON exchanges that your own gateway publishes here', topicName),
+    ...consumerFlags,
     ...redisFlags,
     ...storeFlags,
     ...statusFlags,

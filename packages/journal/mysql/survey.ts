@@ -1,0 +1,25 @@
+import type { DatabaseSurvey } from '../state.js'
+import { errnoOf } from './connection.js'
+import { type Client, catalogueOf } from './install.js'
+import { CLOCK } from './row-text.js'
+
+const SELECT_DENIED = [1142, 1143]
+
+export async function survey(client: Client): Promise<DatabaseSurvey> {
+  const { tables, nonTransactional: stays } = await (await catalogueOf(client)).schema()
+  const unreadable: string[] = []
+  for (const { source, facts } of tables.values()) {
+    await client.run(`SELECT * FROM ${source} LIMIT 0`).catch((error) => {
+      if (!SELECT_DENIED.includes(errnoOf(error) ?? 0)) throw error
+      unreadable.push(facts.name)
+    })
+  }
+  const [[version = '', now] = []] = (await client.run(`SELECT VERSION(), ${CLOCK} / 1000`)) as string[][]
+  return {
+    product: version.includes('MariaDB') ? 'MariaDB' : 'MySQL',
+    version: version.replace(/-.*/, ''),
+    now: Number(now),
+    unreadable,
+    wayOut: stays && `the ${stays.engine} table ${stays.name}`,
+  }
+}

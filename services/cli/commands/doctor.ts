@@ -1,0 +1,75 @@
+import { Command } from 'commander'
+import { UsageError } from '../../../packages/model/usage-error.js'
+import { allRolesFlags } from '../all-roles.js'
+import { consumerFlags, kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags } from '../cluster-flags.js'
+import { type Check, type Remark, runCheck } from '../doctor/check.js'
+import { databaseCheck } from '../doctor/database.js'
+import { kafkaCheck, redisCheck, storeCheck } from '../doctor/servers.js'
+import { configCheck, secretCheck } from '../doctor/settings.js'
+import { connectionCheck, dbProxyCheck, libraryCheck } from '../doctor/systems.js'
+import { addFlags, ifGiven, type Values } from '../flags.js'
+import { redisOptions } from '../wiring.js'
+import { rehearseFlags } from '../write-flags.js'
+
+// All the flags of serve and the roles, so that any of their command lines works with one word changed.
+const FLAGS = {
+  ...allRolesFlags,
+  ...rehearseFlags,
+  ...kafkaFlags,
+  ...consumerFlags,
+  ...redisFlags,
+  ...statusFlags,
+  legacy: ifGiven(allRolesFlags.legacy),
+  candidate: ifGiven(allRolesFlags.candidate),
+  dbProxy: { ...ifGiven(allRolesFlags.dbProxy), help: 'that proxy; checked if this or --rehearsal-url is given' },
+  kafka: ifGiven(kafkaFlags.kafka),
+  redis: ifGiven(redisFlags.redis),
+  store: ifGiven(storeFlags.store),
+  timeout: { ...allRolesFlags.timeout, help: 'how long each check may take' },
+}
+
+export default function doctorCommand(): Command {
+  const command = new Command('doctor').description('check a set-up, change nothing, and say how to mend what is wrong')
+  const parse = addFlags(command, FLAGS)
+  return command.action(async () => {
+    const flags = parse()
+    const results = await Promise.all(
+      checksOf(flags).map(async (check) =>
+        (await runCheck(check, flags.timeout)).map((remark) => ({ ...remark, name: check.name })),
+      ),
+    )
+    const remarks = results.flat()
+    const count = (level: Remark['level']): number => remarks.filter((remark) => remark.level === level).length
+    const lines = remarks.flatMap(({ level, name, text, mend }) => [
+      `${level.padEnd(9)}${name.padEnd(11)}${text}`,
+      ...(mend ? [`${' '.repeat(20)}${mend}`] : []),
+    ])
+    const report = `${lines.join('\n')}\n\nFaults: ${count('fault')}. Warnings: ${count('warning')}.\n`
+    // A check that ran out of time may still hold a connection to a frozen server.
+    process.stdout.write(report, () => process.exit(count('fault') > 0 ? 1 : 0))
+  })
+}
+
+function checksOf(flags: Values<typeof FLAGS>): Check[] {
+  const { config, legacy, candidate, rehearsalUrl, database, kafka, redis, store } = flags
+  const dbProxy = flags.dbProxy ?? (rehearsalUrl && allRolesFlags.dbProxy.parse(undefined, '--db-proxy'))
+  const rehearses = flags.rehearse || database !== undefined
+  const secret = secretCheck(flags.data, Boolean(kafka || redis || store))
+  const probing = { legacy, keys: secret.keys(), timeoutMs: flags.timeout }
+  const checks = [
+    config && configCheck(config, rehearses),
+    store && storeCheck(store),
+    redis && redisCheck(redisOptions({ ...flags, redis }), probing.keys),
+    kafka && kafkaCheck(kafkaOptions({ ...flags, kafka }), flags.kafkaTopic, flags.plainTopic),
+    legacy && connectionCheck('legacy', '--legacy', legacy),
+    candidate && connectionCheck('candidate', '--candidate', candidate, legacy),
+    candidate && rehearses && !dbProxy && libraryCheck(candidate, probing),
+    rehearsalUrl && connectionCheck('instance', '--rehearsal-url', rehearsalUrl, legacy),
+    dbProxy && dbProxyCheck(dbProxy, probing),
+    database && databaseCheck(database),
+  ].flatMap((check) => check || [])
+  if (checks.length > 0) return [secret, ...checks]
+  throw new UsageError(
+    'There is nothing to check. Give doctor the flags that you give serve or a role, such as --legacy URL.',
+  )
+}
