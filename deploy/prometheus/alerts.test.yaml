@@ -34,6 +34,15 @@ tests:
         eval_time: 2m
         exp_samples:
           - { labels: '{alertname="UnderstudyRehearsalsHalted"}', value: 1 }
+  - name: a cutover that is rolled back
+    interval: 1m
+    input_series:
+      - { series: 'understudy_apis{stage="rolled-back"}', values: _ 1 1 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{alertname="UnderstudyCutoverRolledBack"}', value: 1 }
   - name: a verifier that dies
     interval: 1m
     input_series:

@@ -8,6 +8,12 @@ groups:
         annotations:
           summary: A candidate committed during a rehearsal, so a write may have happened twice
           description: Find the write in the log, mend the candidate, then resume rehearsals.
+      - alert: UnderstudyCutoverRolledBack
+        expr: max(understudy_apis{stage="rolled-back"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The candidate failed clients, and an API's traffic went back to legacy
+          description: The console names the API. Mend the candidate, then raise its share again.
       - alert: UnderstudyProcessDown
         expr: >-
           up == 0

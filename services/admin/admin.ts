@@ -36,7 +36,7 @@ export interface AdminOptions extends Backing, StatusOptions {
 
 /** The status routes, the console, and under `/api` everything that needs a bearer token. */
 export function adminServer(options: AdminOptions): FastifyInstance {
-  bookMetrics(options.registry, options.store)
+  bookMetrics(options.registry, options)
   return statusServer(options)
     .register(consoleFiles)
     .register(

@@ -1,24 +1,46 @@
 import { Gauge, type Registry } from 'prom-client'
 import { withDeadline } from '../../packages/coordination/deadline.js'
 import { VERDICTS } from '../../packages/model/verdict.js'
-import { readApis } from '../../packages/store/read-apis.js'
+import { type ApiView, readApis } from '../../packages/store/read-apis.js'
 import { readPipeline } from '../../packages/store/read-pipeline.js'
 import type { Store } from '../../packages/store/store.js'
+import type { Backing } from './routes.js'
 
 /** A frozen store must not cost a scrape the metrics that say so. */
 const SCRAPE_MS = 3000
 
 /** The books of the whole installation. These are gauges because a retry can take a mismatch back. */
-export function bookMetrics(registry: Registry, store: Store): void {
+export function bookMetrics(registry: Registry, { store, relay }: Pick<Backing, 'store' | 'relay'>): void {
   const registers = [registry]
   const read: Store['transaction'] = (work) => withDeadline(SCRAPE_MS, 'The store', store.transaction(work))
+  let reading: Promise<ApiView[]> | undefined
+  /** The gauges of one scrape share a read. */
+  function allApis(): Promise<ApiView[]> {
+    reading ??= read((sql) => readApis(sql, relay.verifyDiscovered))
+      .catch(() => [])
+      .finally(() => {
+        reading = undefined
+      })
+    return reading
+  }
+  new Gauge({
+    name: 'understudy_apis',
+    help: 'How many APIs are at each stage of the migration',
+    labelNames: ['stage'],
+    registers,
+    async collect() {
+      const apis = await allApis()
+      this.reset()
+      for (const { stage } of apis) this.inc({ stage })
+    },
+  })
   new Gauge({
     name: 'understudy_verdicts',
     help: 'Verdicts of all time. A discovered API is labelled with its id, since its name came from traffic',
     labelNames: ['api', 'verdict'],
     registers,
     async collect() {
-      const apis = await read((sql) => readApis(sql, false)).catch(() => [])
+      const apis = await allApis()
       this.reset()
       for (const { id, name, source, counts } of apis) {
         const api = source === 'discovered' ? id : name

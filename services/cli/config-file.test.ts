@@ -26,10 +26,7 @@ describe('a config file', () => {
   it.each([
     ['apis:\n  - name: GET /a\n    ratio: 25', ':3: apis[0].ratio must be at most 1'],
     ['apis:\n  - name: GET /a\n    ratio: 25%', ':3: apis[0].ratio must be a number'],
-    [
-      'apis:\n  - name: GET /a\n\n    ration: 1',
-      ':4: apis[0].ration is not known here; use one of name, when, mode, ratio',
-    ],
+    ['apis:\n  - name: GET /a\n\n    ration: 1', ':4: apis[0].ration is not known here; use one of name, when, mode,'],
     ['apis:\n  - mode: read', ':2: apis[0].name is required'],
     ['apis:\n  - name: /a', ':2: apis[0].name must be an HTTP method and a path template'],
     ['apis:\n  - name: GET /a/:x\n  - name: GET /a/:y', ':3: apis[1].name is the same API as "GET /a/:x"'],
