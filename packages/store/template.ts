@@ -1,5 +1,6 @@
 import { apiId, catchAllName, isSafeMethod, parseApiName } from '../model/api-name.js'
 import { findingId, type Sighting } from '../model/outcome.js'
+import { createRouter } from '../model/router.js'
 import { settingsOf } from '../model/snapshot.js'
 import { UsageError } from '../model/usage-error.js'
 import { VERDICTS } from '../model/verdict.js'
@@ -48,6 +49,25 @@ export async function correctTemplate(
   if (old.source === 'operator' && !folded.includes(old))
     await saveApis(sql, [{ ...old, source: 'discovered', selector: null }])
   return gone.map((row) => row.name)
+}
+
+/**
+ * Folds each discovered API whose requests now all go to a declared one into that, with its counts and findings. One
+ * that has settings of its own stays.
+ */
+export async function foldDiscovered(sql: Sql): Promise<void> {
+  const rows = await sql<ApiRow>(
+    `select * from apis where source <> 'discovered' or overrides = '{}' and criteria = '{}'`,
+  )
+  const route = createRouter(rows.map(listedApiOf).filter(({ declared, when }) => declared && !when))
+  const folded = new Map<string, string[]>()
+  for (const { id, name, source } of rows) {
+    if (source !== 'discovered') continue
+    const { method, segments } = parseApiName(name)
+    const heir = route({ method, url: '/', headers: [] }, segments)
+    if (typeof heir === 'object' && covers(heir.name, name)) folded.set(heir.id, [...(folded.get(heir.id) ?? []), id])
+  }
+  for (const [to, from] of folded) await moveBooks(sql, from, to)
 }
 
 function covers(template: string, other: string): boolean {

@@ -15,7 +15,7 @@ import {
 } from '../../packages/store/read-apis.js'
 import { declareApi, overrideApi, setCriteria } from '../../packages/store/settings.js'
 import type { Sql } from '../../packages/store/store.js'
-import { correctTemplate } from '../../packages/store/template.js'
+import { correctTemplate, foldDiscovered } from '../../packages/store/template.js'
 import type { Asker } from './access.js'
 import {
   type Api,
@@ -82,6 +82,7 @@ export function apiRoutes(app: Api, { store, relay }: Backing): void {
       async function declare(sql: Sql): Promise<void> {
         if (!(await declareApi(sql, body)))
           throw refusal(409, `${body.name} is declared already. Change it with PATCH.`)
+        await foldDiscovered(sql)
       }
       const api = await change(request, undefined, declare, apiId(body.name))
       return reply.code(201).send(api)

@@ -6,6 +6,7 @@ import { changeSettings } from '../../packages/store/change.js'
 import type { Relay } from '../../packages/store/relay.js'
 import { applyConfig } from '../../packages/store/settings.js'
 import type { Store } from '../../packages/store/store.js'
+import { foldDiscovered } from '../../packages/store/template.js'
 import { CONFIG_FILE } from '../admin/access.js'
 import { adminServer } from '../admin/admin.js'
 import { startChores } from '../admin/chores.js'
@@ -52,7 +53,9 @@ export function prepareAdmin(
     const app = adminServer({ ...parts, log, registry, chores, candidate: flags.candidate })
     const address = await serveHttp(life, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
     async function apply(next: Config): Promise<void> {
-      await store.transaction((sql) => changeSettings(sql, CONFIG_FILE, () => applyConfig(sql, next)))
+      await store.transaction((sql) =>
+        changeSettings(sql, CONFIG_FILE, () => applyConfig(sql, next).then(() => foldDiscovered(sql))),
+      )
       await relay.refresh()
     }
     if (flags.config && config) keep({ close: await followConfig(flags.config, config, apply, log) })

@@ -183,6 +183,17 @@ describe('triage', () => {
     expect((await serve.api.api('GET /fees/:id')).settings.waivers).toMatchObject([{ at: '$.body.fee', by: 'admin' }])
   })
 
+  it('a declared template takes over the discovered APIs that it replaces, unless they have settings', async () => {
+    const paths = ['first-post', 'second-post', 'feed', 'first-post/comments'].map((rest) => `/posts/${rest}`)
+    await send(paths.length, (n) => paths[n])
+    for (const path of paths) await serve.api.settled(`GET ${path}`, 1)
+    await serve.api.call('PATCH', `/apis/${(await serve.api.api('GET /posts/feed')).id}`, { ratio: 0.5 })
+    await serve.api.post('/apis', { name: 'GET /posts/:slug' })
+    await serve.api.settled('GET /posts/:slug', 2)
+    const left = await Promise.all(paths.map(async (path) => (await serve.api.api(`GET ${path}`)) !== undefined))
+    expect(left).toEqual([false, false, true, true])
+  })
+
   it('a corrected template takes over the counts and findings of the APIs that fit it', async () => {
     await send(2, (n) => ['/users/north', '/users/south'][n])
     for (const name of ['north', 'south']) await serve.api.settled(`GET /users/${name}`, 1)
