@@ -15,6 +15,7 @@ export function fingerprint(value: Value, clauses: Clauses, now: number, measure
     if (measures && value === null && clauseOf(clauses, 'null-as-absent', now)) return ''
     const shape = clauseOf(clauses, 'shape', now)
     if (shape?.fits(value)) {
+      if (shape.gist) return `~${shape.gist(value)}`
       if (shape.agree) measures?.push(timeOf(scalarText(value) ?? '')?.ms ?? 0)
       return '~'
     }

@@ -22,8 +22,11 @@ export interface Context {
    * could make such values equal, the comparison is `skipped` with no reason.
    */
   isMasked?: (value: Value) => boolean
-  /** Given if rules were tried before masking: whether the value behind a masked one fitted the rule. */
-  fitted?: (value: Value, rule: Rule) => boolean
+  /**
+   * Given if rules were tried before masking. Undefined unless the value behind a masked one fitted the rule; otherwise
+   * a text that is equal for values with an equal gist.
+   */
+  fitted?: (value: Value, rule: Rule) => string | undefined
 }
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */

@@ -2,6 +2,7 @@ import { RE2JS } from 're2js'
 import { durationMs } from '../model/duration.js'
 import { type Cursor, cursorOver } from '../model/path-cursor.js'
 import { expiryOf, type Rule, type Waiver } from '../model/rule.js'
+import { areIssuedApart, jwtGist, passwordHashGist } from './credentials.js'
 import { isUuid, timeOf } from './shape.js'
 import { jsonOf, typeOf, type Value } from './value.js'
 
@@ -19,6 +20,8 @@ export interface ShapeClause {
   fits(value: Value): boolean
   /** Whether two values that fit are close enough, if the candidate answered `lagMs` later. Absent if any two are. */
   agree?(legacy: Value, candidate: Value, lagMs: number): boolean
+  /** What must be equal in two values that fit, for a shape of which only a part may vary. */
+  gist?(value: Value): string | undefined
 }
 
 /** What a rule or a waiver says about the place it names. */
@@ -52,7 +55,7 @@ export function scalarText(value: Value): string | undefined {
   return typeof value === 'string' ? value : typeOf(value) === 'number' ? jsonOf(value) : undefined
 }
 
-function ruleClause(rule: Rule): Clause {
+export function ruleClause(rule: Rule): Clause {
   switch (rule.as) {
     case 'uuid':
       return { is: 'shape', rule, fits: isUuid }
@@ -74,11 +77,26 @@ function ruleClause(rule: Rule): Clause {
       }
       return { is: 'shape', rule, fits }
     }
+    case 'jwt':
+      return gistClause(rule, jwtGist, areIssuedApart)
+    case 'password-hash':
+      return gistClause(rule, passwordHashGist)
     case 'unordered':
       return { is: 'unordered', key: rule.key }
     case 'json':
       return { is: 'json' }
   }
+}
+
+function gistClause(
+  rule: Rule,
+  gist: (value: Value) => string | undefined,
+  differAnyway?: (legacy: Value, candidate: Value, lagMs: number) => boolean,
+): ShapeClause {
+  const fits = (value: Value): boolean => gist(value) !== undefined
+  const agree = (legacy: Value, candidate: Value, lagMs: number): boolean =>
+    fits(legacy) && gist(legacy) === gist(candidate) && !differAnyway?.(legacy, candidate, lagMs)
+  return { is: 'shape', rule, fits, agree, gist }
 }
 
 function waiverClauses(waiver: Waiver): [string, Clause][] {

@@ -1,7 +1,7 @@
 import type { Rule } from '../model/rule.js'
 import { fingerprint } from './fingerprint.js'
 import { parseJson } from './json.js'
-import { compilePolicy, scalarText } from './policy.js'
+import { compilePolicy, ruleClause, type ShapeClause, scalarText } from './policy.js'
 import { isUuid, timeOf } from './shape.js'
 import type { Value } from './value.js'
 
@@ -12,6 +12,9 @@ const TIME_NAME = /(?:[a-z]At|_at|[tT]ime(?:stamp)?|[dD]ate|[aA]s_?[oO]f|\bts|\b
 /** A rule for the path `at` under which two unequal scalars would be equal. */
 export function suggestRule(legacy: Value, candidate: Value, at: string): Rule | undefined {
   if (isUuid(legacy) && isUuid(candidate)) return { at, as: 'uuid' }
+  for (const as of ['jwt', 'password-hash'] as const) {
+    if ((ruleClause({ at, as }) as ShapeClause).agree?.(legacy, candidate, 0)) return { at, as }
+  }
   const ours = scalarText(legacy) ?? ''
   const theirs = scalarText(candidate) ?? ''
   const notation = timeOf(ours)?.notation

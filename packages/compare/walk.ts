@@ -26,7 +26,7 @@ export class Walk {
     private report: Report | undefined,
     private readonly lagMs = 0,
     private readonly isMasked?: (value: Value) => boolean,
-    private readonly fitted?: (value: Value, rule: Rule) => boolean,
+    private readonly fitted?: (value: Value, rule: Rule) => string | undefined,
   ) {}
 
   values(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
@@ -114,8 +114,13 @@ export class Walk {
       return this.differ('value', trail, legacy, candidate)
     }
     const mayFit = (value: Value): boolean =>
-      shapes.every(({ fits, rule }) => (this.isMasked?.(value) ? (this.fitted?.(value, rule) ?? true) : fits(value)))
+      shapes.every(({ fits, rule }) =>
+        this.isMasked?.(value) ? !this.fitted || this.fitted(value, rule) !== undefined : fits(value),
+      )
     if (!mayFit(legacy) || !mayFit(candidate)) return this.differ('shape', trail, legacy, candidate)
+    if (shapes.some(({ gist, rule }) => gist && this.fitted?.(legacy, rule) !== this.fitted?.(candidate, rule))) {
+      return this.differ('value', trail, legacy, candidate)
+    }
     if (!this.fitted || shapes.length === 0) this.undecided = true
     return true
   }

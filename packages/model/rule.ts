@@ -49,6 +49,8 @@ export const exactRuleSchema = z.discriminatedUnion('as', [
   z.strictObject({ at: pathSchema, as: z.literal('pattern'), pattern: patternSchema }),
   z.strictObject({ at: pathSchema, as: z.literal('unordered'), key: z.string().min(1).optional() }),
   z.strictObject({ at: pathSchema, as: z.literal('json') }),
+  z.strictObject({ at: pathSchema, as: z.literal('jwt') }),
+  z.strictObject({ at: pathSchema, as: z.literal('password-hash') }),
 ])
 export type Rule = z.infer<typeof exactRuleSchema>
 

@@ -28,7 +28,12 @@ export function ruleText(rule: Rule): string {
   if (rule.as === 'timestamp') return rule.within ? `times within ${rule.within} of each other` : 'any time'
   if (rule.as === 'unordered') return rule.key ? `any order, paired by ${rule.key}` : 'any order'
   if (rule.as === 'pattern') return `any text like ${rule.pattern}`
-  return rule.as === 'uuid' ? 'any UUID' : 'JSON inside a string'
+  return {
+    uuid: 'any UUID',
+    json: 'JSON inside a string',
+    jwt: 'a JWT with the same claims and lifetime',
+    'password-hash': 'a password hash of the same scheme and cost',
+  }[rule.as]
 }
 
 export function waiverTerms({ tolerance, nullAsAbsent }: Waiver): string {

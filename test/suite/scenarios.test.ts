@@ -23,7 +23,10 @@ const SUITE = {
   database: { setup: 'schema.sql' },
   stubs: { mail: [{ on: 'POST /send', status: 202 }] },
   secrets: ['MAIL_KEY'],
-  rules: [{ at: '$.body.token', as: 'pattern', pattern: '.{16,}' }],
+  rules: [
+    { at: '$.body.token', as: 'pattern', pattern: '.{16,}' },
+    { at: '$.body.password', as: 'password-hash' },
+  ],
 }
 const ORDER = [
   { request: 'POST /login', keep: { token: '$.body.token' } },
@@ -94,6 +97,7 @@ describeWith(['postgres', 'redis'], 'scenarios', () => {
   it.each([
     ['wrong-email', 'value $.rows.orders[*].email'],
     ['short-token', 'shape $.body.token'],
+    ['cheap-hash', 'value $.body.password'],
     ['no-mail', 'missing $.calls.mail[*]'],
     ['wrong-mail', 'value $.calls.mail[*].body.text'],
     ['fresh-time', 'value $.body.made_at'],
@@ -140,7 +144,7 @@ describeWith(['postgres', 'redis'], 'scenarios', () => {
   it('recording again changes nothing, and what legacy does not repeat is no baseline', async () => {
     shop.write({ 'suite.yaml': SUITE })
     expect((await shop.record('order'))[0]?.file).toBe('unchanged')
-    shop.write({ 'suite.yaml': { ...SUITE, rules: [] } })
+    shop.write({ 'suite.yaml': { ...SUITE, rules: SUITE.rules.slice(1) } })
     const [recorded] = await shop.record('order')
     expect([recorded?.file, faults(recorded)]).toEqual([undefined, ['value $.body.token']])
     expect(readFileSync(join(shop.folder, 'baselines/order.yaml'), 'utf8')).toBe(baseline)

@@ -13,7 +13,7 @@ const session = randomUUID()
 const ROUTES = {
   'POST /login'(_, __, response) {
     response.setHeader('set-cookie', `sid=${session}; HttpOnly`)
-    return { token }
+    return { token, password: `$2b$${has('cheap-hash') ? '04' : '10'}$${randomBytes(27).toString('hex').slice(1)}` }
   },
   async 'POST /orders'({ note }, { headers }, response) {
     if (headers.authorization !== `Bearer ${token}` || headers.cookie !== `sid=${session}`)

@@ -11,6 +11,8 @@ const SHAPES: Record<Rule['as'], string> = {
   pattern: 'Text that fits a pattern',
   unordered: 'A list in any order',
   json: 'JSON inside a string',
+  jwt: 'A JWT with the same claims and lifetime',
+  'password-hash': 'A password hash of the same scheme and cost',
 }
 
 interface Policy {

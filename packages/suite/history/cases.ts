@@ -61,7 +61,9 @@ function printsOf({ directory }: Workshop, run: Run): string[] {
       ? madeUp.has(text)
       : ms > (spans[0]?.from ?? 0) - 1000 && ms < (spans.at(-1)?.to ?? 0) + 1000
   }
-  const steady = (text: string): string => text.replace(MADE_UP, (found) => (isMadeUp(found) ? '~' : found))
+  const gists = new Map(kept.flatMap(({ gists = {} }) => Object.entries(gists)))
+  const steady = (text: string): string =>
+    text.replace(MADE_UP, (found) => (isMadeUp(found) ? `~${gists.get(found) ?? ''}` : found))
   const policies = new Map<Api, Clauses>()
 
   return run.steps.map(({ api, kept: step, unmet }) => {

@@ -20,6 +20,8 @@ const keptStepSchema = z.strictObject({
   calls: z.array(z.strictObject({ stub: z.string(), method: z.string(), url: z.string(), ...message })).optional(),
   /** For each masked value, the shapes of rules that the real one fitted. */
   fitted: z.record(z.string(), z.array(z.string())).optional(),
+  /** For those of which a rule lets only a part vary, a keyed hash of the rest. */
+  gists: z.record(z.string(), z.string()).optional(),
 })
 /** What one step showed, masked. Headers are lines of `name: value`. */
 export type KeptStep = z.infer<typeof keptStepSchema>

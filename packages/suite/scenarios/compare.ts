@@ -78,7 +78,10 @@ export function compareRuns(
       at: runs.legacy.to,
       replayedAt: runs.candidate.to,
       isMasked: (value) => typeof value === 'string' && holdsToken(value),
-      fitted: (value, rule) => [ours, theirs].some(({ fitted }) => fitted?.[value as string]?.includes(shapeOf(rule))),
+      fitted(value, rule) {
+        const step = [ours, theirs].find(({ fitted }) => fitted?.[value as string]?.includes(shapeOf(rule)))
+        return step && (step.gists?.[value as string] ?? '')
+      },
     }
     const values: ValueComparator = (legacy, candidate, root) =>
       lens.compareValues(legacy, candidate, root, context.at, context)

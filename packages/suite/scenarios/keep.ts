@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto'
+import { createHmac, hash } from 'node:crypto'
 import { contentOf } from '../../compare/body.js'
 import { IGNORED_HEADERS } from '../../compare/headers.js'
-import { compilePolicy } from '../../compare/policy.js'
+import { compilePolicy, type ShapeClause } from '../../compare/policy.js'
 import { BINARY_TYPES, shortName } from '../../compare/rows/values.js'
 import type { Value } from '../../compare/value.js'
 import { createMasker, type Masker } from '../../mask/index.js'
@@ -60,7 +60,7 @@ export function createKeeper({ global }: Directory, key: Buffer, aliases: [text:
   const real = new Map<string, string | Buffer>()
   const note = (token: string, value: string | Buffer): void => void real.set(token, value)
   const binary = createMasker({ add: ['$.rows'], exempt: [] }, key, note)
-  const tools = new Map<Api, { masker: Masker; shapes: [string, (value: Value) => boolean][] }>()
+  const tools = new Map<Api, { masker: Masker; shapes: ShapeClause[] }>()
   const aliased = (text: string, encoding: BufferEncoding = 'utf8'): string =>
     aliases.reduce((result, [from, name]) => result.replaceAll(Buffer.from(from).toString(encoding), () => name), text)
 
@@ -71,9 +71,7 @@ export function createKeeper({ global }: Directory, key: Buffer, aliases: [text:
       shapes: compilePolicy({
         rules: [...global.rules, ...api.settings.rules].map((rule) => ({ ...rule, at: '$' })),
         waivers: [],
-      }).here.flatMap((clause): [string, (value: Value) => boolean][] =>
-        clause.is === 'shape' && !('within' in clause.rule) ? [[shapeOf(clause.rule), clause.fits]] : [],
-      ),
+      }).here.flatMap((clause) => (clause.is === 'shape' && !('within' in clause.rule) ? clause : [])),
     }
     tools.set(api, made)
     return made
@@ -144,10 +142,14 @@ export function createKeeper({ global }: Directory, key: Buffer, aliases: [text:
         })
       }
       for (const [token, value] of real) {
-        const fitting = shapes.filter(([, fits]) => fits(value)).map(([shape]) => shape)
+        const fitting = shapes.filter(({ fits }) => fits(value))
         if (fitting.length === 0) continue
         kept.fitted ??= {}
-        kept.fitted[token] = [...new Set(fitting)]
+        kept.fitted[token] = [...new Set(fitting.map(({ rule }) => shapeOf(rule)))]
+        const gist = fitting.find((shape) => shape.gist)?.gist?.(value)
+        if (gist === undefined) continue
+        kept.gists ??= {}
+        kept.gists[token] = createHmac('sha256', key).update(`gist ${gist}`).digest('hex').slice(0, 16)
       }
       // A token that masking did not make was sent as such, as when a candidate serves the baseline back.
       const made = new Set(tokensIn([...real.keys()].join()).map((token) => token.hash))
