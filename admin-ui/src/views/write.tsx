@@ -2,10 +2,23 @@ import type { ReactNode } from 'react'
 import type { Difference } from '../../../packages/model/difference.js'
 import type { KeptWrite } from '../../../packages/model/example.js'
 import { stepText } from '../../../packages/model/path.js'
+import type { Unfollowed } from '../../../packages/model/row-change.js'
 import { counted, visible } from '../../../packages/report/wording.js'
 import { Badge, Empty, Panel, Scroller, Table } from '../parts/layout.js'
 
 const MAX_VALUE_LENGTH = 300
+
+const WHY_UNFOLLOWED: Record<string, string> = {
+  table: 'It is written by a trigger, a cascade, a routine or through a view. The row journal sees such writes.',
+  trigger: 'Only the row journal sees what a trigger writes.',
+  cascade: 'A foreign key writes there, further than can be followed.',
+  routine: 'Only the row journal sees what a routine writes.',
+  unreadable: "The verifier's role or the candidate's cannot read all of this table. Grant it SELECT.",
+  'too-large': 'Its rows could only be found by a scan, and it is too large for one.',
+  'not-journaled': 'The row journal does not cover it. Run understudy journal install again.',
+  'journal-lapsed': "The row journal had stopped logging, or was pruned, before legacy's write was read.",
+  database: 'The candidate used no database, or another than the verifier.',
+} satisfies Record<Unfollowed['kind'], string>
 
 type KeptRow = KeptWrite['rows'][number]
 
@@ -18,7 +31,7 @@ export function WritePanels({ write, differences }: { write: KeptWrite; differen
         actions={
           <span className="muted">
             {journal
-              ? "The row journal showed all of legacy's changes"
+              ? "Legacy's changes are from the row journal"
               : 'No row journal: a row that only legacy wrote would not show'}
           </span>
         }
@@ -39,7 +52,7 @@ export function WritePanels({ write, differences }: { write: KeptWrite; differen
                 <td>
                   <code>{name}</code>
                 </td>
-                <td>{kind}</td>
+                <td>{WHY_UNFOLLOWED[kind]}</td>
               </tr>
             ))}
           </Table>
