@@ -56,6 +56,12 @@ const SILENT: Log = { info() {}, warn() {}, error() {} }
 export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
   const { redis, secret = process.env.UNDERSTUDY_SECRET, otherSecret = process.env.UNDERSTUDY_OTHER_SECRET } = options
   const { outbound = {}, log = SILENT } = options
+  if (!secret) {
+    throw new UsageError(
+      "writeVerifier needs the gateway's secret in UNDERSTUDY_SECRET; serve keeps its own in .understudy/secret. " +
+        'Where nothing is rehearsed, as in a suite or in production, do not call it.',
+    )
+  }
   const keys = deriveKeys(secret, otherSecret)
   const door = openDoor(options)
   const predictions = redis ? redisPredictions(typeof redis === 'string' ? { url: redis } : redis, log) : undefined

@@ -50,6 +50,13 @@ describe('doctor', () => {
     expect(seen).toEqual([])
   })
 
+  it('takes every flag of serve and the roles', async () => {
+    const flagsOf = async (command: string) => (await run([command, '--help'])).stdout.match(/^ {2}--[\w-]+/gm) ?? []
+    const [own, ...others] = await Promise.all(['doctor', 'serve', 'gateway', 'verifier', 'admin'].map(flagsOf))
+    expect(others.flat().length).toBeGreaterThan(50)
+    expect(own).toEqual(expect.arrayContaining(others.flat()))
+  })
+
   it('exits with 2 for a bad flag, and with nothing to check', async () => {
     const results = await Promise.all([doctor({}), doctor({ redis: 'localhost' })])
     expect(results.map(({ code, stdout }) => [code, stdout])).toEqual([

@@ -97,6 +97,10 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
     expect(() => writeVerifier({ mysql2: promised, secret: SECRET })).toThrow('needs mysql2 itself')
   })
 
+  it('says where its secret comes from', () => {
+    expect(() => writeVerifier({ mysql2: promised, secret: '' })).toThrow("needs the gateway's secret")
+  })
+
   it.each(Object.keys(WAYS))('rehearses through %s', async (way) => {
     const stage = await staged()
     const reply = await stage.rehearse(() => WAYS[way](stage.url))
