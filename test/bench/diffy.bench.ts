@@ -3,7 +3,7 @@ import { launch, scratchFolder } from '../harness/command.js'
 import { freePort } from '../servers/index.js'
 import { USUAL } from './bodies.js'
 import { cpuSeconds, findPeer, inRounds, pin, printTable, ratio, spread, wrk } from './measure.js'
-import { pathsOf, type Stage, setStage } from './stage.js'
+import { pathsOf, requestsTo, type Stage, setStage } from './stage.js'
 
 async function startDiffy(jar: string, mongod: string, { legacy, candidate }: Stage) {
   const [mongoPort, proxyPort, httpPort] = [await freePort(), await freePort(), await freePort()]
@@ -31,10 +31,8 @@ async function startDiffy(jar: string, mongod: string, { legacy, candidate }: St
   await diffy.printed(/Tomcat started/)
   await pin(0, diffy.child.pid)
   await pin(1, mongo.child.pid)
-  async function compared() {
-    const endpoints = await (await fetch(`http://127.0.0.1:${httpPort}/api/1/endpoints`)).json()
-    return Object.values(endpoints as Record<string, { total: number }>).reduce((sum, { total }) => sum + total, 0)
-  }
+  // Its own count takes a scan of its database, so every request that reached the candidate is credited to it.
+  const compared = () => requestsTo(candidate)
   return {
     url: `http://127.0.0.1:${proxyPort}`,
     pid: diffy.child.pid,
