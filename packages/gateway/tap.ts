@@ -209,18 +209,14 @@ function sentHeaders(res: ServerResponse, given: unknown): HeaderList {
   const wereSet = res.getHeaderNames().length > 0
   if (!wereSet && Array.isArray(given) && given.every((item) => typeof item === 'string')) return given
   const source = wereSet || !given || typeof given !== 'object' ? res.getHeaders() : (given as OutgoingHttpHeaders)
-  const flat: unknown[] = Array.isArray(source) && !Array.isArray(source[0]) ? source : pairsOf(source).flat()
   const headers: string[] = []
-  for (let i = 0; i < flat.length; i += 2) {
-    const name = String(flat[i])
-    const value = flat[i + 1]
-    if (name.startsWith(':') || value === undefined) continue
-    if (Array.isArray(value)) for (const each of value) headers.push(name, String(each))
-    else headers.push(name, String(value))
-  }
+  if (!Array.isArray(source)) for (const name in source) addHeader(headers, name, source[name])
+  else if (Array.isArray(source[0])) for (const [name, value] of source) addHeader(headers, name, value)
+  else for (let i = 0; i < source.length; i += 2) addHeader(headers, source[i], source[i + 1])
   return headers
 }
 
-function pairsOf(source: object): unknown[][] {
-  return Array.isArray(source) ? source : Object.entries(source)
+function addHeader(headers: string[], name: string, value: unknown): void {
+  if (Array.isArray(value)) for (const each of value) headers.push(name, String(each))
+  else if (value !== undefined && !name.startsWith(':')) headers.push(name, String(value))
 }

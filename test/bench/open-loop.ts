@@ -1,6 +1,7 @@
 import { Pool } from 'undici'
 
-/** Sends requests at a steady rate, whatever the answers do, and gives the latencies in order of size. */
+/** Sends requests at a steady rate, whatever the answers do, and gives the latencies in order of size. The
+ * first second, in which connections are opened, is left out. */
 export async function openLoop(origin: string, paths: string[], perSecond: number, seconds: number) {
   const pool = new Pool(origin, { connections: 256 })
   const latencies: number[] = []
@@ -26,5 +27,5 @@ export async function openLoop(origin: string, paths: string[], perSecond: numbe
     }, 1)
   })
   await pool.close()
-  return Float64Array.from(latencies).sort()
+  return Float64Array.from(latencies.slice(perSecond)).sort()
 }

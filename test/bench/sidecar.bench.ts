@@ -23,10 +23,12 @@ async function nginxMirror({ legacy, candidate }: Stage) {
   const upstream = (name: string, port: number) =>
     `upstream ${name} { server 127.0.0.1:${port}; keepalive 256; keepalive_requests 100000000; }`
   const nginx = await startNginx({
-    http: `${upstream('legacy', legacy.port)} ${upstream('candidate', candidate.port)} keepalive_requests 100000000;`,
+    http: `${upstream('legacy', legacy.port)} ${upstream('candidate', candidate.port)} keepalive_requests 100000000;
+      split_clients $request_id $source { 25% 127.0.0.2; 25% 127.0.0.3; 25% 127.0.0.4; * 127.0.0.5; }`,
+    // It makes a new connection for each mirrored request, and would run out of ports on one address.
     server: `proxy_http_version 1.1; proxy_set_header Connection ""; proxy_max_temp_file_size 0;
       location / { mirror /mirror; proxy_pass http://legacy; }
-      location = /mirror { internal; proxy_pass http://candidate$request_uri; }`,
+      location = /mirror { internal; proxy_bind $source; proxy_pass http://candidate$request_uri; }`,
   })
   await pin(0, nginx.pid)
   return nginx
@@ -55,42 +57,31 @@ export default async function () {
     return perSecond * Math.min(1, ((await done()) - before) / requests)
   }
 
-  const rows: string[][] = []
-  let peak = 0
-  for (const kind of [USUAL, ...PROXIED.filter((each) => each !== USUAL)]) {
+  async function compare(kind: BodyKind) {
     const [ours = [], plain = [], mirrored = []] = await inRounds([
       () => doneRate(sidecar.proxy, kind, captured),
       rateOf(peer.url, kind),
       () => doneRate(mirror.url, kind, () => requestsTo(stage.candidate)),
     ])
-    peak ||= median(ours)
     rows.push([kind.title, spread(ours), spread(plain), ratio(ours, plain), spread(mirrored), ratio(ours, mirrored)])
+    return median(ours)
   }
-  printTable(
-    ['Requests a second', 'Sidecar, capturing', '@fastify/http-proxy', 'Ratio', 'nginx with mirror', 'Ratio'],
-    rows,
-  )
+  const rows: string[][] = []
+  const peak = await compare(USUAL)
 
-  const api = `GET /${USUAL.key}/:n`
-  const atRatio = (share: number) => async () => {
-    await stage.admin.change(api, { ratio: share })
-    return rateOf(plugin.url)()
+  const shares: string[][] = []
+  for (const share of [0, 1]) {
+    await stage.admin.change(`GET /${USUAL.key}/:n`, { ratio: share })
+    const [without = [], within = []] = await inRounds([rateOf(peer.url), rateOf(plugin.url)], 5)
+    shares.push([`At ratio ${share}`, spread(within), spread(without), ratio(within, without)])
   }
-  const [without = [], none = [], all = []] = await inRounds([rateOf(peer.url), atRatio(0), atRatio(1)], 5)
-  printTable(
-    ['@fastify/http-proxy, 2 kB JSON', 'Requests a second', 'Share'],
-    Object.entries({ 'Without the plugin': without, 'At ratio 0': none, 'At ratio 1': all }).map(([title, rates]) => [
-      title,
-      spread(rates),
-      ratio(rates, without),
-    ]),
-  )
+  printTable(['@fastify/http-proxy, 2 kB JSON', 'With the plugin', 'Without', 'Share'], shares)
 
   const added: [number[], number[]] = [[], []]
   await inRounds([
     async () => {
-      const direct = await openLoop(stage.legacy.url, pathsOf(USUAL), peak / 2, 3)
-      const proxied = await openLoop(sidecar.proxy, pathsOf(USUAL), peak / 2, 3)
+      const direct = await openLoop(stage.legacy.url, pathsOf(USUAL), peak / 2, 4)
+      const proxied = await openLoop(sidecar.proxy, pathsOf(USUAL), peak / 2, 4)
       const extra = (q: number) =>
         (proxied[Math.floor(q * proxied.length)] ?? 0) - (direct[Math.floor(q * direct.length)] ?? 0)
       added[0].push(extra(0.5))
@@ -99,6 +90,13 @@ export default async function () {
   ])
   const title = `Sidecar at ${Math.round(peak / 2)} requests a second`
   printTable([title, 'Median', 'p99'], [['Added latency, ms', ...added.map((each) => spread(each.slice(1)))]])
+
+  // Last, since Kafka goes on writing large bodies to disk for a while.
+  for (const kind of PROXIED) if (kind !== USUAL && !process.env.BENCH_QUICK) await compare(kind)
+  printTable(
+    ['Requests a second', 'Sidecar, capturing', '@fastify/http-proxy', 'Ratio', 'nginx with mirror', 'Ratio'],
+    rows,
+  )
   await Promise.all([peer.stop(), plugin.stop(), mirror.close()])
   await stage.close()
 }
