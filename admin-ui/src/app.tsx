@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react'
 import { Link, Route, Switch, useLocation } from 'wouter'
-import type { Session } from '../../services/admin/access.js'
+import type { Session } from '../../services/admin/access/routes.js'
 import { SessionContext, signOut, useOnce } from './client.js'
 import mark from './mark.svg'
 import { Banners, HealthLight } from './parts/health.js'

@@ -7,7 +7,7 @@ import {
   useQuery,
 } from '@tanstack/react-query'
 import { createContext, useContext } from 'react'
-import type { Session } from '../../services/admin/access.js'
+import type { Session } from '../../services/admin/access/routes.js'
 import { currentToken, setToken } from './token.js'
 
 const REFRESH_MS = 3000

@@ -1,4 +1,4 @@
-import type { KeptRequest } from '../../packages/model/example.js'
+import type { KeptRequest } from '../../packages/model/verdicts/example.js'
 
 /** Headers that curl makes for itself, or that described bytes which are kept decoded. */
 const LEFT_OUT = /^(host|connection|content-length|transfer-encoding|(content|accept)-encoding)$/i

@@ -6,7 +6,8 @@ import { describeWith } from '../../test/servers/describe-with.js'
 import { freshKafka } from '../../test/servers/index.js'
 import { recordingLog } from '../../test/servers/recording-log.js'
 import { portPublisher, portSubscribe } from './in-process.js'
-import { kafkaPublisher, kafkaSubscribe } from './kafka.js'
+import { kafkaPublisher } from './kafka/publisher.js'
+import { kafkaSubscribe } from './kafka/subscribe.js'
 
 function contract(connect) {
   async function open(accept) {

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto'
+import { fieldOf, isFields, jsonOf, type Value } from '../body/value.js'
 import { fingerprint } from './fingerprint.js'
 import type { Clauses } from './policy.js'
-import { fieldOf, isFields, jsonOf, type Value } from './value.js'
 
 /** Which item of one list goes with which of the other. Pairing decides how differences read, never whether. */
 export interface Alignment {

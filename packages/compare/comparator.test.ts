@@ -1,7 +1,10 @@
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { coveredPaths, createComparator, createValueComparator, judgeRetry, numberOf } from './index.js'
+import { numberOf } from '../body/value.js'
+import { createComparator, createValueComparator } from './comparator.js'
+import { coveredPaths } from './coverage.js'
+import { judgeRetry } from './retry.js'
 
 const NOW = Date.parse('2027-01-02T00:00:00Z')
 const request = { method: 'GET', url: '/', headers: [], body: Buffer.alloc(0) }

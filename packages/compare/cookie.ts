@@ -1,5 +1,5 @@
+import { addOccurrence, type Fields, newFields } from '../body/value.js'
 import { UUID_SOURCE } from './shape.js'
-import { addOccurrence, type Fields, newFields } from './value.js'
 
 const SESSION_NAME = /(?:sess(?:ion)?(?:[-_.]?(?:id|key))?|(?:^|[-_.])s?sid|token|[cx]srf|jwt|\.sig)$|^aspsessionid/i
 const RANDOM_RUN = new RegExp(`${UUID_SOURCE}|[A-Za-z0-9]{20,}`)

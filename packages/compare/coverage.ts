@@ -1,11 +1,11 @@
-import type { Observation } from '../model/exchange.js'
-import { contentOf, structureOf } from './body.js'
+import { contentOf, structureOf } from '../body/content.js'
+import { TooLarge } from '../body/limits.js'
+import { isFields, Repeated, type Value } from '../body/value.js'
+import type { Observation } from '../model/traffic/exchange.js'
+import { atOf, type Trail, trailAt } from './differences.js'
 import { itemClauses } from './fingerprint.js'
 import { headerMap } from './headers.js'
-import { TooLarge } from './limits.js'
 import { type Clauses, clauseOf, compilePolicy, type Policy } from './policy.js'
-import { atOf, type Trail, trailAt } from './report.js'
-import { isFields, Repeated, type Value } from './value.js'
 
 export interface Covered {
   at: string

@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { createValueComparator } from './index.js'
+import { createValueComparator } from './comparator.js'
 
 const AT = '$.body.v'
 const T = 1_798_900_000

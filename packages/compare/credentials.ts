@@ -1,5 +1,5 @@
-import { parseJson } from './json.js'
-import { type Fields, isFields, jsonOf, typeOf, type Value } from './value.js'
+import { parseJson } from '../body/formats/json.js'
+import { type Fields, isFields, jsonOf, typeOf, type Value } from '../body/value.js'
 
 const JWT = /^(eyJ[\w-]+)\.(eyJ[\w-]+)\.([\w-]*)$/
 /** Algorithms that always give one signature for one text and key (RFC 7518 §3.2 and §3.3, RFC 8032). */

@@ -1,7 +1,7 @@
-import { parseJson } from './json.js'
+import { parseJson } from '../body/formats/json.js'
+import { ExactNumber, jsonOf, Repeated, type Value } from '../body/value.js'
 import { type Clauses, clauseOf, scalarText } from './policy.js'
 import { timeOf } from './shape.js'
-import { ExactNumber, jsonOf, Repeated, type Value } from './value.js'
 
 /**
  * A text that two values share if the rules make them equal. It only proposes which items to pair: each pair is still

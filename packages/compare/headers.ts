@@ -1,9 +1,9 @@
-import type { CapturedRequest } from '../model/exchange.js'
-import type { HeaderList } from '../model/headers.js'
-import type { Rule } from '../model/rule.js'
+import { mediaOf } from '../body/media.js'
+import { type Fields, newFields, Repeated, type Value } from '../body/value.js'
+import type { Rule } from '../model/settings/rule.js'
+import type { CapturedRequest } from '../model/traffic/exchange.js'
+import type { HeaderList } from '../model/traffic/headers.js'
 import { cookiesValue } from './cookie.js'
-import { mediaOf } from './media.js'
-import { type Fields, newFields, Repeated, type Value } from './value.js'
 
 export interface Context {
   request: CapturedRequest

@@ -1,10 +1,10 @@
 import { RE2JS } from 're2js'
-import { durationMs } from '../model/duration.js'
-import { type Cursor, cursorOver } from '../model/path-cursor.js'
-import { expiryOf, type Rule, type Waiver } from '../model/rule.js'
+import { jsonOf, typeOf, type Value } from '../body/value.js'
+import { type Cursor, cursorOver } from '../model/paths/cursor.js'
+import { durationMs } from '../model/settings/duration.js'
+import { expiryOf, type Rule, type Waiver } from '../model/settings/rule.js'
 import { areIssuedApart, jwtGist, passwordHashGist } from './credentials.js'
 import { isUuid, timeOf } from './shape.js'
-import { jsonOf, typeOf, type Value } from './value.js'
 
 export interface Policy {
   rules: Rule[]

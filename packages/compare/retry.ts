@@ -1,9 +1,9 @@
-import type { Difference } from '../model/difference.js'
-import type { Observation } from '../model/exchange.js'
-import type { Reason } from '../model/verdict.js'
+import type { Observation } from '../model/traffic/exchange.js'
+import type { Difference } from '../model/verdicts/difference.js'
+import type { Reason } from '../model/verdicts/verdict.js'
 import type { Comparator } from './comparator.js'
+import { newCap } from './differences.js'
 import type { Context } from './headers.js'
-import { newCap } from './report.js'
 
 export interface Pair {
   legacy: Observation

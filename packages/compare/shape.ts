@@ -1,4 +1,4 @@
-import type { Value } from './value.js'
+import type { Value } from '../body/value.js'
 
 export const UUID_SOURCE = '[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}'
 const UUID = new RegExp(`^${UUID_SOURCE}$`)

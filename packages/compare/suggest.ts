@@ -1,9 +1,9 @@
-import type { Rule } from '../model/rule.js'
+import { parseJson } from '../body/formats/json.js'
+import type { Value } from '../body/value.js'
+import type { Rule } from '../model/settings/rule.js'
 import { fingerprint } from './fingerprint.js'
-import { parseJson } from './json.js'
 import { compilePolicy, ruleClause, type ShapeClause, scalarText } from './policy.js'
 import { isUuid, timeOf } from './shape.js'
-import type { Value } from './value.js'
 
 const NO_CLAUSES = compilePolicy({ rules: [], waivers: [] })
 /** An amount or an id can look like an epoch time, so digits alone count only under a name that speaks of time. */

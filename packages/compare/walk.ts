@@ -1,13 +1,13 @@
-import type { DifferenceKind } from '../model/difference.js'
-import type { Rule } from '../model/rule.js'
+import { isWithin } from '../body/decimal.js'
+import { parseJson } from '../body/formats/json.js'
+import { ExactNumber, type Fields, occurrencesOf, Repeated, SEQUENCE, typeOf, type Value } from '../body/value.js'
+import type { Rule } from '../model/settings/rule.js'
+import type { DifferenceKind } from '../model/verdicts/difference.js'
 import { alignOrdered, alignUnordered, isReordered, NONE } from './align.js'
-import { isWithin } from './decimal.js'
+import { atOf, Lines, placeOf, type Report, type Trail } from './differences.js'
 import { itemClauses } from './fingerprint.js'
-import { parseJson } from './json.js'
 import { type Clauses, clauseOf, scalarText } from './policy.js'
-import { atOf, Lines, placeOf, type Report, type Trail } from './report.js'
 import { suggestRule } from './suggest.js'
-import { ExactNumber, type Fields, occurrencesOf, Repeated, SEQUENCE, typeOf, type Value } from './value.js'
 
 type Side = Value | undefined
 

@@ -7,8 +7,8 @@ import { freshRedis } from '../../test/servers/index.js'
 import { recordingLog } from '../../test/servers/recording-log.js'
 import { deriveKeys } from '../secret/keys.js'
 import type { Coordination } from './coordination.js'
-import { localCoordination } from './in-process.js'
-import { redisCoordination } from './redis.js'
+import { localCoordination } from './in-process/coordination.js'
+import { redisCoordination } from './redis/coordination.js'
 
 function contract(newWorld) {
   let open: () => Coordination
@@ -137,7 +137,7 @@ describe('in-process coordination', () => {
     const thread = new Worker(
       `import('tsx/esm/api').then(async ({ register }) => {
         register()
-        const there = (await import('${new URL('in-process.ts', import.meta.url)}')).localCoordination('threads')
+        const there = (await import('${new URL('in-process/coordination.ts', import.meta.url)}')).localCoordination('threads')
         there.watch('ping', (value) => there.broadcast('pong', value))
       })`,
       { eval: true },

@@ -3,8 +3,8 @@ import { describe, expect, it, onTestFinished } from 'vitest'
 import { describeWith } from '../../test/servers/describe-with.js'
 import { freshRedis } from '../../test/servers/index.js'
 import { recordingLog } from '../../test/servers/recording-log.js'
-import { localTurns } from './local-turns.js'
-import { redisTurns } from './redis-turns.js'
+import { localTurns } from './in-process/turns.js'
+import { redisTurns } from './redis/turns.js'
 import type { Turns } from './turns.js'
 
 function contract(opener: () => Promise<() => Turns>) {

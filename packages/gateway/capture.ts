@@ -1,15 +1,15 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import { whyNotAdmitted } from '../apis/admission.js'
+import type { Api, Directory } from '../apis/directory.js'
+import type { RequestHead } from '../apis/router.js'
 import { NO_BYTES } from '../http/message.js'
-import { whyNotAdmitted } from '../model/admission.js'
-import type { Api, Directory } from '../model/directory.js'
-import type { Exchange, Observation } from '../model/exchange.js'
-import type { RequestHead } from '../model/router.js'
-import type { SkipReason } from '../model/verdict.js'
-import { writeTrial } from '../traffic/trial.js'
+import type { Exchange, Observation } from '../model/traffic/exchange.js'
+import type { SkipReason } from '../model/verdicts/verdict.js'
+import { writeRehearsalReport } from '../rehearsal/protocol/report.js'
 import type { Outbox } from './outbox.js'
 import { BODY_WAIT_MS } from './peek.js'
 import { Tap, type TapLimits, type TapListener } from './tap.js'
-import type { OpenTrial, WriteGate } from './writes/gate.js'
+import type { PendingWrite, WriteGate } from './writes/gate.js'
 
 /** What the captures of one gateway share. */
 export interface Surroundings {
@@ -31,7 +31,7 @@ export function admit({ outbox, gateways }: Surroundings, directory: Directory, 
 /** One request on its way to becoming an exchange, or a skip. */
 export class Capture implements TapListener {
   readonly tap: Tap
-  private trial: OpenTrial | undefined
+  private rehearsal: PendingWrite | undefined
   private counted = false
 
   /** `api` has admitted the request, or is undefined if only the body or the answer can tell which it is. */
@@ -48,29 +48,29 @@ export class Capture implements TapListener {
   }
 
   captured(body: Buffer, response: Observation, latencyMs: number): void {
-    const { surroundings, directory, head, trial } = this
+    const { surroundings, directory, head, rehearsal } = this
     const request = { method: head.method, url: head.url, headers: head.headers, body }
     const api = this.api ?? directory.settle(request, response.status, this.route)
     if (!this.api && !admit(surroundings, directory, api, request)) return
     const exchange: Exchange = { at: Date.now(), latencyMs, request, response }
-    if (trial) return void this.settle(api, exchange, trial)
+    if (rehearsal) return void this.settle(api, exchange, rehearsal)
     surroundings.gate.noteRead(api, exchange)
     surroundings.outbox.add(api.name, exchange)
   }
 
-  private settle(api: Api, exchange: Exchange, trial: OpenTrial): void {
+  private settle(api: Api, exchange: Exchange, rehearsal: PendingWrite): void {
     const { surroundings } = this
     // The application may reuse its buffer during the settle time.
     exchange.response.body = Buffer.from(exchange.response.body)
-    const settling = trial.close().then((completed) => {
-      surroundings.outbox.add(api.name, { ...exchange, trial: writeTrial(completed) })
+    const settling = rehearsal.close().then((completed) => {
+      surroundings.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(completed) })
       surroundings.settling.delete(settling)
     })
     surroundings.settling.add(settling)
   }
 
   missed(reason: SkipReason, body: Buffer | undefined): void {
-    this.trial?.abandon()
+    this.rehearsal?.abandon()
     if (this.counted) return
     const status = this.res.headersSent ? this.res.statusCode : 502
     const api = this.api ?? this.directory.settle({ ...this.head, body }, status, this.route)
@@ -82,7 +82,7 @@ export class Capture implements TapListener {
     return this.tap.hold(BODY_WAIT_MS, async (body) => {
       if (body) await this.rehearse(body)
       else this.tap.finish('aborted')
-      if (!this.trial && this.api?.settings.mode !== 'read') this.surroundings.gate.letThrough(this.api, this.res)
+      if (!this.rehearsal && this.api?.settings.mode !== 'read') this.surroundings.gate.letThrough(this.api, this.res)
     })
   }
 
@@ -97,7 +97,7 @@ export class Capture implements TapListener {
     if (api?.settings.mode !== 'write') return
     const result = await surroundings.gate.rehearse(directory, api, request)
     if ('close' in result) {
-      this.trial = result
+      this.rehearsal = result
       return
     }
     const blank = { headers: [], body: NO_BYTES }
@@ -106,7 +106,7 @@ export class Capture implements TapListener {
       request: { ...blank, method: request.method, url: '/' },
       response: { ...blank, status: 0 },
     }
-    surroundings.outbox.add(api.name, { ...exchange, trial: writeTrial(result) })
+    surroundings.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(result) })
     this.drop()
   }
 

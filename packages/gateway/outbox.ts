@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Publisher, RecordTooLargeError } from '../bus/bus.js'
-import type { Exchange } from '../model/exchange.js'
-import type { Log } from '../model/log.js'
-import { outageLog } from '../model/outage-log.js'
-import type { SkipReason } from '../model/verdict.js'
+import { type BatchHeader, type BatchWriter, batchWriter, type Skips } from '../bus/wire/batch.js'
+import { sealBatch } from '../bus/wire/record.js'
+import type { Exchange } from '../model/traffic/exchange.js'
+import type { SkipReason } from '../model/verdicts/verdict.js'
+import type { Log } from '../runtime/log.js'
+import { outageLog } from '../runtime/outage-log.js'
 import type { Keys } from '../secret/keys.js'
-import { type BatchHeader, type BatchWriter, batchWriter, type Skips } from '../traffic/batch.js'
-import { sealBatch } from '../traffic/record.js'
 
 const BATCH_BYTES = 512 * 1024
 const LINGER_MS = 20
@@ -157,7 +157,7 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
       held -= bytes
     },
     add(api, exchange) {
-      const bodies = exchange.request.body.length + exchange.response.body.length + (exchange.trial?.length ?? 0)
+      const bodies = exchange.request.body.length + exchange.response.body.length + (exchange.rehearsal?.length ?? 0)
       if (held + bodies >= bufferBytes) return skip(api, 'overload')
       // A large exchange travels alone, so that a topic which refuses it refuses nothing else.
       if (writer.size() + bodies + 8192 > BATCH_BYTES) cut()
@@ -165,7 +165,7 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
       held += writer.add(api, exchange)
       captured++
       // A write may hold the turn until a verifier has it.
-      if (writer.size() >= BATCH_BYTES || exchange.trial) cut()
+      if (writer.size() >= BATCH_BYTES || exchange.rehearsal) cut()
     },
     stats: () => ({ bufferedBytes: held, captured, skipped, publishing: !outage.failing() }),
     async close() {

@@ -1,8 +1,8 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http'
 import { hasBody, isBodiless, isEndless, joinChunks, NO_BYTES } from '../http/message.js'
-import type { Observation } from '../model/exchange.js'
-import type { HeaderList } from '../model/headers.js'
-import type { SkipReason } from '../model/verdict.js'
+import type { Observation } from '../model/traffic/exchange.js'
+import type { HeaderList } from '../model/traffic/headers.js'
+import type { SkipReason } from '../model/verdicts/verdict.js'
 
 export interface TapLimits {
   /** For each body. */

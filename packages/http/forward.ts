@@ -1,9 +1,9 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http'
 import { type Duplex, PassThrough, pipeline } from 'node:stream'
 import type { Dispatcher } from 'undici'
-import { isSafeMethod } from '../model/api-name.js'
-import { type HeaderList, headerValue } from '../model/headers.js'
-import { originForm } from '../model/origin.js'
+import { isSafeMethod } from '../model/settings/api-name.js'
+import { type HeaderList, headerValue } from '../model/traffic/headers.js'
+import { originForm } from '../model/traffic/origin.js'
 import { endToEnd, hasBody, headerText, isBodiless, isWebSocket } from './message.js'
 import { type Connections, UNASKED_CONTINUE } from './pool.js'
 

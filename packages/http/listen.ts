@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import type { AddressInfo, Server } from 'node:net'
-import { UsageError } from '../model/usage-error.js'
+import { UsageError } from '../runtime/usage-error.js'
 
 export interface Address {
   host: string

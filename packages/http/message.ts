@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http'
-import { type HeaderList, headerValue, withoutHeaders } from '../model/headers.js'
+import { type HeaderList, headerValue, withoutHeaders } from '../model/traffic/headers.js'
 
 /** These describe one connection (RFC 9110 §7.6.1). Node has already answered `Expect`. */
 const HOP_BY_HOP = new Set([

@@ -1,6 +1,6 @@
 import { isIP, type Socket } from 'node:net'
 import { buildConnector, type Dispatcher, Pool } from 'undici'
-import type { Origin } from '../model/origin.js'
+import type { Origin } from '../model/traffic/origin.js'
 
 export const MAX_HEADER_BYTES = 64 * 1024
 /** What an unasked `100 Continue` is reported as. */

@@ -1,4 +1,4 @@
-import type { Prediction } from '../model/prediction.js'
+import type { Prediction } from '../model/writes/prediction.js'
 import type { LegacyWrites } from './legacy.js'
 import type { DatabaseSurvey, JournalStatus } from './state.js'
 import type { LegacyWindow } from './writers.js'

@@ -1,4 +1,4 @@
-import { UsageError } from '../model/usage-error.js'
+import { UsageError } from '../runtime/usage-error.js'
 
 /** How long entries are kept, and so how late a window can still be read. */
 export const RETENTION_MS = 10 * 60_000

@@ -1,4 +1,4 @@
-import type { Footing, Prediction } from '../model/prediction.js'
+import type { DatabasePosition, Prediction } from '../model/writes/prediction.js'
 
 /** How long after the window a write of legacy's still casts doubt on the verdict. */
 export const LATE_MS = 1000
@@ -36,7 +36,7 @@ export interface Attribution {
 export function attribute(
   writers: Writer[],
   { strays }: Prediction,
-  { run }: Footing,
+  { run }: DatabasePosition,
   { ms, role, application }: LegacyWindow,
 ): Attribution {
   const inTime = writers.filter(({ from }) => from <= run.to + ms)

@@ -1,5 +1,5 @@
-import type { Difference } from '../model/difference.js'
-import { parsePath, stepText } from '../model/path.js'
+import { parsePath, stepText } from '../model/paths/path.js'
+import type { Difference } from '../model/verdicts/difference.js'
 import { maskHeader } from './headers.js'
 import { below, maskJson, maskName, occurrence, type Scope } from './scope.js'
 

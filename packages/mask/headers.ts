@@ -1,5 +1,5 @@
 import { isSessionCookie, splitPair } from '../compare/cookie.js'
-import type { HeaderList } from '../model/headers.js'
+import type { HeaderList } from '../model/traffic/headers.js'
 import { maskName, maskString, repeatedBelow, type Scope } from './scope.js'
 import { maskUrl } from './url.js'
 

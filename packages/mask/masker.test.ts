@@ -1,9 +1,9 @@
 import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { createComparator } from '../compare/index.js'
-import { evidenceSchema } from '../model/example.js'
-import { createMasker, looksSensitive, observationOf } from './index.js'
+import { createComparator } from '../compare/comparator.js'
+import { evidenceSchema } from '../model/verdicts/example.js'
+import { createMasker, looksSensitive, observationOf } from './masker.js'
 
 const KEY = Buffer.alloc(32, 1)
 const masker = createMasker({ add: [], exempt: [] }, KEY)

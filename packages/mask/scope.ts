@@ -1,7 +1,7 @@
-import { canonicalNumber } from '../compare/decimal.js'
-import { JsonTokens, unquote } from '../compare/json.js'
-import { MAX_DEPTH } from '../compare/limits.js'
-import type { Cursor } from '../model/path-cursor.js'
+import { canonicalNumber } from '../body/decimal.js'
+import { JsonTokens, unquote } from '../body/formats/json.js'
+import { MAX_DEPTH } from '../body/limits.js'
+import type { Cursor } from '../model/paths/cursor.js'
 import { type Kind, kindOfName, maskText } from './sensitive.js'
 
 export type Setting = 'add' | 'exempt'

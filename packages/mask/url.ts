@@ -1,4 +1,4 @@
-import { decodeField, formFields } from '../compare/form.js'
+import { decodeField, formFields } from '../body/formats/form.js'
 import { maskName, maskString, repeatedBelow, type Scope } from './scope.js'
 import { isOneTimeCode, maskText } from './sensitive.js'
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { createMasker } from './index.js'
+import { createMasker } from './masker.js'
 import { withoutLiterals } from './sql.js'
 import { maskWrite } from './write.js'
 

@@ -1,10 +1,10 @@
 import type { ComparedRow } from '../compare/rows/rows.js'
 import { BINARY_TYPES, shortName } from '../compare/rows/values.js'
-import type { KeptWrite } from '../model/example.js'
-import { stepText } from '../model/path.js'
-import type { OutboundCall } from '../model/prediction.js'
-import type { Row, Unfollowed } from '../model/row-change.js'
-import type { Masker } from './index.js'
+import { stepText } from '../model/paths/path.js'
+import type { KeptWrite } from '../model/verdicts/example.js'
+import type { OutboundCall } from '../model/writes/prediction.js'
+import type { Row, Unfollowed } from '../model/writes/row-change.js'
+import type { Masker } from './masker.js'
 import { withoutLiterals } from './sql.js'
 
 const MAX_ROWS = 100

@@ -1,5 +1,5 @@
-import type { Run, TextRow } from '../journal/run.js'
-import type { Prediction, Stop } from '../model/prediction.js'
+import type { Run, TextRow } from '../database/run.js'
+import type { Prediction, Stop } from '../model/writes/prediction.js'
 
 /** One statement of the application's, by what it means for a transaction. `W` is the dialect's own analysis. */
 export type Statement<W = unknown> = { text: string } & (
@@ -47,7 +47,7 @@ export interface Stage<W> {
 
 export interface Finished {
   prediction: Omit<Prediction, 'strays'>
-  /** `performance.now()` at the moment that is `footing.run.to` by the database's clock. */
+  /** `performance.now()` at the moment that is `position.run.to` by the database's clock. */
   endedAt: number
   /** Whether the connection can serve another rehearsal. */
   reusable: boolean

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net'
-import { withDeadline } from '../coordination/deadline.js'
+import { withDeadline } from '../runtime/deadline.js'
 
 const CLOSE_WAIT_MS = 250
 

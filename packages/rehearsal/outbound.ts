@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { buffer } from 'node:stream/consumers'
-import type { OutboundCall } from '../model/prediction.js'
+import type { OutboundCall } from '../model/writes/prediction.js'
 
 const MAX_CALLS = 100
 const MAX_BODY_BYTES = 64 * 1024

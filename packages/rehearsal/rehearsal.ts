@@ -1,5 +1,5 @@
-import type { Run } from '../journal/run.js'
-import type { Stop } from '../model/prediction.js'
+import type { Run } from '../database/run.js'
+import type { Stop } from '../model/writes/prediction.js'
 import type { Call, Dialect, Finished, Limits, Stage, Statement } from './dialect.js'
 import { RehearsalStopped } from './stopped.js'
 import { playTransactions, type Session, type Status, type Transactions } from './transactions.js'

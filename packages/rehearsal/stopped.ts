@@ -1,4 +1,4 @@
-import type { Stop, StopReason } from '../model/prediction.js'
+import type { Stop, StopReason } from '../model/writes/prediction.js'
 
 /** Ends a rehearsal without a prediction. The application sees it as the error of the call that caused it. */
 export class RehearsalStopped extends Error {

@@ -1,8 +1,8 @@
 import type { Dispatcher } from 'undici'
 import { headerText, isBodiless, joinChunks } from '../http/message.js'
 import { type Connections, connectionsTo } from '../http/pool.js'
-import type { Observation } from '../model/exchange.js'
-import type { Origin } from '../model/origin.js'
+import type { Observation } from '../model/traffic/exchange.js'
+import type { Origin } from '../model/traffic/origin.js'
 
 /** Twice the most that a gateway captures. */
 const MAX_ANSWER_BYTES = 32 * 2 ** 20

@@ -1,13 +1,14 @@
 import { randomBytes } from 'node:crypto'
-import type { Comparator, Comparison, Context } from '../compare/index.js'
-import { createMasker, type Masker, observationOf } from '../mask/index.js'
+import type { Comparator, Comparison } from '../compare/comparator.js'
+import type { Context } from '../compare/headers.js'
+import { createMasker, type Masker, observationOf } from '../mask/masker.js'
 import { HASH_LETTERS, holdsToken, keyFingerprint, rehashed, standInOf, tokensIn } from '../mask/token.js'
-import type { Difference } from '../model/difference.js'
-import type { KeptObservation } from '../model/example.js'
-import type { CapturedRequest, Observation } from '../model/exchange.js'
-import type { CandidateSettings } from '../model/settings.js'
-import { asWritten } from '../traffic/plain.js'
-import type { MaskStamp } from '../traffic/recorded.js'
+import type { CandidateSettings } from '../model/settings/settings.js'
+import type { CapturedRequest, Observation } from '../model/traffic/exchange.js'
+import type { Difference } from '../model/verdicts/difference.js'
+import type { KeptObservation } from '../model/verdicts/example.js'
+import { asWritten } from '../recording/plain.js'
+import type { MaskStamp } from '../recording/recorded.js'
 
 const NO_HASH = 'x'.repeat(HASH_LETTERS)
 const MAX_REMEMBERED = 1000

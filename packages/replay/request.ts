@@ -1,8 +1,8 @@
 import { endToEnd } from '../http/message.js'
-import type { CapturedRequest } from '../model/exchange.js'
-import { headerValue } from '../model/headers.js'
-import type { Origin } from '../model/origin.js'
-import type { CandidateSettings } from '../model/settings.js'
+import type { CandidateSettings } from '../model/settings/settings.js'
+import type { CapturedRequest } from '../model/traffic/exchange.js'
+import { headerValue } from '../model/traffic/headers.js'
+import type { Origin } from '../model/traffic/origin.js'
 import { OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
 import type { OutgoingRequest } from './client.js'
 

@@ -1,4 +1,4 @@
-import { type HeaderList, headerValue } from '../model/headers.js'
+import { type HeaderList, headerValue } from '../model/traffic/headers.js'
 
 const TRACE_HEADERS = ['x-b3-traceid', 'x-amzn-trace-id', 'x-trace-id', 'x-request-id', 'x-correlation-id']
 

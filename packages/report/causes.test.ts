@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest'
-import { groupCauses, patternsOf, traitsOf } from './index.js'
+import { groupCauses, patternsOf } from './causes.js'
 import { valuePattern } from './patterns.js'
+import { traitsOf } from './traits.js'
 
 const finding = (apiId: string, place: string, count: number, more = {}) => ({
   apiId,

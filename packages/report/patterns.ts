@@ -1,5 +1,5 @@
-import { ExactNumber, numberOf } from '../compare/value.js'
-import type { Difference } from '../model/difference.js'
+import { ExactNumber, numberOf } from '../body/value.js'
+import type { Difference } from '../model/verdicts/difference.js'
 import type { Traits } from './traits.js'
 
 export type Pair = Pick<Difference, 'legacy' | 'candidate'>

@@ -1,6 +1,10 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { code, renderCsv, renderHtml, renderJson, renderMarkdown, renderSlack, renderText } from './index.js'
+import { code } from './document.js'
+import { renderCsv, renderJson } from './formats/data.js'
+import { renderHtml } from './formats/html.js'
+import { renderMarkdown } from './formats/markdown.js'
+import { renderSlack, renderText } from './formats/text.js'
 
 const documentWith = (text: string) => ({
   title: text,

@@ -1,6 +1,6 @@
-import { parseJson } from '../compare/json.js'
-import { isFields, jsonOf, type Value } from '../compare/value.js'
-import type { KeptSample } from '../model/outcome.js'
+import { parseJson } from '../body/formats/json.js'
+import { isFields, jsonOf, type Value } from '../body/value.js'
+import type { KeptSample } from '../model/verdicts/outcome.js'
 
 const MAX_TRAITS = 60
 const MAX_LENGTH = 40

@@ -1,5 +1,5 @@
-import type { Rule, Waiver } from '../model/rule.js'
-import type { Counts } from '../model/verdict.js'
+import type { Rule, Waiver } from '../model/settings/rule.js'
+import type { Counts } from '../model/verdicts/verdict.js'
 import type { Cell } from './document.js'
 
 const NUMBER = new Intl.NumberFormat('en', { maximumFractionDigits: 2 })

@@ -1,5 +1,5 @@
 import { hkdfSync } from 'node:crypto'
-import { UsageError } from '../model/usage-error.js'
+import { UsageError } from '../runtime/usage-error.js'
 
 const MIN_SECRET_LENGTH = 16
 

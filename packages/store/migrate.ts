@@ -1,5 +1,5 @@
 import { readdir, readFile } from 'node:fs/promises'
-import { UsageError } from '../model/usage-error.js'
+import { UsageError } from '../runtime/usage-error.js'
 import type { Sql } from './store.js'
 
 const FOLDER = new URL('migrations/', import.meta.url)

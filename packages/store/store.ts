@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { UsageError } from '../model/usage-error.js'
+import { UsageError } from '../runtime/usage-error.js'
 import { migrate } from './migrate.js'
 
 const TIMEOUT_MS = 20_000

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http'
-import { withDeadline } from '../coordination/deadline.js'
-import type { Refusal } from '../secret/rehearsal-reply.js'
-import { MAX_REHEARSAL_BYTES, openRehearsalRequest, type RehearsalOrder } from '../secret/rehearsal-request.js'
+import type { Refusal } from '../rehearsal/protocol/reply.js'
+import { MAX_REHEARSAL_BYTES, openRehearsalRequest, type RehearsalOrder } from '../rehearsal/protocol/request.js'
+import { withDeadline } from '../runtime/deadline.js'
 import { singleUse } from '../secret/single-use.js'
 import { REDIS_WAIT_MS, type Theatre } from './rehearse.js'
 

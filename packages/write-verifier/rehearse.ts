@@ -1,13 +1,13 @@
 import type { Socket } from 'node:net'
-import { withDeadline } from '../coordination/deadline.js'
-import type { Predictions } from '../coordination/redis-predictions.js'
-import type { Prediction } from '../model/prediction.js'
+import type { Predictions } from '../coordination/redis/predictions.js'
+import type { Prediction } from '../model/writes/prediction.js'
 import { type OutboundOptions, outboundRecorder } from '../rehearsal/outbound.js'
+import { isUrgent, type Rehearsed, type Stopped, sealPrediction } from '../rehearsal/protocol/reply.js'
+import type { RehearsalOrder } from '../rehearsal/protocol/request.js'
 import { RehearsalStopped } from '../rehearsal/stopped.js'
+import { withDeadline } from '../runtime/deadline.js'
 import type { Keys } from '../secret/keys.js'
-import { isUrgent, type Rehearsed, type Stopped, sealPrediction } from '../secret/rehearsal-reply.js'
-import type { RehearsalOrder } from '../secret/rehearsal-request.js'
-import type { Door } from './door.js'
+import type { Door } from './adapter.js'
 import { type Handler, perform } from './perform.js'
 import type { RehearsalScope } from './scope.js'
 import { watchStrays } from './strays.js'
@@ -62,7 +62,7 @@ export async function rehearse(
       outbound: outbound.calls,
       run,
       endedAt,
-      openMs: prediction.footing && prediction.footing.run.to - prediction.footing.run.from,
+      openMs: prediction.position && prediction.position.run.to - prediction.position.run.from,
       urgent: isUrgent(prediction),
       sealedPrediction,
     }

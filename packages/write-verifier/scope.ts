@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { EventEmitter } from 'node:events'
 import type { OutboundRecorder } from '../rehearsal/outbound.js'
-import type { Running } from './door.js'
+import type { Running } from './adapter.js'
 
 export interface RehearsalScope {
   kind: 'rehearsal'

@@ -1,4 +1,4 @@
-import type { Strays } from '../model/prediction.js'
+import type { Strays } from '../model/writes/prediction.js'
 
 /** A query that belongs to no request. It may be a rehearsal's that lost its scope, and it will commit. */
 export interface StrayQuery {

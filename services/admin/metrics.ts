@@ -1,9 +1,9 @@
 import { Gauge, type Registry } from 'prom-client'
-import { withDeadline } from '../../packages/coordination/deadline.js'
-import { VERDICTS } from '../../packages/model/verdict.js'
-import { type ApiView, readApis } from '../../packages/store/read-apis.js'
-import { readPipeline } from '../../packages/store/read-pipeline.js'
+import { VERDICTS } from '../../packages/model/verdicts/verdict.js'
+import { withDeadline } from '../../packages/runtime/deadline.js'
 import type { Store } from '../../packages/store/store.js'
+import { type ApiView, readApis } from '../../packages/store/verdicts/read-apis.js'
+import { readPipeline } from '../../packages/store/verdicts/read-pipeline.js'
 import type { Backing } from './routes.js'
 
 /** A frozen store must not cost a scrape the metrics that say so. */

@@ -2,12 +2,12 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fastify'
 import type { ZodTypeProvider } from 'fastify-type-provider-zod'
 import { z } from 'zod'
-import type { Origin } from '../../packages/model/origin.js'
-import { UsageError } from '../../packages/model/usage-error.js'
+import type { Origin } from '../../packages/model/traffic/origin.js'
+import { UsageError } from '../../packages/runtime/usage-error.js'
 import type { Keys } from '../../packages/secret/keys.js'
-import type { Relay } from '../../packages/store/relay.js'
+import type { Relay } from '../../packages/store/settings/relay.js'
 import type { Store } from '../../packages/store/store.js'
-import type { Chores } from './chores.js'
+import type { Chores } from './background.js'
 
 export type Api = FastifyInstance<RawServerDefault, IncomingMessage, ServerResponse, FastifyBaseLogger, ZodTypeProvider>
 

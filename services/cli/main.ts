@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
-import { UsageError } from '../../packages/model/usage-error.js'
+import { UsageError } from '../../packages/runtime/usage-error.js'
 
 const { version, description } = createRequire(import.meta.url)('understudy-verifier/package.json')
 const program = new Command('understudy').description(description).version(version).exitOverride()

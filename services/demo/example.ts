@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync, writ
 import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { UsageError } from '../../packages/model/usage-error.js'
+import { UsageError } from '../../packages/runtime/usage-error.js'
 
 const FILES = ['legacy.js', 'candidate.js', 'database.js', 'start.js', 'fixer.js', 'ledger.sql', 'suite']
 

@@ -1,7 +1,7 @@
 import Fastify from 'fastify'
 import pg from 'pg'
 import { listen } from '../../packages/http/listen.js'
-import { runThread } from '../../packages/thread/thread.js'
+import { runThread } from '../../packages/runtime/thread.js'
 import { writeVerifier } from '../../packages/write-verifier/index.js'
 import { candidateLedger } from './candidate.js'
 import { legacyLedger } from './legacy.js'

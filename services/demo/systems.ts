@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises'
 import pg from 'pg'
-import { openSharedDatabase } from '../../packages/journal/index.js'
-import { startEmbeddedPostgres } from '../../packages/store/embedded.js'
-import { type Running, startThread } from '../../packages/thread/thread.js'
+import { openSharedDatabase } from '../../packages/journal/shared-database.js'
+import { type Running, startThread } from '../../packages/runtime/thread.js'
+import { startEmbeddedPostgres } from '../../packages/store/embedded/start.js'
 
 export const DEMO_CONFIG = new URL('config.yaml', import.meta.url)
 

@@ -6,8 +6,8 @@ import { forward, type Upstream } from '../../packages/http/forward.js'
 import { type Address, listen } from '../../packages/http/listen.js'
 import { isWebSocket } from '../../packages/http/message.js'
 import { connectionsTo, MAX_HEADER_BYTES } from '../../packages/http/pool.js'
-import type { Origin } from '../../packages/model/origin.js'
-import { rateLimiter } from '../../packages/model/rate.js'
+import type { Origin } from '../../packages/model/traffic/origin.js'
+import { rateLimiter } from '../../packages/runtime/rate.js'
 
 const DRAIN_MS = 20_000
 

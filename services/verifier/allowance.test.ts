@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { parseOrigin } from '../../packages/model/origin.js'
+import { parseOrigin } from '../../packages/model/traffic/origin.js'
 import { createClient } from '../../packages/replay/client.js'
 import { startSystem } from '../../test/harness/system.js'
 

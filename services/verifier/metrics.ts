@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client'
-import { LATENCY_BOUNDS_MS } from '../../packages/model/latency.js'
+import { LATENCY_BOUNDS_MS } from '../../packages/model/verdicts/latency.js'
 
 export interface VerifierMetrics {
   lag: Gauge

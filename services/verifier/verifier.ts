@@ -1,27 +1,27 @@
 import type { Registry } from 'prom-client'
+import { createDirectory, type Directory } from '../../packages/apis/directory.js'
 import type { Delivery, Subscribe, Subscription } from '../../packages/bus/bus.js'
 import type { Coordination } from '../../packages/coordination/coordination.js'
 import { countPeers } from '../../packages/coordination/peers.js'
-import { createDirectory, type Directory } from '../../packages/model/directory.js'
-import type { Log } from '../../packages/model/log.js'
-import type { Origin } from '../../packages/model/origin.js'
-import { rateLimiter } from '../../packages/model/rate.js'
+import { judges } from '../../packages/judge/judge.js'
+import type { Origin } from '../../packages/model/traffic/origin.js'
 import { type Allowance, createClient } from '../../packages/replay/client.js'
-import { judges } from '../../packages/replay/judge.js'
+import type { Log } from '../../packages/runtime/log.js'
+import { rateLimiter } from '../../packages/runtime/rate.js'
 import type { Keys } from '../../packages/secret/keys.js'
 import { replayMarker } from '../../packages/secret/replay-mark.js'
-import type { Relay } from '../../packages/store/relay.js'
+import type { Relay } from '../../packages/store/settings/relay.js'
 import type { Store } from '../../packages/store/store.js'
-import { openBooks, type Page } from './books.js'
-import { createExaminer } from './examiner.js'
-import { createSampler } from './examples.js'
-import { haltRehearsals } from './halt.js'
 import { type Captured, takeIn } from './intake.js'
-import { createLanes } from './lanes.js'
 import { verifierMetrics } from './metrics.js'
-import { createReadVerifier } from './read-verifier.js'
-import { createRetries } from './retry.js'
-import { createWriteVerifier, type WriteVerifierOptions } from './write-verifier.js'
+import { createExaminer } from './offload.js'
+import { createRetries } from './reads/retry.js'
+import { createReadVerifier } from './reads/verify.js'
+import { createSampler } from './recording/examples.js'
+import { openBooks, type Page } from './recording/verdict-queue.js'
+import { createLanes } from './scheduler.js'
+import { haltRehearsals } from './writes/halt.js'
+import { createWriteVerifier, type WriteVerifierOptions } from './writes/verify.js'
 
 const MAX_WRITES = 200
 const PRUNE_MS = 60_000
@@ -103,7 +103,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
 
   async function verify(captured: Captured, page: Page, allowance: Allowance): Promise<void> {
     try {
-      await (captured.exchange.trial ? verifyWrite(captured, page) : verifyRead(captured, page, allowance))
+      await (captured.exchange.rehearsal ? verifyWrite(captured, page) : verifyRead(captured, page, allowance))
     } catch (error) {
       // A message can quote a captured value; the frames below it cannot.
       const frames = (error as Error).stack?.split('\n').filter((line) => line.startsWith('    at '))
@@ -132,8 +132,8 @@ export function startVerifier(options: VerifierOptions): Verifier {
       shed: (each: Captured) => shed(each, page),
     }
     // A write is the last of its batch.
-    for (const each of captured.at(-1)?.exchange.trial ? captured.reverse() : captured) {
-      const own = each.exchange.trial ? writeLanes : lanes
+    for (const each of captured.at(-1)?.exchange.rehearsal ? captured.reverse() : captured) {
+      const own = each.exchange.rehearsal ? writeLanes : lanes
       page.expect()
       while (!own.take(each, work)) await own.change()
     }

@@ -1,4 +1,4 @@
-import { createComparator } from '../../dist/packages/compare/index.js'
+import { createComparator } from '../../dist/packages/compare/comparator.js'
 import { inRounds, median, printTable } from './measure.js'
 
 const request = { method: 'GET', url: '/', headers: [], body: Buffer.alloc(0) }

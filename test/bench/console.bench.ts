@@ -1,6 +1,6 @@
-import { startEmbeddedPostgres } from '../../dist/packages/store/embedded.js'
+import { startEmbeddedPostgres } from '../../dist/packages/store/embedded/start.js'
 import { openStore } from '../../packages/store/store.js'
-import { openDataFolder } from '../../services/cli/data-folder.js'
+import { openDataFolder } from '../../services/cli/roles/data-folder.js'
 import { loaded, openPage } from '../browser/browser.js'
 import { scratchFolder, TOKEN } from '../harness/command.js'
 import { startServe } from '../harness/serve.js'

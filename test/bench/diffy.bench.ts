@@ -3,7 +3,7 @@ import { launch, scratchFolder } from '../harness/command.js'
 import { freePort } from '../servers/index.js'
 import { USUAL } from './bodies.js'
 import { cpuSeconds, findPeer, inRounds, pin, printTable, ratio, spread, wrk } from './measure.js'
-import { pathsOf, requestsTo, type Stage, setStage } from './stage.js'
+import { pathsOf, requestsTo, type Stage, setStage } from './setup.js'
 
 async function startDiffy(jar: string, mongod: string, { legacy, candidate }: Stage) {
   const [mongoPort, proxyPort, httpPort] = [await freePort(), await freePort(), await freePort()]

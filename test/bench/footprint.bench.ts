@@ -3,7 +3,7 @@ import { startServe } from '../harness/serve.js'
 import { USUAL } from './bodies.js'
 import { cpuSeconds, printTable, residentMb } from './measure.js'
 import { openLoop } from './open-loop.js'
-import { pathsOf, setStage } from './stage.js'
+import { pathsOf, setStage } from './setup.js'
 
 const MINUTES = process.env.BENCH_QUICK ? 2 : 10
 const PER_SECOND = 3000

@@ -4,5 +4,5 @@ import Fastify from 'fastify'
 
 const [upstream, options] = process.argv.slice(2)
 const app = Fastify()
-if (options) await app.register((await import('../../dist/packages/gateway/index.js')).gateway, JSON.parse(options))
+if (options) await app.register((await import('../../dist/packages/gateway/plugin.js')).gateway, JSON.parse(options))
 console.log(await app.register(proxy, { upstream }).listen({ host: '127.0.0.1', port: 0 }))

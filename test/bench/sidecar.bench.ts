@@ -5,7 +5,7 @@ import { startNginx } from '../servers/index.js'
 import { type BodyKind, KINDS, USUAL } from './bodies.js'
 import { inRounds, median, pin, printTable, ratio, spread, wrk } from './measure.js'
 import { openLoop } from './open-loop.js'
-import { pathsOf, requestsTo, type Stage, setStage } from './stage.js'
+import { pathsOf, requestsTo, type Stage, setStage } from './setup.js'
 
 // A proxy sees only bytes, so each size is tried as plain JSON and as gzipped XML.
 const PROXIED = KINDS.filter(({ format, gzip }) => gzip === (format === 'xml'))

@@ -2,14 +2,14 @@ import { execFileSync } from 'node:child_process'
 import { delimiter } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { afterAll, beforeAll, expect, it } from 'vitest'
-import { installJournal } from '../../packages/journal/index.js'
+import { installJournal } from '../../packages/journal/postgres/install.js'
 import { launch, scratchFolder, start } from '../harness/command.js'
 import { type Serve, startServe } from '../harness/serve.js'
 import { type System, startSystem } from '../harness/system.js'
 import { describeWith } from '../servers/describe-with.js'
 import { freshDatabase, programOf } from '../servers/index.js'
 import { HIBERNATE_JARS } from '../servers/programs.js'
-import { connect } from '../writes/stage.js'
+import { connect } from '../writes/setup.js'
 
 const SCHEMA = `
   CREATE TABLE accounts (id int PRIMARY KEY, balance numeric(12, 2) CHECK (balance >= 0), reserved numeric(12, 2));

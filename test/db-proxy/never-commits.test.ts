@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { describeWith } from '../servers/describe-with.js'
-import { dump, LEDGER, MODES } from '../writes/stage.js'
+import { dump, LEDGER, MODES } from '../writes/setup.js'
 import { bind, execute, parse, query, rawClient, SYNC } from './raw-client.js'
 import { openRig, psql, type Rig } from './rig.js'
 

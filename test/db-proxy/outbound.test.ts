@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers'
 import { Client, ProxyAgent, request } from 'undici'
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { describeWith } from '../servers/describe-with.js'
-import { listen } from '../writes/stage.js'
+import { listen } from '../writes/setup.js'
 import { openRig, type Rig } from './rig.js'
 
 describeWith(['postgres'], "the database proxy as the instance's HTTP proxy", () => {

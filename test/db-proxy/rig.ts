@@ -4,14 +4,14 @@ import { realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import pg from 'pg'
 import { proxyControl } from '../../packages/gateway/writes/proxy-control.js'
-import { installJournal } from '../../packages/journal/index.js'
-import { parseOrigin } from '../../packages/model/origin.js'
+import { installJournal } from '../../packages/journal/postgres/install.js'
+import { parseOrigin } from '../../packages/model/traffic/origin.js'
+import { openPrediction } from '../../packages/rehearsal/protocol/reply.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
-import { openPrediction } from '../../packages/secret/rehearsal-reply.js'
 import { startDbProxy } from '../../services/db-proxy/db-proxy.js'
 import { SECRET } from '../harness/command.js'
 import { freshDatabase, programOf } from '../servers/index.js'
-import { connect, LEDGER } from '../writes/stage.js'
+import { connect, LEDGER } from '../writes/setup.js'
 
 export const keys = deriveKeys(SECRET)
 const quiet = { info() {}, warn() {}, error() {} }

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { readConfig } from '../../services/cli/config-file.js'
+import { readConfig } from '../../services/cli/files/config.js'
 import { adminClient } from '../harness/admin-client.js'
 import { scratchFolder } from '../harness/command.js'
 import { type Serve, startServe } from '../harness/serve.js'

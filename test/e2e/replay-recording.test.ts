@@ -3,16 +3,16 @@ import { join } from 'node:path'
 import { gunzipSync, gzipSync } from 'node:zlib'
 import { request } from 'undici'
 import { afterAll, describe, expect, it } from 'vitest'
-import { parseOrigin } from '../../packages/model/origin.js'
-import type { RecorderOptions } from '../../packages/replay/recorder.js'
+import { parseOrigin } from '../../packages/model/traffic/origin.js'
+import type { RecorderOptions } from '../../packages/recording/recorder.js'
 import { startSidecar } from '../../services/sidecar/sidecar.js'
 import { gatewayParts } from '../harness/captures.js'
 import { ROOT, run, SECRET, scratchFolder } from '../harness/command.js'
 import { type Handler, startSystem } from '../harness/system.js'
 
 // Its thread can only be started from the build.
-const { recordTo }: typeof import('../../packages/replay/recorder.js') = await import(
-  join(ROOT, 'dist/packages/replay/recorder.js')
+const { recordTo }: typeof import('../../packages/recording/recorder.js') = await import(
+  join(ROOT, 'dist/packages/recording/recorder.js')
 )
 const cwd = scratchFolder()
 

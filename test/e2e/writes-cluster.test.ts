@@ -1,7 +1,7 @@
 import Fastify from 'fastify'
 import pg from 'pg'
 import { expect, it, onTestFinished } from 'vitest'
-import { gateway } from '../../packages/gateway/index.js'
+import { gateway } from '../../packages/gateway/plugin.js'
 import { clusterOn, freshServers, isReady } from '../harness/cluster.js'
 import { SECRET } from '../harness/command.js'
 import { placeOrder, startLedger, write } from '../harness/ledger.js'

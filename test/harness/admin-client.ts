@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { ApiView } from '../../packages/store/read-apis.js'
-import type { Finding } from '../../packages/store/read-findings.js'
+import type { ApiView } from '../../packages/store/verdicts/read-apis.js'
+import type { Finding } from '../../packages/store/verdicts/read-findings.js'
 import { TOKEN } from './command.js'
 
 export const total = (api: ApiView | undefined) => Object.values(api?.counts ?? {}).reduce((sum, n) => sum + n, 0)

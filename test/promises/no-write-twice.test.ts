@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
-import { REHEARSAL_PATH } from '../../packages/secret/rehearsal-request.js'
+import { REHEARSAL_PATH } from '../../packages/rehearsal/protocol/request.js'
 import { type Ledger, placeOrder, startLedger, startScripted, write } from '../harness/ledger.js'
 import { startServe } from '../harness/serve.js'
 import { describeWith } from '../servers/describe-with.js'

@@ -1,7 +1,7 @@
 import { Redis } from 'ioredis'
 import pg from 'pg'
 import { expect, it, onTestFinished } from 'vitest'
-import { kafkaSubscribe } from '../../packages/bus/kafka.js'
+import { kafkaSubscribe } from '../../packages/bus/kafka/subscribe.js'
 import { clusterOn, freshServers } from '../harness/cluster.js'
 import { startSystem } from '../harness/system.js'
 import { describeWith } from '../servers/describe-with.js'

@@ -1,4 +1,4 @@
-import type { Log } from '../../packages/model/log.js'
+import type { Log } from '../../packages/runtime/log.js'
 
 /** A log that keeps each line as text, such as `error Connecting to Redis fails… {"port":1}`. */
 export function recordingLog(): Log & { lines: string[] } {

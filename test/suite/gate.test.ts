@@ -9,7 +9,7 @@ import {
   isOpen,
 } from '../../packages/suite/gate/gate.js'
 import { type Concession, termsOf } from '../../packages/suite/gate/terms.js'
-import { readSuite } from '../../services/cli/suite-files.js'
+import { readSuite } from '../../services/cli/files/suite.js'
 import { run } from '../harness/command.js'
 import { OPTIONS, type Project, project, RIGHT, TINY_SUITE as SUITE, TINY_SYSTEM, tinyProject } from './project.js'
 

@@ -3,12 +3,12 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { stringify } from 'yaml'
 import { checkScenarios } from '../../packages/suite/scenarios/check.js'
+import { type EnvironmentOptions, inEnvironment } from '../../packages/suite/scenarios/environment.js'
 import { recordScenarios } from '../../packages/suite/scenarios/record.js'
-import { inWorkshop, type WorkshopOptions } from '../../packages/suite/scenarios/workshop.js'
-import { readSuite } from '../../services/cli/suite-files.js'
+import { readSuite } from '../../services/cli/files/suite.js'
 import { scratchFolder } from '../harness/command.js'
 
-export const OPTIONS: WorkshopOptions = {
+export const OPTIONS: EnvironmentOptions = {
   postgres: undefined,
   redis: undefined,
   parallel: 2,
@@ -25,7 +25,7 @@ require('node:http').createServer((request, response) => {
 }).listen(process.env.PORT)`
 
 /** A git repository whose root is a suite. A file is given as text, as data for YAML or JSON, or as null to remove it. */
-export function project(files: Record<string, unknown>, options: Partial<WorkshopOptions> = {}) {
+export function project(files: Record<string, unknown>, options: Partial<EnvironmentOptions> = {}) {
   const folder = scratchFolder()
   const all = { ...OPTIONS, ...options }
   const git = (...args: string[]) =>
@@ -64,14 +64,14 @@ export function project(files: Record<string, unknown>, options: Partial<Worksho
     record(...names: string[]) {
       const suite = readSuite(folder)
       const chosen = suite.scenarios.filter(({ name }) => names.length === 0 || names.includes(name))
-      return inWorkshop(suite, all, (first) =>
-        inWorkshop(suite, all, (second) => recordScenarios([first, second], chosen, undefined)),
+      return inEnvironment(suite, all, (first) =>
+        inEnvironment(suite, all, (second) => recordScenarios([first, second], chosen, undefined)),
       )
     },
     check(...names: string[]) {
       const suite = readSuite(folder)
       const chosen = suite.scenarios.filter(({ name }) => names.length === 0 || names.includes(name))
-      return inWorkshop(suite, all, (workshop) => checkScenarios(workshop, chosen))
+      return inEnvironment(suite, all, (environment) => checkScenarios(environment, chosen))
     },
   }
 }

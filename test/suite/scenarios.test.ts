@@ -173,7 +173,7 @@ describeWith(['postgres', 'redis'], 'scenarios', () => {
   })
 
   it('simulations side by side each read their own time from Redis', async () => {
-    const job = `node -e "import('${join(ROOT, 'dist/packages/clock/index.js')}').then(async ({ now }) => console.log((await now()).toISOString()))"`
+    const job = `node -e "import('${join(ROOT, 'dist/packages/clock/now.js')}').then(async ({ now }) => console.log((await now()).toISOString()))"`
     const steps = (year: number) => [
       {
         every: 'month',

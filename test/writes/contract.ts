@@ -2,7 +2,7 @@ import { onTestFinished } from 'vitest'
 import { describeWith } from '../servers/describe-with.js'
 import { mariadb, mariadbThroughKnex } from './mysql-engine.js'
 import { postgres } from './postgres-engine.js'
-import { openStage } from './stage.js'
+import { openStage } from './setup.js'
 
 /** Each has the same members. Its pools and clients are used as those of pg are. */
 const ENGINES = [postgres, mariadb, mariadbThroughKnex]

@@ -12,7 +12,7 @@ import { DataSource, EntitySchema } from 'typeorm'
 import { expect, it, onTestFinished } from 'vitest'
 import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.js'
 import { describeWith } from '../servers/describe-with.js'
-import { brief, keys, listen, MODES, openStage, orderFor, send } from './stage.js'
+import { brief, keys, listen, MODES, openStage, orderFor, send } from './setup.js'
 
 /** Each gives a transaction that charges account 1 and returns the new order's id, and a way to disconnect. */
 const ORMS = {

@@ -1,9 +1,10 @@
 import { expect, it, onTestFinished } from 'vitest'
-import { installJournal, journalStatus, readLegacyWrites } from '../../packages/journal/index.js'
+import { installJournal, journalStatus } from '../../packages/journal/postgres/install.js'
+import { readLegacyWrites } from '../../packages/journal/postgres/legacy.js'
 import { describeWith } from '../servers/describe-with.js'
 import { describeEngines, staged as stagedInMode } from './contract.js'
 import { postgres } from './postgres-engine.js'
-import { brief, LEDGER, MODES, signal } from './stage.js'
+import { brief, LEDGER, MODES, signal } from './setup.js'
 
 const CHARGE = 'UPDATE accounts SET balance = balance - 10 WHERE id = 1'
 const CHARGED = 'accounts 1,ann,100 > 1,ann,90'
@@ -206,7 +207,7 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
     await rival.query('UPDATE accounts SET balance = 0 WHERE id = 2')
     await stage.db.query(CHARGE)
     const [[written]] = await stage.rows('SELECT max(at) FROM understudy_journal.log')
-    const ms = written - reply.prediction.footing.run.to + 0.01
+    const ms = written - reply.prediction.position.run.to + 0.01
     await stage.db.query('DELETE FROM notes')
     for (const identity of [{ role: 'postgres' }, { application: '' }]) {
       const read = await readLegacyWrites(stage.db, reply.prediction, { ms, ...identity })

@@ -1,14 +1,14 @@
 import pg from 'pg'
 import Cursor from 'pg-cursor'
 import { expect, it, onTestFinished } from 'vitest'
-import { redisPredictions } from '../../packages/coordination/redis-predictions.js'
-import { openPrediction } from '../../packages/secret/rehearsal-reply.js'
+import { redisPredictions } from '../../packages/coordination/redis/predictions.js'
+import { openPrediction } from '../../packages/rehearsal/protocol/reply.js'
 import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.js'
 import { describeWith } from '../servers/describe-with.js'
 import { freePort, freshRedis } from '../servers/index.js'
 import { recordingLog } from '../servers/recording-log.js'
 import { code, describeEngines, staged } from './contract.js'
-import { brief, connect, keys, LEDGER, MODES, orderFor, send, signal } from './stage.js'
+import { brief, connect, keys, LEDGER, MODES, orderFor, send, signal } from './setup.js'
 
 const note = (body) => `INSERT INTO notes (body, n) VALUES ('${body}', 0)`
 

@@ -8,7 +8,7 @@ import { writeVerifier } from '../../packages/write-verifier/index.js'
 import { describeWith } from '../servers/describe-with.js'
 import { code, staged as stagedOn } from './contract.js'
 import { mariadb } from './mysql-engine.js'
-import { brief, keys, MODES, SECRET } from './stage.js'
+import { brief, keys, MODES, SECRET } from './setup.js'
 
 const { LEDGER } = mariadb
 const staged = (options) => stagedOn({ engine: mariadb, ...options })

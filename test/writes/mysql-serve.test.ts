@@ -7,7 +7,7 @@ import { write } from '../harness/ledger.js'
 import { startServe } from '../harness/serve.js'
 import { describeWith } from '../servers/describe-with.js'
 import { mariadb } from './mysql-engine.js'
-import { listen } from './stage.js'
+import { listen } from './setup.js'
 
 const SCHEMA = `${mariadb.LEDGER} ALTER TABLE accounts ADD touched datetime(3) ON UPDATE current_timestamp(3);
   CREATE TABLE parts (id bigint AUTO_INCREMENT PRIMARY KEY, order_id int, card text, secret blob, at timestamp DEFAULT current_timestamp,

@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
-import { openSharedDatabase } from '../../packages/journal/index.js'
+import { openSharedDatabase } from '../../packages/journal/shared-database.js'
 import { beginUncommittable } from '../../packages/rehearsal/mysql/opening.js'
 import { describeWith } from '../servers/describe-with.js'
 import { type MariadbServer, startMariadb } from '../servers/index.js'
 import { ROUTINES, WRITE } from './commit-attempts.js'
 import { code, staged as stagedOn } from './contract.js'
 import { mariadb } from './mysql-engine.js'
-import { brief, MODES } from './stage.js'
+import { brief, MODES } from './setup.js'
 
 const { LEDGER } = mariadb
 const FAMILY = `${LEDGER} INSERT INTO orders (account_id, fee) VALUES (3, 5), (2, 6);

@@ -11,7 +11,7 @@ import { ATTEMPTS, ROUTINES, WRITE } from './commit-attempts.js'
 import { code, describeEngines } from './contract.js'
 import { mariadb } from './mysql-engine.js'
 import { postgres } from './postgres-engine.js'
-import { connect, LEDGER, listen, openStage, orderFor, SECRET, type Stage, send, signal } from './stage.js'
+import { connect, LEDGER, listen, openStage, orderFor, SECRET, type Stage, send, signal } from './setup.js'
 
 let stage: Stage
 

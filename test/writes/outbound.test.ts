@@ -11,7 +11,7 @@ import { Agent, request } from 'undici'
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
 import { describeWith } from '../servers/describe-with.js'
 import { freshRedis } from '../servers/index.js'
-import { listen, openStage, type Stage } from './stage.js'
+import { listen, openStage, type Stage } from './setup.js'
 
 const nodePost = (module, url) =>
   new Promise((resolve, reject) => {

@@ -4,7 +4,7 @@ import { describeEngines } from './contract.js'
 import { mysqlDml } from './mysql-dml.js'
 import { mariadb } from './mysql-engine.js'
 import { postgresDml } from './postgres-dml.js'
-import { MODES, openStage } from './stage.js'
+import { MODES, openStage } from './setup.js'
 
 const DML = { postgres: postgresDml, mariadb: mysqlDml }
 

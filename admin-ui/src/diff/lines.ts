@@ -1,9 +1,9 @@
 import { diffArrays } from 'diff'
-import { parseJson } from '../../../packages/compare/json.js'
-import { isFields, jsonOf, type Value } from '../../../packages/compare/value.js'
-import type { KeptObservation } from '../../../packages/model/example.js'
-import { stepText } from '../../../packages/model/path.js'
-import type { ExampleView } from '../../../services/admin/finding-routes.js'
+import { parseJson } from '../../../packages/body/formats/json.js'
+import { isFields, jsonOf, type Value } from '../../../packages/body/value.js'
+import { stepText } from '../../../packages/model/paths/path.js'
+import type { KeptObservation } from '../../../packages/model/verdicts/example.js'
+import type { ExampleView } from '../../../services/admin/findings/routes.js'
 
 /** Past this, items are paired by position. */
 const ALIGN_TIMEOUT_MS = 1000

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react'
-import type { Counts, Verdict } from '../../../packages/model/verdict.js'
+import type { Counts, Verdict } from '../../../packages/model/verdicts/verdict.js'
 import { numberText } from '../../../packages/report/wording.js'
-import type { Range } from '../../../packages/store/read-overview.js'
+import type { Range } from '../../../packages/store/verdicts/read-overview.js'
 import { latencyText, momentText } from '../format.js'
 import { Tabs, useChoice } from './layout.js'
 

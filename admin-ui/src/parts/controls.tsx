@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react'
-import type { ApiSettings } from '../../../packages/model/settings.js'
-import type { Window } from '../../../packages/model/window.js'
+import type { ApiSettings } from '../../../packages/model/settings/settings.js'
+import type { Window } from '../../../packages/model/settings/window.js'
 import { fromPercent, LOCAL_ZONE, toPercent } from '../format.js'
 import { Field, type Fields, Tick, ZoneField } from './forms.js'
 

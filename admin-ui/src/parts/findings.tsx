@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react'
 import { Link } from 'wouter'
 import { counted, numberText, shareText, visible } from '../../../packages/report/wording.js'
-import type { CauseView } from '../../../packages/store/read-causes.js'
-import type { Finding, FindingState } from '../../../packages/store/read-findings.js'
+import type { CauseView } from '../../../packages/store/verdicts/read-causes.js'
+import type { Finding, FindingState } from '../../../packages/store/verdicts/read-findings.js'
 import { useLive } from '../client.js'
 import { Ago, ApiName, Badge, Empty, Loaded, PAGE_SIZE, Pager, Panel, Table, useOffset } from './layout.js'
 

@@ -1,5 +1,5 @@
 import { type ReactNode, useContext, useState } from 'react'
-import type { Rule, Waiver } from '../../../packages/model/rule.js'
+import type { Rule, Waiver } from '../../../packages/model/settings/rule.js'
 import { ruleText, waiverTerms } from '../../../packages/report/wording.js'
 import { change, SessionContext } from '../client.js'
 import { Choice, DialogButton, Field, type Fields, Tick } from './forms.js'

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from 'react'
-import type { Token } from '../../../packages/store/tokens.js'
+import type { Token } from '../../../packages/store/access/tokens.js'
 import { change, useLive } from '../client.js'
 import { momentText } from '../format.js'
 import { Choice, CopyButton, DialogButton, Field } from '../parts/forms.js'

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react'
 import { Link } from 'wouter'
 import { comparedIn, numberText, shareText } from '../../../packages/report/wording.js'
-import type { Overview } from '../../../packages/store/read-overview.js'
+import type { Overview } from '../../../packages/store/verdicts/read-overview.js'
 import { change } from '../client.js'
 import { latencyText, toPercent } from '../format.js'
 import { Sparkline } from '../parts/charts.js'

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react'
 import { Link, useLocation } from 'wouter'
 import { comparedIn, numberText, shareText } from '../../../packages/report/wording.js'
-import type { ApiDetail } from '../../../services/admin/api-routes.js'
+import type { ApiDetail } from '../../../services/admin/apis/routes.js'
 import { call, change, useLive } from '../client.js'
 import { LOCAL_ZONE, momentText } from '../format.js'
 import { LatencyChart, useRange, VerdictChart } from '../parts/charts.js'

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react'
 import { Link } from 'wouter'
 import { visible } from '../../../packages/report/wording.js'
-import type { AuditEntry } from '../../../packages/store/audit.js'
+import type { AuditEntry } from '../../../packages/store/access/audit.js'
 import { useLive } from '../client.js'
 import { momentText } from '../format.js'
 import { Empty, Loaded, PAGE_SIZE, Page, Pager, Table, useChoice, useOffset } from '../parts/layout.js'

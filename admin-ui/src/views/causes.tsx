@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react'
 import { Link } from 'wouter'
 import { numberText, shareText, visible } from '../../../packages/report/wording.js'
-import type { CauseView as Cause } from '../../../packages/store/read-causes.js'
+import type { CauseView as Cause } from '../../../packages/store/verdicts/read-causes.js'
 import { useLive } from '../client.js'
 import { CauseList, FindingsPanel } from '../parts/findings.js'
 import { Ago, Badge, Empty, Facts, Loaded, Page, Pager, Panel, Tabs, useChoice, useOffset } from '../parts/layout.js'

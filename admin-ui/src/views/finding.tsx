@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react'
 import { Link } from 'wouter'
 import { numberText, visible } from '../../../packages/report/wording.js'
-import type { Finding } from '../../../packages/store/read-findings.js'
+import type { Finding } from '../../../packages/store/verdicts/read-findings.js'
 import { download, useLive } from '../client.js'
 import { momentText } from '../format.js'
 import { STATE_LABELS, StateBadge } from '../parts/findings.js'

@@ -1,6 +1,6 @@
 import { type ReactNode, useId, useState } from 'react'
-import type { Overview } from '../../../packages/store/read-overview.js'
-import type { Schedule } from '../../../packages/store/schedules.js'
+import type { Schedule } from '../../../packages/store/reports/schedules.js'
+import type { Overview } from '../../../packages/store/verdicts/read-overview.js'
 import { call, change, useLive } from '../client.js'
 import { LOCAL_ZONE, momentText } from '../format.js'
 import { Action, DialogButton, Field, type Fields, Tick, ZoneField } from '../parts/forms.js'

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react'
-import type { SettingsView } from '../../../services/admin/settings-routes.js'
+import type { SettingsView } from '../../../services/admin/apis/settings-routes.js'
 import { change, download, useLive } from '../client.js'
 import { ControlFields, changedControls } from '../parts/controls.js'
 import { Action, DialogButton, Editor } from '../parts/forms.js'

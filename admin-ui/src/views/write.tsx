@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react'
-import type { Difference } from '../../../packages/model/difference.js'
-import type { KeptWrite } from '../../../packages/model/example.js'
-import { stepText } from '../../../packages/model/path.js'
-import type { Unfollowed } from '../../../packages/model/row-change.js'
+import { stepText } from '../../../packages/model/paths/path.js'
+import type { Difference } from '../../../packages/model/verdicts/difference.js'
+import type { KeptWrite } from '../../../packages/model/verdicts/example.js'
+import type { Unfollowed } from '../../../packages/model/writes/row-change.js'
 import { counted, visible } from '../../../packages/report/wording.js'
 import { Badge, Empty, Panel, Scroller, Table } from '../parts/layout.js'
 

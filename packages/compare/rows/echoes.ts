@@ -1,8 +1,8 @@
-import type { Difference } from '../../model/difference.js'
-import { parsePath } from '../../model/path.js'
+import { parseJson } from '../../body/formats/json.js'
+import { parsePath } from '../../model/paths/path.js'
+import type { Difference } from '../../model/verdicts/difference.js'
 import type { Comparison, ValueComparator } from '../comparator.js'
-import { parseJson } from '../json.js'
-import { newCap } from '../report.js'
+import { newCap } from '../differences.js'
 import type { Equivalence } from './equivalence.js'
 
 /** How many of the items that only the candidate has are tried against one that only legacy has. */

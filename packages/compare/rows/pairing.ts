@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto'
-import type { Row, TableFacts } from '../../model/row-change.js'
+import type { Row, TableFacts } from '../../model/writes/row-change.js'
 
 /** Above this many left-over rows a side, they are paired in order rather than by likeness. */
 const MAX_SEARCHED = 300

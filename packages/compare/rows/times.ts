@@ -1,4 +1,4 @@
-import type { Span } from '../../model/prediction.js'
+import type { Span } from '../../model/writes/prediction.js'
 import { timeOf } from '../shape.js'
 
 const SLACK_MS = 5

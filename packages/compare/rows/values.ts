@@ -1,6 +1,6 @@
-import type { ColumnFacts, Row, TableFacts } from '../../model/row-change.js'
-import { parseJson } from '../json.js'
-import { type Fields, newFields, numberOf, type Value } from '../value.js'
+import { parseJson } from '../../body/formats/json.js'
+import { type Fields, newFields, numberOf, type Value } from '../../body/value.js'
+import type { ColumnFacts, Row, TableFacts } from '../../model/writes/row-change.js'
 
 const NUMBER_TYPES = /^(int[248]|(tiny|small|medium|big)?int|numeric|decimal|float[48]?|double)$/
 const JSON_TYPES = /^jsonb?$/

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { createComparator, createValueComparator } from '../index.js'
+import { createComparator, createValueComparator } from '../comparator.js'
 import { compareWrite } from './write.js'
 
 const T = Date.UTC(2027, 0, 2, 9)

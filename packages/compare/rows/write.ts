@@ -1,4 +1,4 @@
-import type { Observation } from '../../model/exchange.js'
+import type { Observation } from '../../model/traffic/exchange.js'
 import type { Comparator, Comparison, ValueComparator } from '../comparator.js'
 import type { Context } from '../headers.js'
 import { withoutEchoes } from './echoes.js'

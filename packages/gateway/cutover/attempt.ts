@@ -3,7 +3,7 @@ import type { PassThrough } from 'node:stream'
 import type { Dispatcher } from 'undici'
 import type { Relay } from '../../http/forward.js'
 import { headerText, isBodiless, isEndless } from '../../http/message.js'
-import type { Rollback } from '../../model/cutover.js'
+import type { Rollback } from '../../model/settings/cutover.js'
 
 /** A larger answer to a read is passed on as it comes, and can no longer fall back. */
 const MAX_WITHHELD_BYTES = 2 ** 20

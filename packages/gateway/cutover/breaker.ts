@@ -1,4 +1,4 @@
-import type { Rollback } from '../../model/cutover.js'
+import type { Rollback } from '../../model/settings/cutover.js'
 
 const FEWEST_FAULTS = 5
 

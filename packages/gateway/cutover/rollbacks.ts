@@ -1,6 +1,6 @@
+import type { Api } from '../../apis/directory.js'
 import type { Coordination } from '../../coordination/coordination.js'
-import { ROLLBACKS_TOPIC, type Rollback, type Rollbacks } from '../../model/cutover.js'
-import type { Api } from '../../model/directory.js'
+import { ROLLBACKS_TOPIC, type Rollback, type Rollbacks } from '../../model/settings/cutover.js'
 
 const REPEAT_MS = 1000
 

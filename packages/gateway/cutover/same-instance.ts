@@ -1,5 +1,5 @@
 import { lookup } from 'node:dns/promises'
-import type { Origin } from '../../model/origin.js'
+import type { Origin } from '../../model/traffic/origin.js'
 
 /** Whether two URLs may be one server under two names. A name that does not resolve may be anything. */
 export async function mayBeOneInstance(a: Origin, b: Origin): Promise<boolean> {

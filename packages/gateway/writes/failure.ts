@@ -1,11 +1,11 @@
-import type { StopReason } from '../../model/prediction.js'
+import type { StopReason } from '../../model/writes/prediction.js'
+import type { Answers } from '../../rehearsal/protocol/proxy-order.js'
+import type { RehearsalReply, Rehearsed } from '../../rehearsal/protocol/reply.js'
+import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import type { Failure } from '../../replay/client.js'
-import type { Answers } from '../../secret/proxy-order.js'
-import type { RehearsalReply, Rehearsed } from '../../secret/rehearsal-reply.js'
-import type { FailedTrial } from '../../traffic/trial.js'
 import type { Unheard } from './proxy-control.js'
 
-const STOPS: Record<StopReason, Omit<FailedTrial, 'detail'>> = {
+const STOPS: Record<StopReason, Omit<FailedRehearsal, 'detail'>> = {
   deadline: { verdict: 'error', reason: 'timeout' },
   committed: { verdict: 'error', reason: 'committed' },
   'handler-failed': { verdict: 'error', reason: 'rehearsal-failed' },
@@ -21,7 +21,7 @@ const STOPS: Record<StopReason, Omit<FailedTrial, 'detail'>> = {
 }
 
 /** The verdict of a write whose rehearsal gave no prediction. */
-export function failureOf(result: Failure | Exclude<RehearsalReply, Rehearsed>): FailedTrial {
+export function failureOf(result: Failure | Exclude<RehearsalReply, Rehearsed>): FailedRehearsal {
   if (typeof result === 'string') return { verdict: result === 'too-large' ? 'skipped' : 'error', reason: result }
   if (result.outcome === 'stopped') return { ...STOPS[result.stop.reason], detail: result.stop.detail }
   const { reason } = result
@@ -37,7 +37,7 @@ export function failureOf(result: Failure | Exclude<RehearsalReply, Rehearsed>):
 /** The verdict of a write for which the database proxy did not do as it was asked. */
 export function proxyFailureOf(
   answer: Exclude<Answers['open'], { outcome: 'open' | 'changed' }> | Unheard,
-): FailedTrial {
+): FailedRehearsal {
   switch (answer.outcome) {
     case 'stopped':
       return failureOf({ ...answer, outbound: [] })

@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto'
 import type { ServerResponse } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { withDeadline } from '../../coordination/deadline.js'
+import type { Api, Directory } from '../../apis/directory.js'
 import { LONGEST_WRITE_MS, type Turns } from '../../coordination/turns.js'
-import { createBackoff } from '../../model/backoff.js'
-import type { Api, Directory } from '../../model/directory.js'
-import type { CapturedRequest, Exchange } from '../../model/exchange.js'
+import type { CapturedRequest, Exchange } from '../../model/traffic/exchange.js'
+import type { CompletedRehearsal, FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import { rehearsalOf } from '../../replay/request.js'
-import type { CompletedTrial, FailedTrial } from '../../traffic/trial.js'
+import { createBackoff } from '../../runtime/backoff.js'
+import { withDeadline } from '../../runtime/deadline.js'
 import { recentReads } from './recent-reads.js'
 import type { Rehearsals } from './rehearsals.js'
-import type { Performance } from './stage.js'
+import type { Performance } from './target.js'
 
 const POLL_MS = 3
 const MAX_WAITING = 16
@@ -22,9 +22,9 @@ const READING_MS = 2000
 const ABANDONED_MS = 1000
 
 /** A write that has been rehearsed, and holds the turn while legacy has it. Exactly one of these is called. */
-export interface OpenTrial {
+export interface PendingWrite {
   /** Legacy has answered. Resolves after the settle time. */
-  close(): Promise<CompletedTrial>
+  close(): Promise<CompletedRehearsal>
   abandon(): void
 }
 
@@ -34,7 +34,7 @@ export interface WriteGate {
   /** Notes an exchange that is not a write. A stage may need a read to try the candidate with. */
   noteRead(api: Api, exchange: Exchange): void
   /** Waits for the turn and rehearses. It never rejects, and takes no longer than the two limits together. */
-  rehearse(directory: Directory, api: Api, request: CapturedRequest): Promise<OpenTrial | FailedTrial>
+  rehearse(directory: Directory, api: Api, request: CapturedRequest): Promise<PendingWrite | FailedRehearsal>
   close(): Promise<void>
 }
 
@@ -43,7 +43,7 @@ interface Terms {
   /** By the clock of the turns. */
   takenAt: number
   settleMs: number
-  candidate: CompletedTrial['candidate']
+  candidate: CompletedRehearsal['candidate']
 }
 
 const ignore = (): undefined => undefined
@@ -73,7 +73,7 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
     }
   }
 
-  function open({ turn, takenAt, settleMs, candidate }: Terms, { id, reply, runningAt }: Performance): OpenTrial {
+  function open({ turn, takenAt, settleMs, candidate }: Terms, { id, reply, runningAt }: Performance): PendingWrite {
     // The window is laid on the database's clock from the rehearsal's end, which may truly have been this much sooner.
     // Staying that much longer keeps the settle time inside the window, and the next turn outside it.
     const doubtMs = Math.max(0, reply.endedAt - runningAt)
@@ -133,7 +133,7 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
       const ttlMs = timeoutMs + LEGACY_MS + settleMs
       const takenAt = waiting < MAX_WAITING ? await waitForTurn(turn, ttlMs, turnMs) : undefined
       if (takenAt === undefined) return { verdict: 'skipped', reason: 'no-turn' }
-      const giveUp = (failure: FailedTrial): FailedTrial => {
+      const giveUp = (failure: FailedRehearsal): FailedRehearsal => {
         turns.release(turn).catch(ignore)
         return failure
       }

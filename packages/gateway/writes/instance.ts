@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net'
 import { connectionsTo } from '../../http/pool.js'
-import type { CapturedRequest } from '../../model/exchange.js'
-import type { Origin } from '../../model/origin.js'
+import type { CapturedRequest } from '../../model/traffic/exchange.js'
+import type { Origin } from '../../model/traffic/origin.js'
 import { type Answer, createClient, type Failure } from '../../replay/client.js'
 
 /**

@@ -1,8 +1,8 @@
 import { randomInt, randomUUID } from 'node:crypto'
 import type { Socket } from 'node:net'
 import { setImmediate as afterPoll, setTimeout as sleep } from 'node:timers/promises'
-import type { CapturedRequest } from '../../model/exchange.js'
-import type { FailedTrial } from '../../traffic/trial.js'
+import type { CapturedRequest } from '../../model/traffic/exchange.js'
+import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import { failureOf, proxyFailureOf } from './failure.js'
 import type { Instance } from './instance.js'
 import type { ProxyControl } from './proxy-control.js'
@@ -25,19 +25,19 @@ export interface Proof {
   connections: string
 }
 
-const NO_READ: FailedTrial = {
+const NO_READ: FailedRehearsal = {
   verdict: 'skipped',
   reason: 'unproven',
   detail: 'no read has passed yet that can prove the way to the proxy; send one, or give --rehearsal-probe',
 }
 
-export const RECONNECTED: FailedTrial = {
+export const RECONNECTED: FailedRehearsal = {
   verdict: 'skipped',
   reason: 'unproven',
   detail: 'the instance closed the connection on which its way to the proxy was proved',
 }
 
-const BYPASS: FailedTrial = {
+const BYPASS: FailedRehearsal = {
   verdict: 'error',
   reason: 'bypass',
   detail:
@@ -50,7 +50,7 @@ export async function prove(
   instance: Instance,
   control: ProxyControl,
   reads: CapturedRequest[],
-): Promise<Proof | FailedTrial> {
+): Promise<Proof | FailedRehearsal> {
   for (const read of reads) {
     const result = await proveWith(instance, control, read)
     if (result !== BYPASS) return result
@@ -67,12 +67,12 @@ async function proveWith(
   instance: Instance,
   control: ProxyControl,
   read: CapturedRequest,
-): Promise<Proof | FailedTrial> {
+): Promise<Proof | FailedRehearsal> {
   let connection: Socket | undefined
   let connections = ''
 
   /** Gives how long the answer took, or for a held read `Infinity` if it was the proxy that kept it waiting. */
-  async function send(holdMs?: number): Promise<number | FailedTrial> {
+  async function send(holdMs?: number): Promise<number | FailedRehearsal> {
     const turn = randomUUID()
     const [hold] = holdMs ? await control.order('hold', { turn, ms: holdMs + SPARE_MS }) : []
     if (hold && hold.outcome !== 'holding') return proxyFailureOf(hold)

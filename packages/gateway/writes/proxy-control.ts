@@ -1,9 +1,9 @@
-import { headerValue } from '../../model/headers.js'
-import type { Origin } from '../../model/origin.js'
+import { headerValue } from '../../model/traffic/headers.js'
+import type { Origin } from '../../model/traffic/origin.js'
+import { type Answers, CONTROL_PATH, type Orders, openAnswer, sealOrder } from '../../rehearsal/protocol/proxy-order.js'
+import { REFUSAL_HEADER } from '../../rehearsal/protocol/reply.js'
 import { createClient } from '../../replay/client.js'
 import type { Keys } from '../../secret/keys.js'
-import { type Answers, CONTROL_PATH, type Orders, openAnswer, sealOrder } from '../../secret/proxy-order.js'
-import { REFUSAL_HEADER } from '../../secret/rehearsal-reply.js'
 
 /** Why an order was not carried out. */
 export interface Unheard {

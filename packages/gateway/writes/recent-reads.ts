@@ -1,6 +1,6 @@
-import type { Api, Directory } from '../../model/directory.js'
-import type { CapturedRequest, Exchange } from '../../model/exchange.js'
-import type { Origin } from '../../model/origin.js'
+import type { Api, Directory } from '../../apis/directory.js'
+import type { CapturedRequest, Exchange } from '../../model/traffic/exchange.js'
+import type { Origin } from '../../model/traffic/origin.js'
 import { rehearsalOf } from '../../replay/request.js'
 
 const MAX_APIS = 16

@@ -1,10 +1,10 @@
 import { z } from 'zod'
-import type { Origin } from '../../model/origin.js'
+import type { Origin } from '../../model/traffic/origin.js'
+import { DEFAULT_PROXY_PORT } from '../../rehearsal/protocol/proxy-order.js'
 import type { Keys } from '../../secret/keys.js'
-import { DEFAULT_PROXY_PORT } from '../../secret/proxy-order.js'
-import { libraryStage } from './library-stage.js'
-import { proxyStage } from './proxy-stage.js'
-import type { Stage } from './stage.js'
+import { libraryStage } from './library-target.js'
+import { proxyStage } from './proxy-target.js'
+import type { Stage } from './target.js'
 
 export const DEFAULT_REHEARSAL_MS = 2000
 export const DEFAULT_TURN_MS = 250

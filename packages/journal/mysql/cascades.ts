@@ -1,5 +1,5 @@
-import type { Child, Table } from './catalogue.js'
-import { quoteName } from './row-text.js'
+import type { Child, Table } from '../../database/mysql/catalogue.js'
+import { quoteName } from '../../database/mysql/row-text.js'
 
 /** Every path is a join in a trigger, so a foreign key that leads back to its own table has to end somewhere. */
 const MAX_REPEATS = 3

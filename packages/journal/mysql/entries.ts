@@ -1,8 +1,8 @@
-import type { Row, Unfollowed } from '../../model/row-change.js'
-import { netChanges, type RowVersions, type SeenChanges } from '../net-changes.js'
-import type { TextRow } from '../run.js'
-import type { Schema, Table } from './catalogue.js'
-import { parseRow } from './row-text.js'
+import type { Schema, Table } from '../../database/mysql/catalogue.js'
+import { parseRow } from '../../database/mysql/row-text.js'
+import { netChanges, type RowVersions, type SeenChanges } from '../../database/net-changes.js'
+import type { TextRow } from '../../database/run.js'
+import type { Row, Unfollowed } from '../../model/writes/row-change.js'
 import { LOG } from './schema.js'
 
 /** Selects journal entries in the form that `changesIn` reads. A WHERE clause follows. */

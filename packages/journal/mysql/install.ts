@@ -1,10 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { UsageError } from '../../model/usage-error.js'
-import { firstColumn, type Run } from '../run.js'
+import {
+  type Catalogue,
+  emptySchemaCache,
+  openCatalogue,
+  type Schema,
+  type SchemaCache,
+} from '../../database/mysql/catalogue.js'
+import { errnoOf } from '../../database/mysql/connection.js'
+import { CLOCK, micros } from '../../database/mysql/row-text.js'
+import { firstColumn, type Run } from '../../database/run.js'
+import { UsageError } from '../../runtime/usage-error.js'
 import { type JournalStatus, RETENTION_MS, tableIsBusy } from '../state.js'
-import { type Catalogue, emptySchemaCache, openCatalogue, type Schema, type SchemaCache } from './catalogue.js'
-import { errnoOf } from './connection.js'
-import { CLOCK, micros } from './row-text.js'
 import {
   ARMED,
   CREATE_JOURNAL,

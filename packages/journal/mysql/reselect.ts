@@ -1,10 +1,10 @@
-import type { PredictedSelect, Prediction } from '../../model/prediction.js'
-import { MAX_CHANGED_ROWS, type RowChange } from '../../model/row-change.js'
-import type { SeenChanges } from '../net-changes.js'
-import { firstColumn, type Run } from '../run.js'
-import type { Catalogue, Table } from './catalogue.js'
-import { errnoOf } from './connection.js'
-import { changesBetween, imageOf } from './row-text.js'
+import type { Catalogue, Table } from '../../database/mysql/catalogue.js'
+import { errnoOf } from '../../database/mysql/connection.js'
+import { changesBetween, imageOf } from '../../database/mysql/row-text.js'
+import type { SeenChanges } from '../../database/net-changes.js'
+import { firstColumn, type Run } from '../../database/run.js'
+import type { PredictedSelect, Prediction } from '../../model/writes/prediction.js'
+import { MAX_CHANGED_ROWS, type RowChange } from '../../model/writes/row-change.js'
 
 /** The most rows that are read to find changes which no key leads to. */
 export const MAX_SWEPT_ROWS = 10_000

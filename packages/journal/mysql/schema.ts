@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto'
+import { columnsNamed, type Schema, type Table } from '../../database/mysql/catalogue.js'
+import { CLOCK, imageOf, quoteName, quoteText } from '../../database/mysql/row-text.js'
+import { JOURNAL_PREFIX } from '../../database/mysql/schema-parts.js'
 import { cascadePaths, type Path } from './cascades.js'
-import { columnsNamed, type Schema, type Table } from './catalogue.js'
-import { CLOCK, imageOf, quoteName, quoteText } from './row-text.js'
-import { JOURNAL_PREFIX } from './schema-parts.js'
 
 export const LOG = `${JOURNAL_PREFIX}log`
 export const SWITCH = `${JOURNAL_PREFIX}switch`

@@ -1,7 +1,7 @@
+import { errnoOf } from '../../database/mysql/connection.js'
+import { CLOCK } from '../../database/mysql/row-text.js'
 import type { DatabaseSurvey } from '../state.js'
-import { errnoOf } from './connection.js'
 import { type Client, catalogueOf } from './install.js'
-import { CLOCK } from './row-text.js'
 
 const SELECT_DENIED = [1142, 1143]
 

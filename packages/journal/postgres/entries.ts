@@ -1,8 +1,8 @@
-import type { Row, RowChange, TableFacts } from '../../model/row-change.js'
-import { netChanges, type RowVersions, type SeenChanges } from '../net-changes.js'
-import type { TextRow } from '../run.js'
-import type { Catalogue } from './catalogue.js'
-import { parseRow } from './row-text.js'
+import { netChanges, type RowVersions, type SeenChanges } from '../../database/net-changes.js'
+import type { Catalogue } from '../../database/postgres/catalogue.js'
+import { parseRow } from '../../database/postgres/row-text.js'
+import type { TextRow } from '../../database/run.js'
+import type { Row, RowChange, TableFacts } from '../../model/writes/row-change.js'
 import { SCHEMA } from './schema.js'
 
 /** Selects journal entries in the form that `changesIn` reads. A WHERE clause follows. */

@@ -1,19 +1,10 @@
 import type { ClientBase } from 'pg'
-import { UsageError } from '../../model/usage-error.js'
-import { firstColumn, type Run } from '../run.js'
+import { hasTriggers, TRIGGERS } from '../../database/postgres/access.js'
+import { inTransaction, runOn } from '../../database/postgres/connection.js'
+import { firstColumn, type Run } from '../../database/run.js'
+import { UsageError } from '../../runtime/usage-error.js'
 import { type JournalStatus, tableIsBusy } from '../state.js'
-import { inTransaction, runOn } from './connection.js'
-import {
-  APPLICATION_TABLES,
-  ARMED,
-  CREATE_JOURNAL,
-  createTriggers,
-  hasTriggers,
-  INSTALLED,
-  SCHEMA,
-  TABLE_NAME,
-  TRIGGERS,
-} from './schema.js'
+import { APPLICATION_TABLES, ARMED, CREATE_JOURNAL, createTriggers, INSTALLED, SCHEMA, TABLE_NAME } from './schema.js'
 
 const LOCK_WAIT_MS = 200
 const LOCK_ATTEMPTS = 25

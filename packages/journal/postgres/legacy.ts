@@ -1,16 +1,17 @@
 import type { ClientBase } from 'pg'
-import type { Footing } from '../../model/prediction.js'
-import type { Unfollowed } from '../../model/row-change.js'
+import { hasTriggers } from '../../database/postgres/access.js'
+import { openCatalogue } from '../../database/postgres/catalogue.js'
+import { inTransaction, runOn } from '../../database/postgres/connection.js'
+import { CLOCK, PIN_PRINT_SETTINGS } from '../../database/postgres/row-text.js'
+import { firstColumn, type Run, runForJson } from '../../database/run.js'
+import type { DatabasePosition } from '../../model/writes/prediction.js'
+import type { Unfollowed } from '../../model/writes/row-change.js'
 import { legacyReader, type Reading } from '../legacy.js'
-import { firstColumn, type Run, runForJson } from '../run.js'
 import type { Writer } from '../writers.js'
-import { openCatalogue } from './catalogue.js'
-import { inTransaction, runOn } from './connection.js'
 import { changesIn, SELECT_ENTRIES } from './entries.js'
 import { isInstalled } from './install.js'
 import { reselect, writtenSince } from './reselect.js'
-import { CLOCK, PIN_PRINT_SETTINGS } from './row-text.js'
-import { APPLICATION_TABLES, hasTriggers, SCHEMA, TABLE_NAME } from './schema.js'
+import { APPLICATION_TABLES, SCHEMA, TABLE_NAME } from './schema.js'
 
 const BEGIN = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${PIN_PRINT_SETTINGS};
   SET LOCAL statement_timeout = '10s'; SET LOCAL jit = off`
@@ -25,14 +26,14 @@ function inSnapshot<T>(client: ClientBase, work: (reading: Reading) => Promise<T
       now: Number(now),
       committed: ({ transaction, underWay }) => committedAmong(run, [transaction, ...underWay]),
       nameOf: async (spelled) => (await catalogue.byName(spelled))?.facts.name,
-      reselect: (prediction, footing) => reselect(run, catalogue, prediction, footing),
+      reselect: (prediction, position) => reselect(run, catalogue, prediction, position),
       hasJournal: () => isInstalled(run),
-      writers: (footing) => writersSince(run, footing),
+      writers: (position) => writersSince(run, position),
       async changes(writers, except) {
         const entries = await run(`${SELECT_ENTRIES} WHERE xid = ANY ($1)`, [writers.map((w) => w.transaction)])
         return changesIn(entries, catalogue, except)
       },
-      uncovered: (footing) => uncovered(run, footing),
+      uncovered: (position) => uncovered(run, position),
     })
   })
 }
@@ -45,18 +46,18 @@ async function committedAmong(run: Run, transactions: string[]): Promise<string[
 }
 
 /** The transactions in the journal whose changes the rehearsal did not see. */
-async function writersSince(run: Run, footing: Footing): Promise<Writer[]> {
+async function writersSince(run: Run, position: DatabasePosition): Promise<Writer[]> {
   const sql = `SELECT json_agg(w ORDER BY w."from") FROM (
     SELECT xid::text AS transaction, min(role::text) AS role, min(application) AS application, min(pid) AS connection,
       min(at) AS "from", count(*) AS rows, array_agg(DISTINCT relation::regclass::text) AS tables,
       sum(coalesce(octet_length(old_row), 0) + coalesce(octet_length(new_row), 0)) AS bytes
     FROM ${SCHEMA}.entries
     WHERE xid >= pg_snapshot_xmin($1) AND NOT pg_visible_in_snapshot(xid, $1) AND at <= $2 GROUP BY xid) w`
-  return (await runForJson<Writer[]>(run, sql, [footing.snapshot, footing.journalUntil])) ?? []
+  return (await runForJson<Writer[]>(run, sql, [position.snapshot, position.journalUntil])) ?? []
 }
 
 /** Tables whose triggers were not in place and enabled from the rehearsal until now. */
-async function uncovered(run: Run, { transaction }: Footing): Promise<Unfollowed[]> {
+async function uncovered(run: Run, { transaction }: DatabasePosition): Promise<Unfollowed[]> {
   const covered = hasTriggers('c.oid', `NOT ${writtenSince('g', transaction)}`)
   const names = await run(`SELECT ${TABLE_NAME} FROM ${APPLICATION_TABLES} AND NOT ${covered} ORDER BY 1 LIMIT 100`)
   return firstColumn(names).map((name) => ({ kind: 'not-journaled', name }))

@@ -1,10 +1,10 @@
-import type { Footing, PredictedSelect, Prediction } from '../../model/prediction.js'
-import { MAX_CHANGED_ROWS, type RowChange } from '../../model/row-change.js'
-import type { SeenChanges } from '../net-changes.js'
-import { firstColumn, type Run } from '../run.js'
-import type { Catalogue, Table } from './catalogue.js'
+import type { SeenChanges } from '../../database/net-changes.js'
+import type { Catalogue, Table } from '../../database/postgres/catalogue.js'
+import { quoteName } from '../../database/postgres/row-text.js'
+import { firstColumn, type Run } from '../../database/run.js'
+import type { DatabasePosition, PredictedSelect, Prediction } from '../../model/writes/prediction.js'
+import { MAX_CHANGED_ROWS, type RowChange } from '../../model/writes/row-change.js'
 import { changesBetween } from './entries.js'
-import { quoteName } from './row-text.js'
 
 /** Whether the row version `alias` was written after the transaction with this id began to write. */
 export function writtenSince(alias: string, transaction: string): string {
@@ -16,7 +16,7 @@ export async function reselect(
   run: Run,
   catalogue: Catalogue,
   prediction: Prediction,
-  footing: Footing,
+  position: DatabasePosition,
 ): Promise<SeenChanges> {
   const seen: SeenChanges = { changes: [], tables: [], unfollowed: [] }
   for (const select of prediction.selects) {
@@ -27,7 +27,7 @@ export async function reselect(
       continue
     }
     const inserts = prediction.changes.filter(({ table, before }) => table === select.table && !before)
-    const { changes, found } = await readTable(run, table, select, inserts, footing.transaction)
+    const { changes, found } = await readTable(run, table, select, inserts, position.transaction)
     if (!found) seen.unfollowed.push({ kind: 'too-large', name: select.table })
     seen.changes = seen.changes.concat(changes)
     seen.tables.push(table.facts)

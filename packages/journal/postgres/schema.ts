@@ -1,21 +1,9 @@
-import { MAX_CHANGED_ROWS } from '../../model/row-change.js'
+import { mayRead, TRIGGERS } from '../../database/postgres/access.js'
+import { CLOCK, PRINT_SETTINGS } from '../../database/postgres/row-text.js'
+import { MAX_CHANGED_ROWS } from '../../model/writes/row-change.js'
 import { MAX_ARMED_MS, RETENTION_MS } from '../state.js'
-import { CLOCK, PRINT_SETTINGS } from './row-text.js'
 
 export const SCHEMA = 'understudy_journal'
-export const TRIGGERS = ['understudy_journal_rows', 'understudy_journal_truncate'] as const
-
-/** Whether the current role may read every row and column of the table `oid`. */
-export function mayRead(oid: string): string {
-  return `(pg_catalog.has_table_privilege(${oid}, 'SELECT') AND NOT pg_catalog.row_security_active(${oid})
-    AND pg_catalog.has_schema_privilege((SELECT relnamespace FROM pg_catalog.pg_class WHERE oid = ${oid}), 'USAGE'))`
-}
-
-/** Whether both triggers of the table `oid` fire always, and meet the further condition `also`. */
-export function hasTriggers(oid: string, also = 'true'): string {
-  return `((SELECT count(*) FROM pg_catalog.pg_trigger g WHERE g.tgrelid = ${oid} AND g.tgenabled = 'A'
-    AND g.tgname IN ('${TRIGGERS.join("', '")}') AND ${also}) = 2)`
-}
 
 const DEFINER = 'SECURITY DEFINER SET search_path = pg_catalog, pg_temp'
 

@@ -1,9 +1,10 @@
 import type { ClientBase } from 'pg'
-import { runForJson } from '../run.js'
+import { mayRead } from '../../database/postgres/access.js'
+import { runOn } from '../../database/postgres/connection.js'
+import { CLOCK } from '../../database/postgres/row-text.js'
+import { runForJson } from '../../database/run.js'
 import type { DatabaseSurvey } from '../state.js'
-import { runOn } from './connection.js'
-import { CLOCK } from './row-text.js'
-import { APPLICATION_TABLES, mayRead, TABLE_NAME } from './schema.js'
+import { APPLICATION_TABLES, TABLE_NAME } from './schema.js'
 
 /** Names something through which a statement can write where no rollback reaches, or is null. */
 export const WAYS_OUT = `coalesce(

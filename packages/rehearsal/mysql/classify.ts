@@ -1,4 +1,4 @@
-import type { StopReason } from '../../model/prediction.js'
+import type { StopReason } from '../../model/writes/prediction.js'
 import type { Statement } from '../dialect.js'
 import { type Dml, dmlIn, sidesOf } from './dml.js'
 import { callsIn } from './fragment.js'

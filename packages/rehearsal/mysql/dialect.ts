@@ -1,8 +1,8 @@
-import type { SchemaCache } from '../../journal/mysql/catalogue.js'
+import type { SchemaCache } from '../../database/mysql/catalogue.js'
 import type { Dialect, Statement } from '../dialect.js'
 import { classify, type Habits, type Work } from './classify.js'
 import { sqlError, stopFor } from './errors.js'
-import { openStage } from './stage.js'
+import { openStage } from './transaction.js'
 
 export interface MysqlDialect extends Dialect<Work> {
   /** Each statement that it gives is remembered by its text, for when the rehearsal asks. */

@@ -1,5 +1,5 @@
-import { errnoOf } from '../../journal/mysql/connection.js'
-import type { Stop } from '../../model/prediction.js'
+import { errnoOf } from '../../database/mysql/connection.js'
+import type { Stop } from '../../model/writes/prediction.js'
 
 const ERRORS = {
   'no-savepoint': [1305, 'ER_SP_DOES_NOT_EXIST', '42000', 'SAVEPOINT does not exist'],

@@ -5,14 +5,14 @@ import {
   type Schema,
   type SchemaCache,
   type Table,
-} from '../../journal/mysql/catalogue.js'
+} from '../../database/mysql/catalogue.js'
+import { CLOCK, micros } from '../../database/mysql/row-text.js'
+import { firstColumn, type Run } from '../../database/run.js'
 import { countEarlier, type Snapshot } from '../../journal/mysql/legacy.js'
 import { isUnreadable } from '../../journal/mysql/reselect.js'
-import { CLOCK, micros } from '../../journal/mysql/row-text.js'
 import { isCovered, isInstalled, MANIFEST, SWITCH, triggersFor } from '../../journal/mysql/schema.js'
-import { firstColumn, type Run } from '../../journal/run.js'
 import { MAX_ARMED_MS } from '../../journal/state.js'
-import type { Footing } from '../../model/prediction.js'
+import type { DatabasePosition } from '../../model/writes/prediction.js'
 import type { Limits } from '../dialect.js'
 import { RehearsalStopped } from '../stopped.js'
 
@@ -32,7 +32,7 @@ export function beginUncommittable(xid: string): string[] {
 }
 
 export interface Opening {
-  footing: Footing
+  position: DatabasePosition
   catalogue: Catalogue
   /** Whether the journal logs this table's changes for the rehearsal to read. */
   isJournaled(table: Table): Promise<boolean>
@@ -81,14 +81,14 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits, c
     if (await mayRun(run, `SELECT 1 FROM ${source} LIMIT 1`)) break
   await run(`SAVEPOINT ${START}`)
 
-  const footing: Footing = {
+  const position: DatabasePosition = {
     database,
     snapshot: JSON.stringify(snapshot),
     transaction,
     underWay: [],
     run: { from, to: from },
   }
-  if (armed) footing.journalUntil = until
+  if (armed) position.journalUntil = until
   async function isJournaled(table: Table): Promise<boolean> {
     if (!armed || schema.tables.get(table.name) !== table) return false
     if (table.triggers.length > 0) return isCovered(table)
@@ -99,7 +99,7 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits, c
   }
   const journaled = new Map<Table, Promise<boolean>>()
   return {
-    footing,
+    position,
     catalogue,
     isJournaled: (table) =>
       journaled.get(table) ?? (journaled.set(table, isJournaled(table)).get(table) as Promise<boolean>),

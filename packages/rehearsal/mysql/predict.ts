@@ -1,10 +1,10 @@
-import { type Catalogue, columnsNamed, type Table } from '../../journal/mysql/catalogue.js'
+import { type Catalogue, columnsNamed, type Table } from '../../database/mysql/catalogue.js'
+import { CLOCK, changesBetween, micros, PIN_SESSION, quoteName } from '../../database/mysql/row-text.js'
+import { firstColumn, type Run } from '../../database/run.js'
 import { changesIn, SELECT_ENTRIES } from '../../journal/mysql/entries.js'
 import { isUnreadable, keyDigestOf, MAX_SWEPT_ROWS, ROW_LIMIT, selectRows } from '../../journal/mysql/reselect.js'
-import { CLOCK, changesBetween, micros, PIN_SESSION, quoteName } from '../../journal/mysql/row-text.js'
-import { firstColumn, type Run } from '../../journal/run.js'
-import type { PredictedSelect } from '../../model/prediction.js'
-import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type RowChange, type Unfollowed } from '../../model/row-change.js'
+import type { PredictedSelect } from '../../model/writes/prediction.js'
+import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type RowChange, type Unfollowed } from '../../model/writes/row-change.js'
 import type { Finished } from '../dialect.js'
 import { tooManyRows } from '../postgres/capture.js'
 import { RehearsalStopped } from '../stopped.js'
@@ -21,12 +21,12 @@ interface Seen {
 
 /** Reads what the rehearsal changed, and rolls it back. */
 export async function predict(run: Run, opening: Opening, { capture, calls, statements }: Seen): Promise<Finished> {
-  const { footing, catalogue, isJournaled } = opening
+  const { position, catalogue, isJournaled } = opening
   const schema = await catalogue.schema()
-  const journaling = footing.journalUntil !== undefined
+  const journaling = position.journalUntil !== undefined
   const unfollowed: Unfollowed[] = [...capture.unfollowed]
   await run(PIN_SESSION)
-  const own = `at >= ${micros(footing.run.from)} AND connection = CONNECTION_ID() ORDER BY at, id ${ROW_LIMIT}`
+  const own = `at >= ${micros(position.run.from)} AND connection = CONNECTION_ID() ORDER BY at, id ${ROW_LIMIT}`
   const entries = journaling ? await run(`${SELECT_ENTRIES} WHERE ${own}`) : []
   const written = await readWritten(run, capture, unfollowed)
   await undo(run)
@@ -46,8 +46,8 @@ export async function predict(run: Run, opening: Opening, { capture, calls, stat
     changes = changes.concat(found)
     bytes += [...before, ...after].reduce((sum, text) => sum + text.length, 0)
   }
-  await run(`XA END '${footing.transaction}'`)
-  await run(`XA ROLLBACK '${footing.transaction}'`)
+  await run(`XA END '${position.transaction}'`)
+  await run(`XA ROLLBACK '${position.transaction}'`)
   const [[now] = []] = await run(`SELECT ${CLOCK}, RELEASE_ALL_LOCKS()`)
   const endedAt = performance.now()
 
@@ -71,7 +71,7 @@ export async function predict(run: Run, opening: Opening, { capture, calls, stat
     unfollowed: [
       ...new Map([...unfollowed, ...journaled.unfollowed].map((each) => [`${each.kind} ${each.name}`, each])).values(),
     ],
-    footing: { ...footing, run: { from: footing.run.from, to: Number(now) / 1000 } },
+    position: { ...position, run: { from: position.run.from, to: Number(now) / 1000 } },
   }
   return { prediction, endedAt, reusable: true }
 }

@@ -6,7 +6,7 @@ import {
   type VariableSetStmt,
   type ViewStmt,
 } from 'libpg-query'
-import type { StopReason } from '../../model/prediction.js'
+import type { StopReason } from '../../model/writes/prediction.js'
 import type { Statement } from '../dialect.js'
 import { sqlError } from './errors.js'
 import { type Target, targetsOf } from './targets.js'

@@ -1,5 +1,5 @@
 import pg from 'pg'
-import type { Stop } from '../../model/prediction.js'
+import type { Stop } from '../../model/writes/prediction.js'
 import type { SqlFault } from '../dialect.js'
 
 const FAULTS: Record<SqlFault, [code: string, message: string]> = {

@@ -1,8 +1,8 @@
-import { CLOCK } from '../../journal/postgres/row-text.js'
+import { CLOCK } from '../../database/postgres/row-text.js'
+import { firstColumn, type Run, runForJson } from '../../database/run.js'
 import { INSTALLED, SCHEMA } from '../../journal/postgres/schema.js'
 import { WAYS_OUT } from '../../journal/postgres/survey.js'
-import { firstColumn, type Run, runForJson } from '../../journal/run.js'
-import type { Footing } from '../../model/prediction.js'
+import type { DatabasePosition } from '../../model/writes/prediction.js'
 import type { Limits } from '../dialect.js'
 import { RehearsalStopped } from '../stopped.js'
 import { OWN_NAME } from './classify.js'
@@ -28,7 +28,7 @@ const ARM = `SELECT json_build_object('journalUntil', ${SCHEMA}.arm($1), 'underW
     WHERE age(backend_xid) > 0 AND backend_xid IS NOT NULL
       AND datid = (SELECT oid FROM pg_database WHERE datname = current_database())) ELSE '{}' END)`
 
-interface Survey extends Pick<Footing, 'database' | 'snapshot' | 'transaction'> {
+interface Survey extends Pick<DatabasePosition, 'database' | 'snapshot' | 'transaction'> {
   now: number
   firstMultixact: number
   installed: boolean
@@ -36,7 +36,7 @@ interface Survey extends Pick<Footing, 'database' | 'snapshot' | 'transaction'> 
 }
 
 export interface Opening {
-  footing: Footing
+  position: DatabasePosition
   firstMultixact: number
   /** Statements that make the server keep the deadline: one for before other work, and one for after it. */
   limitWork(): string
@@ -60,8 +60,13 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits): 
   const limitIdling = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout',
     greatest(1, ${now + left()} - ${CLOCK})::int::text, true)`
   const armed = installed
-    ? await runForJson<Pick<Footing, 'journalUntil' | 'underWay'>>(run, ARM, [left() + watchMs], `${OWN_NAME}arm`)
+    ? await runForJson<Pick<DatabasePosition, 'journalUntil' | 'underWay'>>(
+        run,
+        ARM,
+        [left() + watchMs],
+        `${OWN_NAME}arm`,
+      )
     : undefined
-  const footing = { database, snapshot, transaction, underWay: [], run: { from: now, to: now }, ...armed }
-  return { footing, firstMultixact, limitWork, limitIdling }
+  const position = { database, snapshot, transaction, underWay: [], run: { from: now, to: now }, ...armed }
+  return { position, firstMultixact, limitWork, limitIdling }
 }

@@ -1,10 +1,10 @@
-import type { Catalogue } from '../../journal/postgres/catalogue.js'
+import type { Catalogue } from '../../database/postgres/catalogue.js'
+import { CLOCK, PIN_PRINT_SETTINGS, quoteName } from '../../database/postgres/row-text.js'
+import { firstColumn, type Run, type TextRow } from '../../database/run.js'
 import { changesBetween, changesIn, SELECT_ENTRIES } from '../../journal/postgres/entries.js'
-import { CLOCK, PIN_PRINT_SETTINGS, quoteName } from '../../journal/postgres/row-text.js'
 import { SCHEMA } from '../../journal/postgres/schema.js'
-import { firstColumn, type Run, type TextRow } from '../../journal/run.js'
-import type { Footing } from '../../model/prediction.js'
-import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type Unfollowed } from '../../model/row-change.js'
+import type { DatabasePosition } from '../../model/writes/prediction.js'
+import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type Unfollowed } from '../../model/writes/row-change.js'
 import type { Finished } from '../dialect.js'
 import { RehearsalStopped } from '../stopped.js'
 import { type Capture, tooManyRows } from './capture.js'
@@ -36,9 +36,9 @@ interface Seen {
 }
 
 /** Reads what the rehearsal changed and rolls it back, in one round trip. `limit` is SQL that sets its timeouts. */
-export async function predict(run: Run, limit: string, footing: Footing, seen: Seen): Promise<Finished> {
+export async function predict(run: Run, limit: string, position: DatabasePosition, seen: Seen): Promise<Finished> {
   const { catalogue, capture, routines, statements } = seen
-  const journaling = footing.journalUntil !== undefined
+  const journaling = position.journalUntil !== undefined
   const located = capture.selects()
   const pin = located.length > 0 ? PIN_PRINT_SETTINGS : ''
   // The application may have written under a role that it has left since, and the rollback leaves it in any case.
@@ -52,12 +52,12 @@ export async function predict(run: Run, limit: string, footing: Footing, seen: S
   const [, written, entries, after, , before, , [[now, status, , prepared] = []]] = await Promise.all([
     run(`${limit}; SET CONSTRAINTS ALL IMMEDIATE; ${pin}`),
     run(WRITTEN_TABLES, [], `${OWN_NAME}written`),
-    journaling ? run(OWN_ENTRIES, [footing.transaction], `${OWN_NAME}entries`) : [],
+    journaling ? run(OWN_ENTRIES, [position.transaction], `${OWN_NAME}entries`) : [],
     images(),
     pin && run(`ROLLBACK TO ${START}; ${limit}; ${pin}`),
     images(),
     run('ROLLBACK; DISCARD SEQUENCES'),
-    run(AFTERMATH, [footing.transaction], `${OWN_NAME}aftermath`),
+    run(AFTERMATH, [position.transaction], `${OWN_NAME}aftermath`),
   ])
   const endedAt = performance.now()
   if (status === 'committed') throw new RehearsalStopped('committed', "the rehearsal's transaction was committed")
@@ -95,7 +95,7 @@ export async function predict(run: Run, limit: string, footing: Footing, seen: S
     statements,
     unfollowed: [...new Map(unfollowed.map((each) => [`${each.kind} ${each.name}`, each])).values()],
 
-    footing: { ...footing, run: { from: footing.run.from, to: Number(now) } },
+    position: { ...position, run: { from: position.run.from, to: Number(now) } },
   }
   return { prediction, endedAt, reusable: prepared === 'f' }
 }

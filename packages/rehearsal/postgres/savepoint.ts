@@ -1,4 +1,4 @@
-import type { Run } from '../../journal/run.js'
+import type { Run } from '../../database/run.js'
 import { OWN_NAME } from './classify.js'
 
 const STEP = `${OWN_NAME}step`

@@ -1,5 +1,5 @@
-import type { Catalogue, Table } from '../../journal/postgres/catalogue.js'
-import type { Run } from '../../journal/run.js'
+import type { Catalogue, Table } from '../../database/postgres/catalogue.js'
+import type { Run } from '../../database/run.js'
 import { OWN_NAME } from './classify.js'
 
 const RESOLVE = 'SELECT pg_catalog.to_regclass($1)::pg_catalog.oid, current_user'

@@ -1,6 +1,6 @@
 import type { InsertStmt, Node, RangeVar, UpdateStmt } from 'libpg-query'
 import { deparseSync } from 'pgsql-deparser'
-import { quoteName } from '../../journal/postgres/row-text.js'
+import { quoteName } from '../../database/postgres/row-text.js'
 import { findAll, stringsOf } from './tree.js'
 
 /** A table that a statement writes. */

@@ -1,7 +1,7 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, posix } from 'node:path'
-import { UsageError } from '../../model/usage-error.js'
+import { UsageError } from '../../runtime/usage-error.js'
 import { commitOf, git, gitList } from '../git.js'
 import type { Suite, SuiteSettings } from '../scenarios/suite.js'
 import { SUITE_FILE } from '../suite-file.js'

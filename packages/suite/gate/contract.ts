@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { apiId, apiNameSchema } from '../../model/api-name.js'
+import { apiId, apiNameSchema } from '../../model/settings/api-name.js'
 
 const samplesSchema = z.int().min(1)
 const entrySchema = z.preprocess(

@@ -1,7 +1,7 @@
-import { UsageError } from '../../model/usage-error.js'
+import { UsageError } from '../../runtime/usage-error.js'
 import { type Checked, checkScenarios, GOOD_OUTCOMES } from '../scenarios/check.js'
+import { type EnvironmentOptions, inEnvironment } from '../scenarios/environment.js'
 import { digestOf, type Suite } from '../scenarios/suite.js'
-import { inWorkshop, type WorkshopOptions } from '../scenarios/workshop.js'
 import { type ReadSuite, termsAt } from './base.js'
 import { demandsOf } from './contract.js'
 import { type Covered, coverageOf } from './coverage.js'
@@ -114,7 +114,7 @@ function behaviourCondition({ name, outcome, why }: Checked): Condition {
 /** Runs the whole suite itself. It takes no earlier result on trust. */
 export async function gateSuite(
   suite: Suite,
-  options: GateOptions & WorkshopOptions,
+  options: GateOptions & EnvironmentOptions,
 ): Promise<{ conditions: Condition[]; checks: Checked[] }> {
   const terms = termsOf(suite)
   let found = concessionsSince(terms, options)
@@ -122,19 +122,19 @@ export async function gateSuite(
   const conditions: Condition[] = []
   let checks: Checked[] = []
   try {
-    await inWorkshop(suite, options, async (workshop) => {
+    await inEnvironment(suite, options, async (environment) => {
       if (Array.isArray(found) && legacy?.sources.length) {
         // A new baseline needs no approval if legacy, whose code is guarded, does the same again.
         const added = new Set(found.filter(({ kind }) => kind === 'baseline-added').map(({ subject }) => subject))
         const repeated = await checkScenarios(
-          workshop,
+          environment,
           suite.scenarios.filter(({ name }) => added.has(name)),
           'legacy',
         )
         const genuine = new Set(repeated.filter(({ outcome }) => outcome === 'preserved').map(({ name }) => name))
         found = found.filter(({ kind, subject }) => kind !== 'baseline-added' || !genuine.has(subject))
       }
-      checks = await checkScenarios(workshop, suite.scenarios)
+      checks = await checkScenarios(environment, suite.scenarios)
     })
     conditions.push(...checks.map(behaviourCondition))
     if (checks.every(({ outcome }) => outcome === 'skipped'))

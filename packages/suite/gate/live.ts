@@ -1,8 +1,7 @@
 import { z } from 'zod'
-import { apiId } from '../../model/api-name.js'
-import type { Origin } from '../../model/origin.js'
-import { exactRuleSchema, waiverSchema } from '../../model/rule.js'
-import { UsageError } from '../../model/usage-error.js'
+import { apiId } from '../../model/settings/api-name.js'
+import { exactRuleSchema, waiverSchema } from '../../model/settings/rule.js'
+import type { Origin } from '../../model/traffic/origin.js'
 import { createClient } from '../../replay/client.js'
 import {
   type Criteria,
@@ -11,6 +10,7 @@ import {
   readinessSchema,
   standingSchema,
 } from '../../report/readiness.js'
+import { UsageError } from '../../runtime/usage-error.js'
 import { digestOf, type Suite } from '../scenarios/suite.js'
 import { demandsOf } from './contract.js'
 import {

@@ -1,5 +1,5 @@
-import { visible } from '../../report/index.js'
-import { causesOf } from '../result-views.js'
+import { causesOf } from '../../report/runs/views.js'
+import { visible } from '../../report/wording.js'
 import { type Checked, resultsOf } from '../scenarios/check.js'
 
 const MAX_TASKS = 10

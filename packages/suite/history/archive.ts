@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFile
 import { join } from 'node:path'
 import { type DecodedArray, type FileMetaData, parquetMetadata, parquetRead } from 'hyparquet'
 import { type ColumnSource, parquetWriteBuffer } from 'hyparquet-writer'
-import { UsageError } from '../../model/usage-error.js'
+import { UsageError } from '../../runtime/usage-error.js'
 
 const FILE_NAME = /^([\da-f]{40,64})-(\d{13})-(clean|dirty)-[\da-f]+\.parquet$/
 

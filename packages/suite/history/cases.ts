@@ -1,19 +1,19 @@
+import type { Api } from '../../apis/directory.js'
 import { fingerprint } from '../../compare/fingerprint.js'
 import { type Clauses, compilePolicy } from '../../compare/policy.js'
 import { generatedIds } from '../../compare/rows/pairing.js'
 import { sourceOf } from '../../compare/rows/rows.js'
 import { fieldsOf, shortName } from '../../compare/rows/values.js'
 import { timeOf, UUID_SOURCE } from '../../compare/shape.js'
-import type { Api } from '../../model/directory.js'
-import type { Row, TableFacts } from '../../model/row-change.js'
-import { type Checked, footingOf } from '../scenarios/check.js'
+import type { Row, TableFacts } from '../../model/writes/row-change.js'
+import { type Checked, conditionsOf } from '../scenarios/check.js'
 import { policyOf, spanOf } from '../scenarios/compare.js'
+import type { Environment } from '../scenarios/environment.js'
 import { callsValue, messageValue } from '../scenarios/kept-values.js'
 import { tablesOf } from '../scenarios/pairing.js'
 import type { Run } from '../scenarios/run.js'
 import type { Scenario } from '../scenarios/scenario.js'
 import { digestOf } from '../scenarios/suite.js'
-import type { Workshop } from '../scenarios/workshop.js'
 import { type Case, fingerprintOf } from './archive.js'
 
 const MADE_UP = new RegExp(
@@ -22,14 +22,14 @@ const MADE_UP = new RegExp(
 )
 
 /** A case for each step that was taken, and one for the scenario's ending. */
-export function casesOf(workshop: Workshop, checks: Checked[]): Case[] {
-  const { scenarios, settings } = workshop.suite
+export function casesOf(environment: Environment, checks: Checked[]): Case[] {
+  const { scenarios, settings } = environment.suite
   return checks.flatMap(({ name: scenario, run, steps, outcome }) => {
     if (!run) return []
     const written = scenarios.find(({ name }) => name === scenario) as Scenario
     const rules = [settings.rules, settings.apis?.map((api) => api.rules)]
-    const definition = fingerprintOf(digestOf([footingOf(workshop, written), written.steps, rules]))
-    const prints = printsOf(workshop, run)
+    const definition = fingerprintOf(digestOf([conditionsOf(environment, written), written.steps, rules]))
+    const prints = printsOf(environment, run)
     const cases = steps.map(({ kept, verdict = 'none' }, i) => ({
       step: kept.step,
       fingerprint: fingerprintOf(prints[i] as string),
@@ -47,7 +47,7 @@ export function casesOf(workshop: Workshop, checks: Checked[]): Case[] {
 }
 
 /** For each step, a text that two runs share unless behaviour differs. It does not depend on the baseline. */
-function printsOf({ directory }: Workshop, run: Run): string[] {
+function printsOf({ directory }: Environment, run: Run): string[] {
   const kept = run.steps.map((step) => step.kept)
   const tables = new Map(tablesOf(run.tables, kept).map((table) => [table.name, table]))
   const spans = kept.map(spanOf)

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml'
 import { z } from 'zod'
-import type { TableFacts } from '../../model/row-change.js'
+import type { TableFacts } from '../../model/writes/row-change.js'
 
 const rowSchema = z.record(z.string(), z.string().nullable())
 const message = { headers: z.array(z.string()).optional(), body: z.string().optional() }

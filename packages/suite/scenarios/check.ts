@@ -1,18 +1,18 @@
 import { shortName } from '../../compare/rows/values.js'
 import { keyFingerprint } from '../../mask/token.js'
-import type { Difference } from '../../model/difference.js'
-import type { Sighting } from '../../model/outcome.js'
-import type { Waiver } from '../../model/rule.js'
-import type { Verdict } from '../../model/verdict.js'
-import { type ApiResults, createTally } from '../results.js'
+import type { Waiver } from '../../model/settings/rule.js'
+import type { Difference } from '../../model/verdicts/difference.js'
+import type { Sighting } from '../../model/verdicts/outcome.js'
+import type { Verdict } from '../../model/verdicts/verdict.js'
+import { type ApiResults, createTally } from '../../report/runs/results.js'
 import type { Baseline, KeptStep, Provenance } from './baseline.js'
 import { compareRuns, type StepComparison } from './compare.js'
+import { type Environment, sideBySide } from './environment.js'
 import { observationIn } from './kept-values.js'
 import { AFTERWARDS, type Run, runScenario, START_UP, type Taken } from './run.js'
 import type { Scenario } from './scenario.js'
 import { scheduleOf } from './schedule.js'
 import { digestOf, needsBaseline, type Side } from './suite.js'
-import { sideBySide, type Workshop } from './workshop.js'
 
 export interface Judged extends Taken {
   /** Absent for a step with neither a baseline nor an expectation. */
@@ -38,8 +38,8 @@ export interface Checked {
 export const GOOD_OUTCOMES: Checked['outcome'][] = ['preserved', 'waived', 'verified']
 
 /** What a baseline must have been recorded under. How the candidate's jobs are started is no part of it. */
-export function footingOf(
-  { suite, template, maskKey }: Workshop,
+export function conditionsOf(
+  { suite, template, maskKey }: Environment,
   scenario: Scenario,
 ): Pick<Provenance, 'dataSet' | 'scenario' | 'maskKey'> {
   const { stubs, masking, apis = [] } = suite.settings
@@ -58,14 +58,14 @@ export function footingOf(
 
 /** Why a baseline cannot judge its scenario, if it cannot. */
 export function stalenessOf(
-  workshop: Workshop,
+  environment: Environment,
   scenario: Scenario,
   baseline: Baseline | undefined,
 ): string | undefined {
   const again = `Run: understudy record ${scenario.name}`
   if (!baseline) return `It has no baseline. ${again}`
   const { provenance, steps } = baseline
-  const now = footingOf(workshop, scenario)
+  const now = conditionsOf(environment, scenario)
   if (provenance.dataSet !== now.dataSet) return `Its baseline was recorded on another data set. ${again}`
   if (provenance.scenario !== now.scenario)
     return `Its steps, the stubs or the masking changed since it was recorded. ${again}`
@@ -77,7 +77,7 @@ export function stalenessOf(
 }
 
 /** Judges a run by its expectations, and by a baseline if there is one. */
-export function judgeRun({ directory }: Workshop, name: string, run: Run, baseline: Baseline | undefined): Checked {
+export function judgeRun({ directory }: Environment, name: string, run: Run, baseline: Baseline | undefined): Checked {
   const compared: StepComparison[] = baseline ? compareRuns(baseline, run, directory) : []
   const steps = run.steps.map((taken, i): Judged => {
     const { verdict, differences = [] } = compared[i] ?? {}
@@ -122,19 +122,19 @@ export function notRun(name: string, outcome: Checked['outcome'], why: string): 
 }
 
 export function checkScenarios(
-  workshop: Workshop,
+  environment: Environment,
   scenarios: Scenario[],
   side: Side = 'candidate',
 ): Promise<Checked[]> {
-  const { suite } = workshop
-  return sideBySide(scenarios, workshop.parallel, async (scenario) => {
+  const { suite } = environment
+  return sideBySide(scenarios, environment.parallel, async (scenario) => {
     const { name, skip } = scenario
     if (skip) return notRun(name, 'skipped', skip)
     const baseline = suite.baselines.get(name)
-    const stale = needsBaseline(suite, scenario) && stalenessOf(workshop, scenario, baseline)
+    const stale = needsBaseline(suite, scenario) && stalenessOf(environment, scenario, baseline)
     return stale
       ? notRun(name, 'unproven', stale)
-      : judgeRun(workshop, name, await runScenario(workshop, scenario, side), baseline)
+      : judgeRun(environment, name, await runScenario(environment, scenario, side), baseline)
   })
 }
 

@@ -1,22 +1,22 @@
+import type { Api, Directory } from '../../apis/directory.js'
 import {
   type Comparator,
   type Comparison,
-  type Context,
   createComparator,
   createValueComparator,
-  type Policy,
   type ValueComparator,
-} from '../../compare/index.js'
+} from '../../compare/comparator.js'
+import type { Context } from '../../compare/headers.js'
+import type { Policy } from '../../compare/policy.js'
 import { withoutEchoes } from '../../compare/rows/echoes.js'
 import type { Equivalence } from '../../compare/rows/equivalence.js'
 import { type ComparedRow, compareRows } from '../../compare/rows/rows.js'
 import { holdsToken } from '../../mask/token.js'
-import type { Difference } from '../../model/difference.js'
-import type { Api, Directory } from '../../model/directory.js'
-import { parsePath, stepText } from '../../model/path.js'
-import { cursorOver } from '../../model/path-cursor.js'
-import type { Span } from '../../model/prediction.js'
-import { expiryOf, type Rule, type Waiver } from '../../model/rule.js'
+import { cursorOver } from '../../model/paths/cursor.js'
+import { parsePath, stepText } from '../../model/paths/path.js'
+import { expiryOf, type Rule, type Waiver } from '../../model/settings/rule.js'
+import type { Difference } from '../../model/verdicts/difference.js'
+import type { Span } from '../../model/writes/prediction.js'
 import type { Baseline, KeptStep } from './baseline.js'
 import { shapeOf } from './keep.js'
 import { callsValue, messageValue, NO_REQUEST, OWN_HOSTS, observationIn } from './kept-values.js'

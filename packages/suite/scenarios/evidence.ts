@@ -1,6 +1,8 @@
-import { type Block, counted, type Document, renderText, type Section } from '../../report/index.js'
-import type { TestCase } from '../../report/junit.js'
-import { causeSections, type Depth, FULL, resultData } from '../result-views.js'
+import type { Block, Document, Section } from '../../report/document.js'
+import type { TestCase } from '../../report/formats/junit.js'
+import { renderText } from '../../report/formats/text.js'
+import { causeSections, type Depth, FULL, resultData } from '../../report/runs/views.js'
+import { counted } from '../../report/wording.js'
 import { type Checked, exitStatusOfChecks, GOOD_OUTCOMES, resultsOf, tablesWritten } from './check.js'
 import type { Recorded } from './record.js'
 

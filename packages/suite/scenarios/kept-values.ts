@@ -1,8 +1,8 @@
-import { contentOf, structureOf } from '../../compare/body.js'
+import { contentOf, structureOf } from '../../body/content.js'
+import { type Fields, newFields, type Value } from '../../body/value.js'
 import { differingHeaders, headerMap } from '../../compare/headers.js'
-import { type Fields, newFields, type Value } from '../../compare/value.js'
-import { observationOf } from '../../mask/index.js'
-import type { CapturedRequest, Observation } from '../../model/exchange.js'
+import { observationOf } from '../../mask/masker.js'
+import type { CapturedRequest, Observation } from '../../model/traffic/exchange.js'
 import type { KeptMessage, KeptStep } from './baseline.js'
 import { OWN_HOST } from './keep.js'
 

@@ -1,10 +1,10 @@
 import { mkdir, rename, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { type Baseline, baselineText } from './baseline.js'
-import { type Checked, footingOf, GOOD_OUTCOMES, judgeRun, notRun, stalenessOf } from './check.js'
+import { type Checked, conditionsOf, GOOD_OUTCOMES, judgeRun, notRun, stalenessOf } from './check.js'
+import { type Environment, sideBySide } from './environment.js'
 import { runScenario } from './run.js'
 import type { Scenario } from './scenario.js'
-import { sideBySide, type Workshop } from './workshop.js'
 
 /** The most that a YAML file may hold. */
 const MAX_BASELINE_BYTES = 8 * 2 ** 20
@@ -15,11 +15,11 @@ export interface Recorded extends Checked {
 }
 
 /**
- * Runs each scenario on legacy in both workshops, and keeps the first run if the second repeats it. Each workshop has
+ * Runs each scenario on legacy in both environments, and keeps the first run if the second repeats it. Each environment has
  * its own template, so data that the setup makes up anew shows as unrepeated now, and not in a later check.
  */
 export function recordScenarios(
-  [first, second]: [Workshop, Workshop],
+  [first, second]: [Environment, Environment],
   scenarios: Scenario[],
   commit: string | undefined,
 ): Promise<Recorded[]> {
@@ -32,7 +32,7 @@ export function recordScenarios(
     if (alone.outcome === 'failed') return alone
     const build = run.build || suite.settings.build?.name || commit?.slice(0, 12) || 'unknown'
     const baseline: Baseline = {
-      provenance: { build, ...footingOf(first, scenario), run: run.id, at: run.at },
+      provenance: { build, ...conditionsOf(first, scenario), run: run.id, at: run.at },
       steps: run.steps.map(({ kept }) => kept),
       tables: run.tables,
     }

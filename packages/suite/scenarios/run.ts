@@ -1,18 +1,19 @@
 import { randomBytes } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Api } from '../../apis/directory.js'
+import { parseJson } from '../../body/formats/json.js'
+import { TooLarge } from '../../body/limits.js'
 import { CLOCK_VARIABLES } from '../../clock/protocol.js'
-import { parseJson } from '../../compare/index.js'
-import { TooLarge } from '../../compare/limits.js'
-import type { Difference } from '../../model/difference.js'
-import type { Api } from '../../model/directory.js'
-import { durationMs } from '../../model/duration.js'
-import type { KeptRequest } from '../../model/example.js'
-import { headerValue, withoutHeaders } from '../../model/headers.js'
-import type { TableFacts } from '../../model/row-change.js'
-import { UsageError } from '../../model/usage-error.js'
+import { durationMs } from '../../model/settings/duration.js'
+import { headerValue, withoutHeaders } from '../../model/traffic/headers.js'
+import type { Difference } from '../../model/verdicts/difference.js'
+import type { KeptRequest } from '../../model/verdicts/example.js'
+import type { TableFacts } from '../../model/writes/row-change.js'
+import { UsageError } from '../../runtime/usage-error.js'
 import { type Acted, act, keepFrom, type Stage, unmetBy } from './actions.js'
 import type { KeptStep } from './baseline.js'
 import { watchDatabase } from './database.js'
+import type { Environment } from './environment.js'
 import { RunFailure } from './failure.js'
 import { createKeeper, OWN_HOST } from './keep.js'
 import type { Moment, Scenario } from './scenario.js'
@@ -23,7 +24,6 @@ import type { Side } from './suite.js'
 import { freeOrigin, startSystem } from './system.js'
 import { partsOf } from './template.js'
 import type { Variables } from './variables.js'
-import type { Workshop } from './workshop.js'
 
 export const START_UP = '(start-up)'
 export const AFTERWARDS = '(afterwards)'
@@ -62,8 +62,8 @@ async function closeAll([first, ...rest]: { close(): unknown }[]): Promise<void>
 }
 
 /** Runs a scenario on a system and a database clone of its own. */
-export async function runScenario(workshop: Workshop, scenario: Scenario, side: Side): Promise<Run> {
-  const { suite, directory, clocks, signal } = workshop
+export async function runScenario(environment: Environment, scenario: Scenario, side: Side): Promise<Run> {
+  const { suite, directory, clocks, signal } = environment
   const { settings } = suite
   const own = settings[side]
   if (!own) throw new UsageError(`suite.yaml needs "${side}: { start: COMMAND }" for this.`)
@@ -102,7 +102,7 @@ export async function runScenario(workshop: Workshop, scenario: Scenario, side: 
 
   const stubs = open(await startStubs(settings.stubs))
   const origin = await freeOrigin()
-  const keeper = createKeeper(directory, workshop.maskKey, [
+  const keeper = createKeeper(directory, environment.maskKey, [
     // The name must not pass for the value, so a system that sends the name gets another.
     ...secrets.map(([name]): [string, string] => [`env-${name}`, `env-itself-${name}`]),
     ...secrets.flatMap(([name, value]) =>
@@ -117,7 +117,7 @@ export async function runScenario(workshop: Workshop, scenario: Scenario, side: 
   ])
   let label = START_UP
   try {
-    const clone = workshop.template && open(await workshop.template.clone())
+    const clone = environment.template && open(await environment.template.clone())
     const database = clone && open(await watchDatabase(clone.url, timeoutMs))
     if (clocks) open({ close: () => clocks.del(clockKey) })
     await setClock(schedule[0]?.clock)
@@ -132,7 +132,7 @@ export async function runScenario(workshop: Workshop, scenario: Scenario, side: 
       ...(clone && partsOf(clone.url)),
       [CLOCK_VARIABLES.simulated]: 'simulated',
       [CLOCK_VARIABLES.started]: variables.get('now') as string | undefined,
-      ...(clocks && { [CLOCK_VARIABLES.redis]: workshop.redis, [CLOCK_VARIABLES.key]: clockKey }),
+      ...(clocks && { [CLOCK_VARIABLES.redis]: environment.redis, [CLOCK_VARIABLES.key]: clockKey }),
     }
     const added = Object.entries(own.env).map(([name, value]) => [
       name,

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the placeholders of scenarios
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { parseOrExplain, placeOf } from '../../model/usage-error.js'
+import { parseOrExplain, placeOf } from '../../runtime/usage-error.js'
 import { scenarioSchema } from './scenario.js'
 import { scheduleOf } from './schedule.js'
 import { filledRequest, filledSql } from './variables.js'

@@ -1,4 +1,4 @@
-import { UsageError } from '../../model/usage-error.js'
+import { UsageError } from '../../runtime/usage-error.js'
 import type { Action, Moment, Repeat, Scenario } from './scenario.js'
 
 const MAX_STEPS = 200_000

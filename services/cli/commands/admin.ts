@@ -1,12 +1,12 @@
 import { Command } from 'commander'
-import { parseOrigin } from '../../../packages/model/origin.js'
-import { relaySettings } from '../../../packages/store/relay.js'
-import { adminFlags, prepareAdmin } from '../admin-role.js'
-import { redisFlags, storeFlags } from '../cluster-flags.js'
-import { addFlags, commonFlags, optional } from '../flags.js'
-import { runUntilStopped } from '../lifetime.js'
-import { adminToken, keysFromEnvironment } from '../secrets.js'
-import { openRedis, reachStore } from '../wiring.js'
+import { parseOrigin } from '../../../packages/model/traffic/origin.js'
+import { relaySettings } from '../../../packages/store/settings/relay.js'
+import { redisFlags, storeFlags } from '../flags/cluster.js'
+import { addFlags, commonFlags, optional } from '../flags/flags.js'
+import { adminToken, keysFromEnvironment } from '../flags/secrets.js'
+import { adminFlags, prepareAdmin } from '../roles/admin.js'
+import { runUntilStopped } from '../roles/lifetime.js'
+import { openRedis, reachStore } from '../roles/wiring.js'
 
 export default function adminCommand(): Command {
   const command = new Command('admin').description('serve the console and the admin API, and make reports')

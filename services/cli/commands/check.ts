@@ -1,12 +1,12 @@
 import { Command } from 'commander'
 import { exitStatusOfChecks } from '../../../packages/suite/scenarios/check.js'
+import { inEnvironment } from '../../../packages/suite/scenarios/environment.js'
 import { checkCases, checkData, checkDocument } from '../../../packages/suite/scenarios/evidence.js'
-import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
-import { addFlags } from '../flags.js'
-import { prepareResultFiles, resultFlags } from '../result-files.js'
-import { checkAndArchive, interruptible, present } from '../suite-command.js'
-import { chooseScenarios, readSuite } from '../suite-files.js'
-import { archiveFlags, suiteFlags, suiteFolder } from '../suite-flags.js'
+import { prepareResultFiles, resultFlags } from '../files/results.js'
+import { chooseScenarios, readSuite } from '../files/suite.js'
+import { addFlags } from '../flags/flags.js'
+import { archiveFlags, suiteFlags, suiteFolder } from '../flags/suite.js'
+import { checkAndArchive, interruptible, present } from '../output/suite.js'
 
 export default function checkCommand(): Command {
   const command = new Command('check')
@@ -19,8 +19,8 @@ export default function checkCommand(): Command {
       const suite = readSuite(suiteFolder(flags.suite))
       const scenarios = chooseScenarios(suite, wanted)
       prepareResultFiles([flags.junit, flags.html], [])
-      const checks = await inWorkshop(suite, { ...flags, signal }, (workshop) =>
-        checkAndArchive(workshop, scenarios, flags.archive),
+      const checks = await inEnvironment(suite, { ...flags, signal }, (environment) =>
+        checkAndArchive(environment, scenarios, flags.archive),
       )
       process.exitCode = exitStatusOfChecks(checks)
       present(flags, {

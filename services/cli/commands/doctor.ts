@@ -1,15 +1,15 @@
 import { Command } from 'commander'
-import { UsageError } from '../../../packages/model/usage-error.js'
-import { allRolesFlags } from '../all-roles.js'
-import { consumerFlags, kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags } from '../cluster-flags.js'
+import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { type Check, type Remark, runCheck } from '../doctor/check.js'
 import { databaseCheck } from '../doctor/database.js'
 import { kafkaCheck, redisCheck, storeCheck } from '../doctor/servers.js'
 import { configCheck, secretCheck } from '../doctor/settings.js'
 import { connectionCheck, dbProxyCheck, libraryCheck } from '../doctor/systems.js'
-import { addFlags, ifGiven, type Values } from '../flags.js'
-import { redisOptions } from '../wiring.js'
-import { rehearseFlags } from '../write-flags.js'
+import { consumerFlags, kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags } from '../flags/cluster.js'
+import { addFlags, ifGiven, type Values } from '../flags/flags.js'
+import { rehearseFlags } from '../flags/writes.js'
+import { allRolesFlags } from '../roles/all.js'
+import { redisOptions } from '../roles/wiring.js'
 
 // All the flags of serve and the roles, so that any of their command lines works with one word changed.
 const FLAGS = {

@@ -1,13 +1,15 @@
 import { join } from 'node:path'
 import { Command } from 'commander'
-import { UsageError } from '../../../packages/model/usage-error.js'
-import { counted, renderText, type Section, tableOr } from '../../../packages/report/index.js'
+import { type Section, tableOr } from '../../../packages/report/document.js'
+import { renderText } from '../../../packages/report/formats/text.js'
+import { counted } from '../../../packages/report/wording.js'
+import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { commitOf, git } from '../../../packages/suite/git.js'
 import { listChecks } from '../../../packages/suite/history/archive.js'
 import { CLASSES, classify } from '../../../packages/suite/history/classify.js'
-import { addFlags } from '../flags.js'
-import { resultFlags } from '../result-files.js'
-import { archiveFlags, suiteFlags, suiteFolder } from '../suite-flags.js'
+import { resultFlags } from '../files/results.js'
+import { addFlags } from '../flags/flags.js'
+import { archiveFlags, suiteFlags, suiteFolder } from '../flags/suite.js'
 
 const MAX_SHOWN = 100
 const short = (commit = ''): string => commit.slice(0, 10)

@@ -1,8 +1,9 @@
 import { Command } from 'commander'
-import { type JournalStatus, openSharedDatabase, type SharedDatabase } from '../../../packages/journal/index.js'
-import { UsageError } from '../../../packages/model/usage-error.js'
-import { addFlags, required } from '../flags.js'
-import { DATABASE_HELP, databaseUrl } from '../write-flags.js'
+import { openSharedDatabase, type SharedDatabase } from '../../../packages/journal/shared-database.js'
+import type { JournalStatus } from '../../../packages/journal/state.js'
+import { UsageError } from '../../../packages/runtime/usage-error.js'
+import { addFlags, required } from '../flags/flags.js'
+import { DATABASE_HELP, databaseUrl } from '../flags/writes.js'
 
 const ACTIONS: Record<string, [description: string, act: (database: SharedDatabase) => Promise<string>]> = {
   install: [

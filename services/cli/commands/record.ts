@@ -1,14 +1,14 @@
 import { Command } from 'commander'
 import { commitOf } from '../../../packages/suite/git.js'
 import { exitStatusOfChecks } from '../../../packages/suite/scenarios/check.js'
+import { inEnvironment } from '../../../packages/suite/scenarios/environment.js'
 import { checkCases, checkData, checkDocument } from '../../../packages/suite/scenarios/evidence.js'
 import { recordScenarios } from '../../../packages/suite/scenarios/record.js'
-import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
-import { addFlags } from '../flags.js'
-import { prepareResultFiles, resultFlags } from '../result-files.js'
-import { interruptible, present } from '../suite-command.js'
-import { chooseScenarios, readSuite } from '../suite-files.js'
-import { suiteFlags, suiteFolder } from '../suite-flags.js'
+import { prepareResultFiles, resultFlags } from '../files/results.js'
+import { chooseScenarios, readSuite } from '../files/suite.js'
+import { addFlags } from '../flags/flags.js'
+import { suiteFlags, suiteFolder } from '../flags/suite.js'
+import { interruptible, present } from '../output/suite.js'
 
 const UNREPEATED =
   'Legacy did not repeat itself. Above, "legacy" is its first run and "candidate" its second. Give each such value a rule in suite.yaml, and record again.'
@@ -25,8 +25,8 @@ export default function recordCommand(): Command {
       const scenarios = chooseScenarios(suite, wanted)
       prepareResultFiles([flags.junit, flags.html], [])
       const options = { ...flags, signal }
-      const recorded = await inWorkshop(suite, options, (first) =>
-        inWorkshop(suite, options, (second) =>
+      const recorded = await inEnvironment(suite, options, (first) =>
+        inEnvironment(suite, options, (second) =>
           recordScenarios([first, second], scenarios, commitOf(suite.folder, 'HEAD')),
         ),
       )

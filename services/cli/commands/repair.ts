@@ -1,14 +1,15 @@
 import { resolve } from 'node:path'
 import { Command } from 'commander'
-import { type Block, counted } from '../../../packages/report/index.js'
+import type { Block } from '../../../packages/report/document.js'
+import { counted } from '../../../packages/report/wording.js'
 import { type Repaired, repair } from '../../../packages/suite/gate/repair.js'
+import { inEnvironment } from '../../../packages/suite/scenarios/environment.js'
 import { checkCases, checkData, checkSections, withOutcome } from '../../../packages/suite/scenarios/evidence.js'
-import { inWorkshop } from '../../../packages/suite/scenarios/workshop.js'
-import { addFlags, count, duration, optional, required, text } from '../flags.js'
-import { prepareResultFiles, resultFlags } from '../result-files.js'
-import { checkAndArchive, interruptible, present } from '../suite-command.js'
-import { chooseScenarios, readSuite, scratchFolder } from '../suite-files.js'
-import { archiveFlags, suiteFlags, suiteFolder } from '../suite-flags.js'
+import { prepareResultFiles, resultFlags } from '../files/results.js'
+import { chooseScenarios, readSuite, scratchFolder } from '../files/suite.js'
+import { addFlags, count, duration, optional, required, text } from '../flags/flags.js'
+import { archiveFlags, suiteFlags, suiteFolder } from '../flags/suite.js'
+import { checkAndArchive, interruptible, present } from '../output/suite.js'
 
 const ENDINGS: Record<Repaired['outcome'], string> = {
   passed: 'The candidate passes the suite.',
@@ -35,13 +36,13 @@ export default function repairCommand(): Command {
       const scenarios = chooseScenarios(suite, [])
       prepareResultFiles([flags.junit, flags.html], [])
       const folder = resolve(scratchFolder(suite.folder, 'repair', new Date().toISOString().replace(/\W/g, '')))
-      const { checks, ...repaired } = await inWorkshop(suite, { ...flags, signal }, (workshop) =>
+      const { checks, ...repaired } = await inEnvironment(suite, { ...flags, signal }, (environment) =>
         repair(suite, {
           ...flags,
           command: flags.run,
           timeoutMs: flags.commandTimeout,
           read: readSuite,
-          check: () => checkAndArchive(workshop, scenarios, flags.archive),
+          check: () => checkAndArchive(environment, scenarios, flags.archive),
           folder,
           // So that the tasks' `understudy check` runs as this one does.
           env: { ...process.env, UNDERSTUDY_POSTGRES: flags.postgres, UNDERSTUDY_REDIS: flags.redis },

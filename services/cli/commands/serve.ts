@@ -1,7 +1,7 @@
 import { Command } from 'commander'
-import { allRolesFlags, startAllRoles } from '../all-roles.js'
-import { addFlags } from '../flags.js'
-import { runUntilStopped } from '../lifetime.js'
+import { addFlags } from '../flags/flags.js'
+import { allRolesFlags, startAllRoles } from '../roles/all.js'
+import { runUntilStopped } from '../roles/lifetime.js'
 
 export default function serveCommand(): Command {
   const command = new Command('serve').description('run gateway, verifier and admin API, with nothing to install')

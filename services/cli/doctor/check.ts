@@ -1,6 +1,6 @@
-import { withDeadline } from '../../../packages/coordination/deadline.js'
-import { causeOf } from '../../../packages/model/outage-log.js'
-import { UsageError } from '../../../packages/model/usage-error.js'
+import { withDeadline } from '../../../packages/runtime/deadline.js'
+import { causeOf } from '../../../packages/runtime/outage-log.js'
+import { UsageError } from '../../../packages/runtime/usage-error.js'
 
 const MAX_SKEW_MS = 1000
 const MAX_NAMED = 5

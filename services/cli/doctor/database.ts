@@ -1,4 +1,5 @@
-import { type DatabaseSurvey, type JournalStatus, openSharedDatabase } from '../../../packages/journal/index.js'
+import { openSharedDatabase } from '../../../packages/journal/shared-database.js'
+import type { DatabaseSurvey, JournalStatus } from '../../../packages/journal/state.js'
 import { type Check, fault, listed, ok, type Remark, skew, tooOld, warning } from './check.js'
 
 const OLDEST = { PostgreSQL: '14', MySQL: '8', MariaDB: '10.6' }

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Keys } from '../../../packages/secret/keys.js'
-import { readConfig, readText } from '../config-file.js'
-import { adminToken, keysFromEnvironment } from '../secrets.js'
+import { readConfig, readText } from '../files/config.js'
+import { adminToken, keysFromEnvironment } from '../flags/secrets.js'
 import { type Check, listed, ok, warning } from './check.js'
 
 export function configCheck(file: string, rehearses: boolean): Check {

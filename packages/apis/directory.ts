@@ -1,0 +1,104 @@
+import { apiId, catchAllName, isSafeMethod, parseApiName, pathSegments } from '../model/settings/api-name.js'
+import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
+import { type ListedApi, type Snapshot, settingsOf } from '../model/settings/snapshot.js'
+import { windowTest } from '../model/settings/window.js'
+import { rateLimiter } from '../runtime/rate.js'
+import { createDiscovery, type Discovery } from './discovery.js'
+import { createRouter, NEEDS_BODY, type RequestHead } from './router.js'
+
+/** An API with its settings in force. */
+export interface Api {
+  id: string
+  name: string
+  declared: boolean
+  settings: ApiSettings
+  /** Whether sending it twice does no harm. A GET that was switched off may be one that changes data. */
+  isRead: boolean
+  cutoverVersion: number
+  inWindow(at: number): boolean
+  underRate(now: number, perSecond: number): boolean
+}
+
+/** The APIs under one snapshot of the settings. */
+export interface Directory {
+  version: number
+  global: GlobalSettings
+  discovery: Discovery
+  /** Whether any API has the mode `write`. */
+  verifiesWrites: boolean
+  /** The `cutoverVersion` of each API that has a share on the candidate, by id. */
+  cutovers: Map<string, number>
+  named(name: string): Api
+  /**
+   * The API of a request, or undefined if only its body or legacy's answer can tell. `route` is the template under
+   * which the host application serves it, if that is known.
+   */
+  find(request: RequestHead, route?: string): Api | undefined
+  /** Whether it is the body that tells a request's API. */
+  needsBody(request: RequestHead): boolean
+  /** The API of a request that legacy has answered. */
+  settle(request: RequestHead, status: number, route?: string): Api
+}
+
+/** `previous` hands on what it has discovered. */
+export function createDirectory(snapshot: Snapshot, previous?: Directory): Directory {
+  const discovery = previous?.discovery ?? createDiscovery()
+  const listed = new Map(snapshot.apis.map((api) => [api.id, api]))
+  const route = createRouter(snapshot.apis.filter((api) => api.declared))
+  const byName = new Map<string, Api>()
+  const byId = new Map<string, Api>()
+  for (const api of snapshot.apis) if (!api.declared) discovery.remember(api.name)
+
+  function named(name: string): Api {
+    let api = byName.get(name)
+    if (!api) {
+      const id = apiId(name)
+      api = byId.get(id) ?? activate(id, name)
+      byId.set(id, api)
+      byName.set(name, api)
+    }
+    return api
+  }
+
+  function activate(id: string, name: string): Api {
+    const entry: ListedApi = listed.get(id) ?? { id, name, declared: false, settings: {} }
+    const settings = settingsOf(snapshot, entry)
+    const inWindow = settings.window ? windowTest(settings.window) : (): boolean => true
+    const { mode } = entry.settings
+    const isRead = mode ? mode === 'read' : isSafeMethod(parseApiName(name).method)
+    const { declared, cutoverVersion = 0 } = entry
+    return { id, name: entry.name, declared, isRead, cutoverVersion, settings, inWindow, underRate: rateLimiter() }
+  }
+
+  function resolve(request: RequestHead, template: string | undefined, status?: number): Api | undefined {
+    const segments = pathSegments(request.url)
+    const declared = route(request, segments)
+    if (declared === NEEDS_BODY) return undefined
+    if (declared) return named(declared.name)
+    if (request.method === 'HEAD') {
+      // Servers answer HEAD by running the GET handler, so a GET that is switched off must cover it.
+      const twin = resolve({ ...request, method: 'GET' }, template)
+      if (twin && listed.get(twin.id)?.settings.mode === 'off') return twin
+    }
+    if (template) return named(`${request.method} ${template}`)
+    const name =
+      status === undefined
+        ? discovery.known(request.method, segments)
+        : discovery.discover(request.method, segments, status)
+    return name === undefined ? undefined : named(name)
+  }
+
+  return {
+    version: snapshot.version,
+    global: snapshot.global,
+    discovery,
+    verifiesWrites: !snapshot.global.paused && snapshot.apis.some(({ settings }) => settings.mode === 'write'),
+    cutovers: new Map(
+      snapshot.apis.filter(({ settings }) => settings.cutover?.share).map((api) => [api.id, api.cutoverVersion ?? 0]),
+    ),
+    named,
+    needsBody: (request) => route(request, pathSegments(request.url)) === NEEDS_BODY,
+    find: (request, template) => resolve(request, template),
+    settle: (request, status, template) => resolve(request, template, status) ?? named(catchAllName(request.method)),
+  }
+}

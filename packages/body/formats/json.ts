@@ -1,0 +1,111 @@
+import { checkDepth } from '../limits.js'
+import { addOccurrence, type Fields, newFields, numberOf, type Value } from '../value.js'
+
+/** The value of a JSON text, with exact numbers and every one of its duplicate keys; undefined if it is not JSON. */
+export function parseJson(text: string): Value | undefined {
+  let value: Value
+  try {
+    value = JSON.parse(text) as Value
+  } catch {
+    return undefined
+  }
+  const { members, longNumbers } = survey(text)
+  return longNumbers || members !== countMembers(value) ? parseExactly(text) : value
+}
+
+/** Counts the members that a valid text spells out, and looks for numbers that `JSON.parse` might round. */
+function survey(text: string): { members: number; longNumbers: boolean } {
+  let members = 0
+  let longNumbers = false
+  let depth = 0
+  let digits = 0
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i)
+    if (code >= 0x2e && code <= 0x39) {
+      if (++digits > 15) longNumbers = true
+      continue
+    }
+    if (code === 0x22) i = stringEnd(text, i) - 1
+    else if (code === 0x3a) members++
+    else if ((code | 0x20) === 0x7b) checkDepth(++depth)
+    else if ((code | 0x20) === 0x7d) depth--
+    else if ((code | 0x20) === 0x65 && digits > 0) longNumbers = true
+    digits = 0
+  }
+  return { members, longNumbers }
+}
+
+function stringEnd(text: string, start: number): number {
+  let quote = start
+  let escapes: number
+  do {
+    quote = text.indexOf('"', quote + 1)
+    escapes = 0
+    while (text.charCodeAt(quote - escapes - 1) === 0x5c) escapes++
+  } while (escapes % 2)
+  return quote + 1
+}
+
+function countMembers(value: Value): number {
+  if (typeof value !== 'object' || value === null) return 0
+  let count = 0
+  if (Array.isArray(value)) for (const item of value) count += countMembers(item)
+  else for (const name in value) count += 1 + countMembers((value as Fields)[name] as Value)
+  return count
+}
+
+/** Hands out the strings, numbers, literals and brackets of a valid JSON text, one a call. */
+export class JsonTokens {
+  /** Where the last token ended. */
+  end = 0
+
+  constructor(private readonly text: string) {}
+
+  next(): string {
+    const { text } = this
+    let start = this.end
+    while (isSeparator(text.charCodeAt(start))) start++
+    const first = text.charCodeAt(start)
+    let end = first === 0x22 ? stringEnd(text, start) : start + 1
+    if (first !== 0x22 && !isBracket(first)) {
+      while (end < text.length && !isSeparator(text.charCodeAt(end)) && !isBracket(text.charCodeAt(end))) end++
+    }
+    this.end = end
+    return text.slice(start, end)
+  }
+}
+
+function isSeparator(code: number): boolean {
+  return code <= 0x20 || code === 0x2c || code === 0x3a
+}
+
+function isBracket(code: number): boolean {
+  return (code | 0x20) === 0x7b || (code | 0x20) === 0x7d
+}
+
+/** The text that a string token stands for. */
+export function unquote(token: string): string {
+  return token.includes('\\') ? (JSON.parse(token) as string) : token.slice(1, -1)
+}
+
+function parseExactly(text: string): Value {
+  const tokens = new JsonTokens(text)
+  function read(token: string): Value {
+    if (token[0] === '"') return unquote(token)
+    if (token === '[') {
+      const items: Value[] = []
+      for (let next = tokens.next(); next !== ']'; next = tokens.next()) items.push(read(next))
+      return items
+    }
+    if (token !== '{') return token >= 'f' ? (JSON.parse(token) as Value) : numberOf(token)
+    const fields = newFields()
+    for (let next = tokens.next(); next !== '}'; next = tokens.next()) {
+      const name = unquote(next)
+      const value = read(tokens.next())
+      if (name in fields) addOccurrence(fields, name, value)
+      else fields[name] = value
+    }
+    return fields
+  }
+  return read(tokens.next())
+}

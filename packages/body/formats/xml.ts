@@ -1,0 +1,128 @@
+import {
+  parseXml,
+  type XmlDocument,
+  XmlDocumentType,
+  XmlElement,
+  XmlProcessingInstruction,
+  XmlText,
+} from '@rgrove/parse-xml'
+import { checkDepth, TooLarge } from '../limits.js'
+import { addOccurrence, newFields, SEQUENCE, type Value } from '../value.js'
+
+const SCHEMA_TYPE = '@{http://www.w3.org/2001/XMLSchema-instance}type'
+const QUALIFIED_NAME = /^([\w.-]+):([A-Za-z_][\w.-]*)$/
+
+interface Scope {
+  /** Namespaces by prefix; each element's are chained to its parent's. */
+  prefixes: Record<string, string>
+  namespace: string
+  keepSpace: boolean
+  depth: number
+}
+
+/** Undefined unless the text is well-formed. No entity is ever fetched or expanded beyond the five built in. */
+export function xmlDocument(text: string): XmlDocument | undefined {
+  try {
+    return parseXml(text, { preserveDocumentType: true })
+  } catch (error) {
+    if (error instanceof RangeError) throw new TooLarge()
+    return undefined
+  }
+}
+
+export function localName(name: string): string {
+  return name.slice(name.indexOf(':') + 1)
+}
+
+/**
+ * An element that holds only text is that text. Any other has its children under their local names, attributes under
+ * `@name`, text under `#text`, and its namespace under `#namespace` where that differs from its parent's.
+ */
+export function xmlValue(document: XmlDocument): Value {
+  const fields = newFields()
+  const scope = { prefixes: Object.create(null), namespace: '', keepSpace: false, depth: 0 }
+  for (const node of document.children) {
+    if (node instanceof XmlElement) addOccurrence(fields, localName(node.name), elementValue(node, scope))
+    else if (node instanceof XmlProcessingInstruction) addOccurrence(fields, `?${node.name}`, node.content)
+    else if (node instanceof XmlDocumentType) {
+      fields['#doctype'] = [node.name, node.publicId, node.systemId, node.internalSubset]
+    }
+  }
+  return fields
+}
+
+function elementValue(element: XmlElement, outer: Scope): Value {
+  checkDepth(outer.depth + 1)
+  const [only] = element.children
+  // Most elements are just a name around a text.
+  if (only instanceof XmlText && element.children.length === 1 && isPlain(element, outer)) {
+    return resolved(only.text, outer.prefixes)
+  }
+  const fields = newFields()
+  const attributes = Object.entries(element.attributes)
+  let { prefixes } = outer
+  for (const [name, value] of attributes) {
+    if (!isDeclaration(name)) continue
+    if (prefixes === outer.prefixes) prefixes = Object.create(prefixes)
+    prefixes[name.slice('xmlns:'.length)] = value
+  }
+  const namespace = namespaceOf(element.name, prefixes)
+  if (namespace !== outer.namespace) fields['#namespace'] = namespace
+  for (const [name, value] of attributes) {
+    if (isDeclaration(name)) continue
+    const key = name.includes(':') ? `@{${namespaceOf(name, prefixes)}}${localName(name)}` : `@${name}`
+    const isBareType = key === SCHEMA_TYPE && !value.includes(':')
+    addOccurrence(fields, key, isBareType ? `Q{${prefixes[''] ?? ''}}${value}` : resolved(value, prefixes))
+  }
+
+  // The text before, between and after the children.
+  const texts = ['']
+  const children: (XmlElement | XmlProcessingInstruction)[] = []
+  for (const node of element.children) {
+    if (node instanceof XmlText) texts[children.length] += node.text
+    else if (node instanceof XmlElement || node instanceof XmlProcessingInstruction) texts[children.push(node)] = ''
+  }
+  if (children.length === 0) {
+    const text = resolved(texts[0] as string, prefixes)
+    if (Object.keys(fields).length === 0) return text
+    if (text) fields['#text'] = text
+    return fields
+  }
+
+  const keepSpace = outer.keepSpace || element.attributes['xml:space'] === 'preserve' || !texts.every(isIndentation)
+  if (keepSpace && texts.some(Boolean)) fields['#text'] = texts
+  const scope = { prefixes, namespace, keepSpace, depth: outer.depth + 1 }
+  fields[SEQUENCE] = children.map((child) => {
+    const name = child instanceof XmlElement ? localName(child.name) : `?${child.name}`
+    addOccurrence(fields, name, child instanceof XmlElement ? elementValue(child, scope) : child.content)
+    return name
+  })
+  return fields
+}
+
+function isPlain({ name, attributes }: XmlElement, outer: Scope): boolean {
+  for (const _ in attributes) return false
+  return namespaceOf(name, outer.prefixes) === outer.namespace
+}
+
+export function isDeclaration(attribute: string): boolean {
+  return attribute === 'xmlns' || attribute.startsWith('xmlns:')
+}
+
+/** A prefix that is not declared stands for itself. */
+function namespaceOf(name: string, prefixes: Scope['prefixes']): string {
+  const prefix = name.slice(0, Math.max(0, name.indexOf(':')))
+  return prefixes[prefix] ?? prefix
+}
+
+/** Spells out a value such as `soap:Server`, whose meaning depends on a prefix, as XPath does: `Q{namespace}Server`. */
+function resolved(value: string, prefixes: Scope['prefixes']): string {
+  const [, prefix, name] = (value.includes(':') && QUALIFIED_NAME.exec(value)) || []
+  if (prefix && prefix in prefixes) return `Q{${prefixes[prefix]}}${name}`
+  return value.startsWith('Q{') ? `Q{}${value}` : value
+}
+
+/** A lone space between two elements may part two words, so there only space with a line break is layout. */
+function isIndentation(text: string, index: number, all: string[]): boolean {
+  return !/[^ \t\r\n]/.test(text) && (text === '' || text.includes('\n') || index === 0 || index === all.length - 1)
+}

@@ -1,0 +1,89 @@
+import { MAX_PER_PLACE, MAX_PLACES } from '../body/limits.js'
+import { type Fields, isFields, jsonOf, Repeated, type Value } from '../body/value.js'
+import { stepText } from '../model/paths/path.js'
+import type { Rule } from '../model/settings/rule.js'
+import type { Difference, DifferenceKind } from '../model/verdicts/difference.js'
+import { isIdLike } from './shape.js'
+
+/** A position in legacy's document. It is spelled out only if there is something to say about it. */
+export type Trail = { at: string; place: string } | { up: Trail; key: string | number; within: Value[] | Fields }
+
+/** The lines of a text. */
+export class Lines extends Array<Value> {}
+
+export function trailAt(path: string): Trail {
+  return { at: path, place: path }
+}
+
+export function atOf(trail: Trail): string {
+  if ('at' in trail) return trail.at
+  const { up, key, within } = trail
+  if (within instanceof Lines) return `${atOf(up)} line ${Number(key) + 1}`
+  return within instanceof Repeated && within.length === 1 && key === 0 ? atOf(up) : atOf(up) + stepText(key)
+}
+
+export function placeOf(trail: Trail): string {
+  if ('at' in trail) return trail.place
+  const { up, key, within } = trail
+  if (within instanceof Lines || within instanceof Repeated) return placeOf(up)
+  if (Array.isArray(within)) return `${placeOf(up)}[*]`
+  const above = placeOf(up)
+  const isData = above !== '$.headers' && above !== '$.rows' && (isIdLike(String(key)) || isDictionary(within))
+  return above + (isData ? '.*' : stepText(key))
+}
+
+const dictionaries = new WeakMap<Fields, boolean>()
+
+/** Whether an object is keyed by data such as ticker symbols: it is very wide, or holds many like records. */
+function isDictionary(fields: Fields): boolean {
+  let known = dictionaries.get(fields)
+  if (known === undefined) {
+    const values = Object.values(fields)
+    const names = (value: Value | undefined): string => (isFields(value) ? Object.keys(value).sort().join() : '')
+    const first = values.length >= 20 ? names(values[0]) : ''
+    known = values.length >= 500 || (first !== '' && values.every((value) => names(value) === first))
+    dictionaries.set(fields, known)
+  }
+  return known
+}
+
+/** Gives a test that admits the first few differences of each kind and place. */
+export function newCap(): (kind: DifferenceKind, place: string) => boolean {
+  const counts = new Map<string, number>()
+  return (kind, place) => {
+    const count = counts.get(kind + place) ?? 0
+    if (count >= MAX_PER_PLACE || (count === 0 && counts.size >= MAX_PLACES)) return false
+    counts.set(kind + place, count + 1)
+    return true
+  }
+}
+
+/** Collects the outcome of one comparison. */
+export class Report {
+  readonly differences: Difference[] = []
+  truncated = false
+  private admits: ReturnType<typeof newCap> | undefined
+
+  constructor(private readonly capped: boolean) {}
+
+  add(
+    kind: DifferenceKind,
+    trail: Trail,
+    legacy: Value | undefined,
+    candidate: Value | undefined,
+    suggest?: (at: string) => Rule | undefined,
+  ): void {
+    const place = placeOf(trail)
+    this.admits ??= newCap()
+    if (this.capped && !this.admits(kind, place)) {
+      this.truncated = true
+      return
+    }
+    const difference: Difference = { kind, at: atOf(trail), place }
+    if (legacy !== undefined) difference.legacy = jsonOf(legacy)
+    if (candidate !== undefined) difference.candidate = jsonOf(candidate)
+    const suggestion = suggest?.(place)
+    if (suggestion) difference.suggestion = suggestion
+    this.differences.push(difference)
+  }
+}

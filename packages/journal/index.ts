@@ -1,6 +1,0 @@
-export type { LegacyWrites } from './legacy.js'
-export { installJournal, journalStatus, pruneJournal, removeJournal } from './postgres/install.js'
-export { readLegacyWrites, wroteLate } from './postgres/legacy.js'
-export { DATABASE_URL, openSharedDatabase, type SharedDatabase } from './shared-database.js'
-export type { DatabaseSurvey, JournalStatus } from './state.js'
-export { LATE_MS, type LegacyWindow, type Writer } from './writers.js'

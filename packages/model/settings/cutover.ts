@@ -1,0 +1,34 @@
+import { z } from 'zod'
+import { sampleBySchema } from './sample-by.js'
+
+export const cutoverSchema = z.strictObject({
+  share: z.number().min(0).max(1).describe('The share of requests that the candidate serves'),
+  stickyBy: sampleBySchema.nullish(),
+  compare: z.boolean().optional().describe('Replay the reads that the candidate served to legacy, and compare them'),
+  maxErrorRate: z.number().min(0.001).max(1).optional(),
+  maxLatencyMs: z.int().min(1).max(600_000).optional(),
+  override: z
+    .string()
+    .trim()
+    .min(1)
+    .max(1000)
+    .optional()
+    .describe('Why the share is raised although the API is not ready'),
+})
+export type Cutover = z.infer<typeof cutoverSchema>
+
+export const ROLLBACKS_TOPIC = 'rollbacks'
+
+/** A gateway has taken an API's traffic back to legacy. */
+export interface Rollback {
+  apiId: string
+  /** The `cutoverVersion` of the API. The rollback lapses when its cutover is next changed. */
+  cutoverVersion: number
+  cause: 'errors' | 'latency'
+}
+
+/** Broadcast by gateways, so that the others follow at once even if the admin service or the store is away. */
+export interface Rollbacks {
+  version: number
+  rollbacks: Rollback[]
+}

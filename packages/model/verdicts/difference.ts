@@ -1,0 +1,28 @@
+import { z } from 'zod'
+import { exactRuleSchema } from '../settings/rule.js'
+
+export const differenceKindSchema = z.enum([
+  'status',
+  'value',
+  'type',
+  'null',
+  'missing',
+  'extra',
+  'order',
+  'shape',
+  'text',
+  'bytes',
+  // Not a difference, but something of a write's that could not be compared. Its finding is marked as noise.
+  'unfollowed',
+])
+export type DifferenceKind = z.infer<typeof differenceKindSchema>
+
+export const differenceSchema = z.object({
+  kind: differenceKindSchema,
+  at: z.string().describe('Where exactly, such as $.body.orders[3].fee, $.body line 12 or $.body byte 40'),
+  place: z.string().describe('The same with indexes and id-like keys folded, such as $.body.orders[*].fee'),
+  legacy: z.string().optional().describe("Legacy's value as JSON text; absent if it has none"),
+  candidate: z.string().optional().describe("The candidate's value as JSON text; absent if it has none"),
+  suggestion: exactRuleSchema.optional().describe('A rule under which the two values would be equal'),
+})
+export type Difference = z.infer<typeof differenceSchema>

@@ -1,0 +1,82 @@
+import type { RowChange, TableFacts, Unfollowed } from './row-change.js'
+
+/** Milliseconds since the epoch. */
+export interface Span {
+  from: number
+  to: number
+}
+
+/** A SELECT that the rehearsal's DML was turned into. It reads the rows of one table that the DML may have touched. */
+export interface PredictedSelect {
+  table: string
+  sql: string
+  params: string[]
+  /** What it gave without the rehearsal's changes, in the database's own row notation. */
+  before: string[]
+  /** Where legacy may have inserted rows under other keys, and digests of the keys that were there already. */
+  wider?: { where: string; known: string[] }
+}
+
+/** Where a rehearsal stands in the history of its database. All times are by the database's clock. */
+export interface DatabasePosition {
+  database: string
+  /** The state that the rehearsal saw, and its transaction, in the database's own notation. */
+  snapshot: string
+  transaction: string
+  /** Transactions that were already writing when the rehearsal began, so that the journal may have missed them. */
+  underWay: string[]
+  run: Span
+  /** Until when the journal logs. Absent if none is installed. */
+  journalUntil?: number
+}
+
+/** Queries that the candidate really ran during the rehearsal, and that no request accounts for. */
+export interface Strays {
+  connections: number[]
+  /** The tables that their DML names, as SQL spells them. */
+  tables: string[]
+}
+
+/** What the candidate would have written. It holds real values: seal it, and never log it. */
+export interface Prediction {
+  changes: RowChange[]
+  /** Facts about each table in `changes` and `selects`. */
+  tables: TableFacts[]
+  /** One for each written table that the journal does not cover. */
+  selects: PredictedSelect[]
+  /** The candidate's DML without its parameters. It may hold literal values. */
+  statements: string[]
+  unfollowed: Unfollowed[]
+  strays: Strays
+  /** Absent if the candidate has never connected to a database. */
+  position?: DatabasePosition
+}
+
+export interface OutboundCall {
+  method: string
+  url: string
+  outcome: 'blocked' | 'canned' | 'allowed'
+  /** The start of the body, as text. Absent for a call that was let through. */
+  body?: string
+}
+
+/** Why a rehearsal gave no prediction. A closed list, so it can be logged and used as a metric label. */
+export type StopReason =
+  | 'deadline'
+  | 'rival' // another writer changed or held a row that the rehearsal needed
+  | 'too-large'
+  | 'unsafe-statement' // it could end the transaction or outlive it
+  | 'unsafe-database' // the database can write where a rollback does not reach
+  | 'procedure-commits'
+  | 'unsupported' // a cursor object, COPY, or transactions that cannot share one connection
+  | 'second-database'
+  | 'network-write'
+  | 'handler-failed'
+  | 'database-failed'
+  | 'committed' // all rehearsals must halt
+
+export interface Stop {
+  reason: StopReason
+  /** Names a kind of statement, a host or an error code, and never a captured value. */
+  detail: string
+}

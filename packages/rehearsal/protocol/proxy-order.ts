@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto'
+import type { Stop } from '../../model/writes/prediction.js'
+import type { Keys } from '../../secret/keys.js'
+import { seal, unseal } from '../../secret/seal.js'
+import type { Rehearsed, Stopped } from './reply.js'
+import { joinHead, type RehearsalTerms, splitHead } from './request.js'
+
+/** Where the database proxy takes a gateway's orders, on the port that also serves SQL. */
+export const CONTROL_PATH = '/.understudy/control'
+export const DEFAULT_PROXY_PORT = 6432
+/** How long the proxy stays reserved, after a deadline, for an instance that may still be working on the request. */
+export const LINGER_MS = 10_000
+/** An order is good for one use within this time, which leaves room for clocks that differ a little. */
+const LIFETIME_MS = 30_000
+const PURPOSE = 'proxy order'
+
+/** What a gateway can ask. `turn` names the proof or rehearsal that has the proxy to itself. */
+export interface Orders {
+  /** Keeps all statements waiting until `release`, for `ms` at most. */
+  hold: { turn: string; ms: number }
+  release: { turn: string }
+  /** With `connections`, it is refused unless they are still those of the proof. */
+  open: { turn: string; connections?: string } & Required<RehearsalTerms>
+  /** `alone`: no other write was on its way to legacy. `accepted`: the instance answered with success. */
+  finish: { turn: string; alone: boolean; accepted: boolean }
+}
+
+/** The instance has a connection that goes straight to the database. */
+export interface Bypass {
+  outcome: 'bypass'
+  detail: string
+}
+
+/** Another turn has the proxy, or this one no longer does. */
+interface Busy {
+  outcome: 'busy'
+}
+
+export interface Answers {
+  hold: { outcome: 'holding' } | Busy
+  /** `connections` changes whenever a client comes or goes. */
+  release: { outcome: 'released'; held: number; connections: string } | Busy
+  open:
+    | { outcome: 'open'; connections: string }
+    | { outcome: 'changed' }
+    | { outcome: 'stopped'; stop: Stop }
+    | Bypass
+    | Busy
+  /** The sealed prediction follows the answer. `ageMs` is the time since the rehearsal ended. */
+  finish:
+    | (Pick<Rehearsed, 'outcome' | 'outbound' | 'urgent'> & { ageMs: number; statements: number })
+    | Stopped
+    | Bypass
+    | Busy
+}
+
+export type Order = { [V in keyof Orders]: { verb: V; terms: Orders[V] } }[keyof Orders] & {
+  id: string
+  /** By the gateway's clock. */
+  expires: number
+}
+
+export function sealOrder<V extends keyof Orders>(keys: Keys, verb: V, terms: Orders[V]): { id: string; body: Buffer } {
+  const id = randomUUID()
+  return { id, body: seal(keys, PURPOSE, joinHead({ id, expires: Date.now() + LIFETIME_MS, verb, terms })) }
+}
+
+/** Undefined unless `body` was made with the same secret. The caller checks `expires`, and that `id` is new. */
+export function openOrder(keys: Keys, body: Buffer): Order | undefined {
+  const plain = unseal(keys, PURPOSE, body)
+  return plain && splitHead<Order>(plain)[0]
+}
+
+export function sealAnswer(keys: Keys, id: string, answer: Answers[keyof Orders], ...rest: Buffer[]): Buffer {
+  return seal(keys, `proxy answer ${id}`, joinHead(answer, ...rest))
+}
+
+/** Undefined unless `body` is the proxy's answer to the order `id`. */
+export function openAnswer<V extends keyof Orders>(
+  keys: Keys,
+  id: string,
+  body: Buffer,
+): [Answers[V], Buffer] | undefined {
+  const plain = unseal(keys, `proxy answer ${id}`, body)
+  return plain && splitHead<Answers[V]>(plain)
+}

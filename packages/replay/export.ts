@@ -1,9 +1,0 @@
-import type { Example } from '../model/example.js'
-import { writePlainExchange } from '../traffic/plain.js'
-
-/** Kept examples as JSON Lines that `understudy replay` takes. */
-export function exportExamples(examples: Pick<Example, 'at' | 'request' | 'legacy' | 'masked'>[]): string {
-  return examples
-    .map(({ at, request, legacy, masked }) => writePlainExchange({ at, masked, request, response: legacy }))
-    .join('')
-}

@@ -1,0 +1,125 @@
+import type { Difference } from '../../model/verdicts/difference.js'
+import type { Evidence } from '../../model/verdicts/example.js'
+import { EXAMPLES_PER_FINDING, findingId, MAX_FINDINGS_PER_API, type Sighting } from '../../model/verdicts/outcome.js'
+import { type Counts, VERDICTS, type Verdict, zeroCounts } from '../../model/verdicts/verdict.js'
+import { type Glimpse, glimpseOf } from '../causes.js'
+
+const DIFFERENCES_PER_EXAMPLE = 3
+const OVERFLOW: Sighting = { kind: 'value', place: '$', noise: false }
+
+/** How one request ended. */
+export interface Result {
+  api: { id: string; name: string }
+  verdict: Verdict
+  reason?: string
+  mismatch?: {
+    /** Where the request came from, such as `line 7`. */
+    position: string
+    sightings: Sighting[]
+    /** Masked. It is only asked for while a finding lacks examples. */
+    evidence(): Evidence
+  }
+}
+
+export interface ShownExample {
+  position: string
+  request: { method: string; url: string }
+  differences: Difference[]
+}
+
+export interface Finding extends Sighting {
+  id: string
+  apiId: string
+  api: string
+  count: number
+  examples: ShownExample[]
+  glimpses: Glimpse[]
+}
+
+export interface ApiResults {
+  id: string
+  name: string
+  counts: Counts
+  /** By verdict and reason, such as `reasons.skipped['unsafe-method']`. */
+  reasons: Partial<Record<Verdict, Record<string, number>>>
+  findings: Finding[]
+}
+
+export interface Tally {
+  add(result: Result): void
+  /** By name, each with its commonest finding first. */
+  apis(): ApiResults[]
+}
+
+/** Keeps the books of one run in memory, which grows with the findings and not with the requests. */
+export function createTally(): Tally {
+  const apis = new Map<string, Omit<ApiResults, 'findings'> & { findings: Map<string, Finding> }>()
+
+  function note(api: Result['api'], findings: Map<string, Finding>, mismatch: NonNullable<Result['mismatch']>): void {
+    const counted = new Set<Finding>()
+    let evidence: Evidence | undefined
+    for (const seen of mismatch.sightings) {
+      const sighting = findings.size < MAX_FINDINGS_PER_API || findings.has(keyOf(seen)) ? seen : OVERFLOW
+      let finding = findings.get(keyOf(sighting))
+      if (!finding) {
+        const id = findingId(api.id, sighting)
+        finding = { id, apiId: api.id, api: api.name, ...sighting, count: 0, examples: [], glimpses: [] }
+        findings.set(keyOf(sighting), finding)
+      }
+      if (counted.has(finding)) continue
+      counted.add(finding)
+      if (++finding.count > EXAMPLES_PER_FINDING) continue
+      evidence ??= mismatch.evidence()
+      const { method, url } = evidence.request
+      const differences = evidence.differences.filter((each) => keyOf(each) === keyOf(seen))
+      finding.examples.push({
+        position: mismatch.position,
+        request: { method, url },
+        differences: differences.slice(0, DIFFERENCES_PER_EXAMPLE),
+      })
+      finding.glimpses.push(glimpseOf(evidence, seen))
+    }
+  }
+
+  return {
+    add({ api: { id, name }, verdict, reason, mismatch }) {
+      let api = apis.get(id)
+      if (!api) {
+        api = { id, name, counts: zeroCounts(), reasons: {}, findings: new Map() }
+        apis.set(id, api)
+      }
+      api.counts[verdict]++
+      if (reason) {
+        const reasons = api.reasons[verdict] ?? {}
+        reasons[reason] = (reasons[reason] ?? 0) + 1
+        api.reasons[verdict] = reasons
+      }
+      if (mismatch) note(api, api.findings, mismatch)
+    },
+    apis: () =>
+      [...apis.values()]
+        .map((api) => ({ ...api, findings: [...api.findings.values()].sort((a, b) => b.count - a.count) }))
+        .sort((a, b) => a.name.localeCompare(b.name, 'en')),
+  }
+}
+
+function keyOf({ kind, place }: Pick<Sighting, 'kind' | 'place'>): string {
+  return `${kind} ${place}`
+}
+
+export function totalOf(apis: ApiResults[]): Counts {
+  const total = zeroCounts()
+  for (const { counts } of apis) for (const verdict of VERDICTS) total[verdict] += counts[verdict]
+  return total
+}
+
+export function comparedOf({ match, waived, partial, mismatch }: Counts): number {
+  return match + waived + partial + mismatch
+}
+
+/** `problems` are faults of the input that keep a run from counting as passed. */
+export function exitStatusOf(apis: ApiResults[], problems: string[]): 0 | 1 | 2 {
+  const total = totalOf(apis)
+  if (total.mismatch + total.error > 0) return 1
+  return problems.length > 0 || comparedOf(total) === 0 ? 2 : 0
+}

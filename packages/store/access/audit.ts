@@ -1,0 +1,50 @@
+import { z } from 'zod'
+import type { Sql } from '../store.js'
+
+/** Who the audit log names for what Understudy does by itself. No token can have a name with a colon. */
+export const HALT_AUTHOR = 'understudy: candidate committed'
+export const ROLLBACK_AUTHOR = 'understudy: rollback for'
+
+export const auditEntrySchema = z.object({
+  id: z.int(),
+  at: z.iso.datetime(),
+  by: z.string().describe('The name of a token, "config file", or "understudy: " and a cause'),
+  action: z.string(),
+  target: z.string(),
+  apiId: z.string().nullable(),
+  before: z.record(z.string(), z.unknown()).nullable(),
+  after: z.record(z.string(), z.unknown()).nullable(),
+})
+export type AuditEntry = z.infer<typeof auditEntrySchema>
+
+export interface Change {
+  action: string
+  target: string
+  apiId?: string | null
+  before?: object
+  after?: object
+}
+
+/** Call it in the transaction that makes the changes, so that neither is kept without the other. */
+export async function audit(sql: Sql, by: string, changes: Change[]): Promise<void> {
+  await sql(
+    `insert into audit (author, action, target, api_id, before, after)
+     select $1, * from jsonb_to_recordset($2) as (action text, target text, "apiId" text, before jsonb, after jsonb)`,
+    [by, JSON.stringify(changes)],
+  )
+}
+
+/** The newest first. */
+export async function readAudit(
+  sql: Sql,
+  { api, limit, offset }: { api?: string; limit: number; offset: number },
+): Promise<{ total: number; entries: AuditEntry[] }> {
+  const matching = 'from audit where $1::text is null or api_id = $1'
+  const [all] = await sql<{ count: number }>(`select count(*) ${matching}`, [api])
+  const rows = await sql<Omit<AuditEntry, 'at'> & { at: Date }>(
+    `select id, at, author as by, action, target, api_id as "apiId", before, after ${matching}
+     order by id desc limit $2 offset $3`,
+    [api, limit, offset],
+  )
+  return { total: all?.count ?? 0, entries: rows.map((row) => ({ ...row, at: row.at.toISOString() })) }
+}

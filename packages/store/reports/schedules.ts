@@ -1,0 +1,91 @@
+import { Cron } from 'croner'
+import { z } from 'zod'
+import { zoneSchema } from '../../model/settings/window.js'
+import { revisionOf } from '../settings/revision.js'
+import type { Sql } from '../store.js'
+
+/** What BullMQ's parser and the in-process one read alike. */
+const FIVE_FIELDS = /^([\d*,/-]+ ){3}([\d*,/-]|[a-z]{3})+ ([\d*,/-]|[a-z]{3})+$/i
+
+export const timetableSchema = z.strictObject({
+  name: z
+    .string()
+    .trim()
+    .min(1)
+    .max(100)
+    .regex(/^\P{Cc}*$/u, 'must not hold control characters'),
+  cron: z
+    .string()
+    .max(200)
+    .overwrite((cron) => cron.trim().replace(/\s+/g, ' '))
+    .refine(isCron, 'must be minute, hour, day, month and weekday of a time that comes, such as "0 8 * * mon-fri"'),
+  zone: zoneSchema.default('UTC'),
+  apiId: z
+    .string()
+    .regex(/^[\da-f]{16}$/, 'must be the id of an API')
+    .nullable()
+    .default(null)
+    .describe('Null for all APIs'),
+  deliver: z.boolean().default(true).describe('Whether a digest goes to the webhook'),
+})
+export type Timetable = z.infer<typeof timetableSchema>
+
+export const scheduleSchema = timetableSchema.extend({
+  id: z.string(),
+  api: z.string().nullable(),
+  dueAt: z.iso.datetime(),
+  revision: z.string(),
+})
+export type Schedule = z.infer<typeof scheduleSchema>
+
+export async function readSchedules(sql: Sql): Promise<Schedule[]> {
+  const rows = await sql<Omit<Schedule, 'dueAt' | 'revision'> & { dueAt: Date }>(
+    `select schedules.id, schedules.name, cron, zone, api_id as "apiId", apis.name as api, deliver, due_at as "dueAt"
+     from schedules left join apis on apis.id = api_id order by schedules.name, schedules.id`,
+  )
+  return rows.map((row) => ({ ...row, dueAt: row.dueAt.toISOString(), revision: revisionOf(timetableOf(row)) }))
+}
+
+export function timetableOf({ name, cron, zone, apiId, deliver }: Timetable): Timetable {
+  return { name, cron, zone, apiId, deliver }
+}
+
+/** Comes first in every change of a schedule, so that changes take turns. */
+export async function lockSchedules(sql: Sql): Promise<void> {
+  await sql('lock table schedules in exclusive mode')
+}
+
+export async function saveSchedule(sql: Sql, id: string, timetable: Timetable): Promise<void> {
+  const { name, cron, zone, apiId, deliver } = timetable
+  await sql(
+    `insert into schedules (id, name, cron, zone, api_id, deliver, due_at) values ($1, $2, $3, $4, $5, $6, $7)
+     on conflict (id) do update set name = $2, cron = $3, zone = $4, api_id = $5, deliver = $6, due_at = $7`,
+    [id, name, cron, zone, apiId, deliver, nextTime(timetable)],
+  )
+}
+
+export async function deleteSchedule(sql: Sql, id: string): Promise<void> {
+  await sql('delete from schedules where id = $1', [id])
+}
+
+/** Moves a schedule on if it is due, and gives whether it was. Of several processes that ask, one is told so. */
+export async function claimSchedule(sql: Sql, schedule: Schedule): Promise<boolean> {
+  const claimed = await sql('update schedules set due_at = $2 where id = $1 and due_at <= $3 returning id', [
+    schedule.id,
+    nextTime(schedule),
+    new Date(),
+  ])
+  return claimed.length > 0
+}
+
+function nextTime({ cron, zone }: Pick<Timetable, 'cron' | 'zone'>): Date | null {
+  return new Cron(cron, { timezone: zone }).nextRun()
+}
+
+function isCron(cron: string): boolean {
+  try {
+    return FIVE_FIELDS.test(cron) && nextTime({ cron, zone: 'UTC' }) !== null
+  } catch {
+    return false
+  }
+}

@@ -1,0 +1,82 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Cutover } from '../../model/settings/cutover.js'
+import { audit, type Change } from '../access/audit.js'
+import type { Sql } from '../store.js'
+import { guardCutover } from './cutover-guard.js'
+import { type ApiRow, beginChange, type SettingsRow } from './settings.js'
+
+/** How long a verifier may go on judging by the settings from before a change. */
+export const SETTLE_MS = 2500
+const ALL_APIS = ''
+
+type Settings = Record<string, unknown>
+type Stored = Map<string, { target: string; settings: Settings }>
+
+/**
+ * Runs `work`, which changes settings, and draws the consequences: an entry in the audit log for each API that it
+ * changed, and a new start for readiness wherever earlier verdicts would now have come out otherwise.
+ */
+export async function changeSettings<T>(sql: Sql, by: string, work: () => Promise<T>): Promise<T> {
+  await beginChange(sql)
+  const before = await readStored(sql)
+  const result = await work()
+  const after = await readStored(sql)
+  const changes: Change[] = []
+  const moved = new Map<string, Cutover | undefined>()
+  for (const id of new Set([...before.keys(), ...after.keys()])) {
+    const [old, now] = [before.get(id)?.settings ?? {}, after.get(id)?.settings ?? {}]
+    const keys = Object.keys({ ...old, ...now }).filter((key) => !isDeepStrictEqual(old[key], now[key]))
+    if (keys.length === 0) continue
+    const pick = (settings: Settings): Settings => Object.fromEntries(keys.map((key) => [key, settings[key]]))
+    const target = (after.get(id) ?? before.get(id))?.target ?? id
+    changes.push({ action: 'change settings', target, apiId: id || null, before: pick(old), after: pick(now) })
+    // Matches under a rule that is gone prove nothing. Mismatches that a new rule or waiver explains block nothing.
+    if (lacksSome(now.rules, old.rules)) await restartReadiness(sql, id, false)
+    else if (lacksSome(old.rules, now.rules) || lacksSome(old.waivers, now.waivers))
+      await restartReadiness(sql, id, true)
+    if (keys.includes('cutover')) moved.set(id, old.cutover as Cutover | undefined)
+  }
+  // Last, so that a share is judged by the readiness that the same change has left.
+  for (const [id, old] of moved) changes.push(...(await guardCutover(sql, id, old)))
+  await audit(sql, by, changes)
+  return result
+}
+
+async function readStored(sql: Sql): Promise<Stored> {
+  const rows = await sql<ApiRow & SettingsRow>(
+    `select id, name, source, selector, from_file, overrides, criteria from apis
+     where source <> 'discovered' or overrides <> '{}' or criteria <> '{}'
+     union all select $1, 'All APIs', 'discovered', null, from_file, overrides, criteria from settings`,
+    [ALL_APIS],
+  )
+  return new Map(
+    rows.map(({ id, name, source, selector, from_file, overrides, criteria }) => {
+      const declaration = source === 'discovered' ? {} : { name, when: selector ?? undefined }
+      const readiness = Object.entries(criteria).map(([key, value]) => [`criteria.${key}`, value])
+      return [
+        id,
+        { target: name, settings: { ...declaration, ...from_file, ...overrides, ...Object.fromEntries(readiness) } },
+      ]
+    }),
+  )
+}
+
+function lacksSome(list: unknown = [], others: unknown = []): boolean {
+  const present = new Set((list as unknown[]).map((item) => JSON.stringify(item)))
+  return (others as unknown[]).some((item) => !present.has(JSON.stringify(item)))
+}
+
+/** Of one API, or with an empty `id` of all. */
+export async function restartReadiness(sql: Sql, id: string, onlyIfMismatched: boolean): Promise<void> {
+  await sql(
+    `with restarted as (
+       update apis set counting_since = $3
+       where id in (
+         select api_id from current_builds
+         where ($1 = '' or api_id = $1) and (not $2 or (standing ->> 'mismatch')::bigint > 0)
+       ) returning id
+     )
+     update builds set standing = '{}', matched = null, partly_matched = null from restarted where api_id = id`,
+    [id, onlyIfMismatched, new Date(Date.now() + SETTLE_MS)],
+  )
+}

@@ -1,0 +1,19 @@
+import type { Rollback } from '../../model/settings/cutover.js'
+import { ROLLBACK_AUTHOR } from '../access/audit.js'
+import type { Sql } from '../store.js'
+import { type ApiView, readApis } from '../verdicts/read-apis.js'
+import { lockBooks } from '../verdicts/record.js'
+import { changeSettings } from './change.js'
+import { overrideApi } from './settings.js'
+
+/** Makes a gateway's rollback a setting. Gives the API as it was, or undefined if its cutover has changed since. */
+export async function rollBack(sql: Sql, { apiId, cutoverVersion, cause }: Rollback): Promise<ApiView | undefined> {
+  await lockBooks(sql)
+  const [stands] = await sql('select from apis where id = $1 and cutover_version = $2', [apiId, cutoverVersion])
+  const [api] = stands ? await readApis(sql, false, apiId) : []
+  if (!api) return undefined
+  const { share } = api.settings.cutover
+  await changeSettings(sql, `${ROLLBACK_AUTHOR} ${cause}`, () => overrideApi(sql, apiId, { cutover: { share: 0 } }))
+  await sql('update apis set rolled_back = $2 where id = $1', [apiId, { at: new Date(), cause, share }])
+  return api
+}

@@ -1,0 +1,167 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { ApiSettings, Config, Declaration, GlobalSettings, When } from '../../model/settings/settings.js'
+import { globalSettings, type ListedApi, listedApi, type Snapshot } from '../../model/settings/snapshot.js'
+import { type Criteria, DEFAULT_CRITERIA } from '../../report/readiness.js'
+import type { Sql } from '../store.js'
+import { lockBooks } from '../verdicts/record.js'
+import { revisionOf } from './revision.js'
+
+/** Settings by name. Those under `defaults` are named `defaults.ratio` and so on, since each is changed alone. */
+type Layer = Record<string, unknown>
+export interface Layers {
+  from_file: Layer
+  overrides: Layer
+}
+
+export interface SettingsRow extends Layers {
+  criteria: Partial<Criteria>
+}
+
+export type ApiSource = 'file' | 'operator' | 'discovered'
+
+export interface ApiRow extends Layers {
+  id: string
+  name: string
+  source: ApiSource
+  selector: When | null
+  cutover_version?: number | null
+}
+
+export function settingsRevision({ from_file, overrides, criteria }: SettingsRow): string {
+  return revisionOf(from_file, overrides, criteria)
+}
+
+export function listedApiOf({ id, name, source, selector, from_file, overrides, cutover_version }: ApiRow): ListedApi {
+  return {
+    id,
+    name,
+    when: selector ?? undefined,
+    declared: source !== 'discovered',
+    cutoverVersion: cutover_version ?? undefined,
+    settings: { ...from_file, ...overrides },
+  }
+}
+
+export interface StoredGlobal {
+  version: number
+  revision: string
+  global: GlobalSettings
+  criteria: Criteria
+  overridden: string[]
+}
+
+export async function readGlobal(sql: Sql): Promise<StoredGlobal> {
+  const row = (await sql('select * from settings'))[0] as SettingsRow & { version: number }
+  const { version, from_file, overrides } = row
+  const defaults: Layer = {}
+  const rest: Layer = {}
+  for (const [key, value] of Object.entries({ ...from_file, ...overrides })) {
+    if (key.startsWith('defaults.')) defaults[key.slice('defaults.'.length)] = value
+    else rest[key] = value
+  }
+  return {
+    version,
+    revision: settingsRevision(row),
+    global: globalSettings({ ...rest, defaults }),
+    criteria: { ...DEFAULT_CRITERIA, ...row.criteria },
+    overridden: Object.keys(overrides),
+  }
+}
+
+/** The settings in force, or undefined if they are still those of version `known`. */
+export async function readSnapshot(sql: Sql, verifyDiscovered: boolean, known?: number): Promise<Snapshot | undefined> {
+  const { version, global } = await readGlobal(sql)
+  if (version === known) return undefined
+  const rows = await sql<ApiRow>(`select * from apis where source <> 'discovered' or overrides <> '{}' order by name`)
+  return { version, global, verifyDiscovered, apis: rows.map(listedApiOf) }
+}
+
+/** Comes first in every change of settings, so that changes take turns and each has a version. */
+export async function beginChange(sql: Sql): Promise<void> {
+  await lockBooks(sql)
+  await sql('update settings set version = greatest(version + 1, extract(epoch from clock_timestamp()) * 1000)')
+}
+
+/**
+ * Makes `config` the file layer. The later change wins, setting by setting: what the file changed replaces an
+ * override, and an override of anything else stands.
+ */
+export async function applyConfig(sql: Sql, { apis = [], ...global }: Config): Promise<void> {
+  await beginChange(sql)
+  const [old] = await sql<Layers>('select * from settings')
+  const { from_file, overrides } = withFileLayer(old, flatten(global))
+  await sql('update settings set from_file = $1, overrides = $2', [from_file, overrides])
+
+  const declared = new Map(apis.map(listedApi).map((api) => [api.id, api]))
+  const stored = await sql<ApiRow>(`select * from apis where source = 'file' or id = any($1)`, [[...declared.keys()]])
+  const before = new Map(stored.map((row) => [row.id, row]))
+  const rows: ApiRow[] = [
+    ...[...declared.values()].map(({ id, name, when, settings }): ApiRow => {
+      return { id, name, source: 'file', selector: when ?? null, ...withFileLayer(before.get(id), settings) }
+    }),
+    // An API that left the file keeps its counts, if it has any.
+    ...stored
+      .filter(({ id }) => !declared.has(id))
+      .map((row): ApiRow => ({ ...row, source: 'discovered', selector: null, ...withFileLayer(row, {}) })),
+  ]
+  await saveApis(sql, rows)
+  await sql(
+    `delete from apis where source = 'discovered' and overrides = '{}' and id = any($1)
+             and not exists (select from counts where span = 'all' and api_id = id)`,
+    [[...before.keys()]],
+  )
+}
+
+/** Declares an API through the admin API. Gives false if it is declared already. */
+export async function declareApi(sql: Sql, declaration: Declaration): Promise<boolean> {
+  await beginChange(sql)
+  const { id, name, when, settings } = listedApi(declaration)
+  const [old] = await sql<ApiRow>('select * from apis where id = $1', [id])
+  if (old && old.source !== 'discovered') return false
+  const overrides = { ...old?.overrides, ...settings }
+  await saveApis(sql, [{ id, name, source: 'operator', selector: when ?? null, from_file: {}, overrides }])
+  return true
+}
+
+/** Overrides some settings of an API; with null, drops all its overrides. */
+export async function overrideApi(sql: Sql, id: string, change: Partial<ApiSettings> | null): Promise<void> {
+  await beginChange(sql)
+  // A new share keeps the stickiness and the bounds, but not the reason for the last one.
+  const cutover = `coalesce((from_file || overrides) -> 'cutover', '{}') - 'override' || ($2::jsonb -> 'cutover')`
+  const merged = change?.cutover ? `jsonb_set($2, '{cutover}', ${cutover})` : '$2'
+  await sql(`update apis set overrides = coalesce(overrides || ${merged}, '{}') where id = $1`, [id, change])
+}
+
+/** Overrides some global settings. Null drops all overrides but a halt of rehearsals, which only its own change lifts. */
+export async function overrideGlobal(sql: Sql, change: Partial<GlobalSettings> | null): Promise<void> {
+  await beginChange(sql)
+  const halt = `jsonb_strip_nulls(jsonb_build_object('halted', overrides -> 'halted'))`
+  await sql(`update settings set overrides = coalesce(overrides || $1, ${halt})`, [change && flatten(change)])
+}
+
+/** Replaces the criteria of one API, or with no `id` those of all. What is left out is inherited. */
+export async function setCriteria(sql: Sql, id: string | undefined, criteria: Partial<Criteria>): Promise<void> {
+  if (id === undefined) await sql('update settings set criteria = $1', [criteria])
+  else await sql('update apis set criteria = $2 where id = $1', [id, criteria])
+}
+
+export async function saveApis(sql: Sql, rows: ApiRow[]): Promise<void> {
+  await sql(
+    `insert into apis (id, name, source, selector, from_file, overrides)
+     select id, name, source, selector, from_file, overrides from jsonb_populate_recordset(null::apis, $1)
+     on conflict (id) do update set name = excluded.name, source = excluded.source, selector = excluded.selector,
+       from_file = excluded.from_file, overrides = excluded.overrides`,
+    [JSON.stringify(rows)],
+  )
+}
+
+function withFileLayer(old: Layers | undefined, from_file: Layer): Layers {
+  const standing = Object.entries(old?.overrides ?? {}).filter(([key]) =>
+    isDeepStrictEqual(old?.from_file[key], from_file[key]),
+  )
+  return { from_file, overrides: Object.fromEntries(standing) }
+}
+
+function flatten({ defaults = {}, ...rest }: Partial<GlobalSettings>): Layer {
+  return { ...rest, ...Object.fromEntries(Object.entries(defaults).map(([key, value]) => [`defaults.${key}`, value])) }
+}

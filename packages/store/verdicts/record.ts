@@ -1,0 +1,100 @@
+import { MAX_DISCOVERED } from '../../apis/discovery.js'
+import { apiId, catchAllName, parseApiName } from '../../model/settings/api-name.js'
+import type { Outcome } from '../../model/verdicts/outcome.js'
+import type { Sql, Store } from '../store.js'
+import { recordBuilds } from './record-builds.js'
+import { recordCounts } from './record-counts.js'
+import { recordFindings } from './record-findings.js'
+import { recordSamples } from './record-samples.js'
+import { dropRepeats, type Identity } from './repeats.js'
+
+/** What became of one record of the bus. */
+export interface Entry extends Identity {
+  outcomes: Outcome[]
+  /** Why the record could not be read. */
+  unreadable?: string
+}
+
+/**
+ * Counts entries together with their offsets and batch numbers, in one transaction, so that each is counted once
+ * however often it is offered. Gives those that were new. Entries of one stream must come in order.
+ */
+export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]> {
+  return store.transaction(async (sql) => {
+    await lockBooks(sql)
+    const fresh = await dropRepeats(sql, entries)
+    const outcomes = await listApis(
+      sql,
+      fresh.flatMap((entry) => entry.outcomes),
+    )
+    if (outcomes.length > 0) await recordCounts(sql, outcomes)
+    await recordBuilds(sql, outcomes)
+    await recordFindings(sql, outcomes)
+    await recordSamples(sql, outcomes)
+    await recordUnreadable(sql, fresh)
+    await recordHeartbeat(sql, fresh)
+    return fresh
+  })
+}
+
+/** Writers take turns, which rules out deadlocks between them. One that freezes loses its turn. */
+export async function lockBooks(sql: Sql): Promise<void> {
+  await sql(
+    `set local idle_in_transaction_session_timeout = '10s'; select pg_advisory_xact_lock(hashtext('understudy books'))`,
+  )
+}
+
+/** Lists the APIs that are new. Past the limit, their outcomes move to the catch-all of their method. */
+async function listApis(sql: Sql, outcomes: Outcome[]): Promise<Outcome[]> {
+  const unlisted = new Map<string, Outcome['api']>()
+  for (const { api } of outcomes) unlisted.set(api.id, api)
+  for (const { id } of await sql<{ id: string }>('select id from apis where id = any($1)', [[...unlisted.keys()]])) {
+    unlisted.delete(id)
+  }
+  if (unlisted.size === 0) return outcomes
+  const [listed] = await sql<{ count: number }>(`select count(*) from apis where source = 'discovered'`)
+  const room = Math.max(0, 2 * MAX_DISCOVERED - (listed?.count ?? 0))
+  const targets = new Map(
+    [...unlisted.values()].map(({ id, name: own }, index) => {
+      const name = index < room ? own : catchAllName(parseApiName(own).method)
+      return [id, { id: apiId(name), name }]
+    }),
+  )
+  await sql(
+    'insert into apis (id, name) select * from jsonb_to_recordset($1) as (id text, name text) on conflict do nothing',
+    [JSON.stringify([...targets.values()])],
+  )
+  return outcomes.map((outcome) => ({ ...outcome, api: targets.get(outcome.api.id) ?? outcome.api }))
+}
+
+async function recordUnreadable(sql: Sql, entries: Entry[]): Promise<void> {
+  const causes = new Map<string, { count: number; position?: string }>()
+  for (const { unreadable, position } of entries) {
+    if (!unreadable) continue
+    const count = (causes.get(unreadable)?.count ?? 0) + 1
+    causes.set(unreadable, { count, position: position && `${position.stream} offset ${position.offset}` })
+  }
+  for (const [cause, { count, position }] of causes) {
+    await sql(
+      `insert into unreadable values ($1, $2, now(), $3)
+       on conflict (cause) do update set count = unreadable.count + $2, last_seen = now(), last_position = $3`,
+      [cause, count, position],
+    )
+  }
+}
+
+async function recordHeartbeat(sql: Sql, entries: Entry[]): Promise<void> {
+  if (entries.length === 0) return
+  let oldest: number | undefined
+  for (const { outcomes } of entries) {
+    // A retry is late on purpose.
+    if (outcomes.some(({ count }) => count < 0)) continue
+    for (const { at, answer } of outcomes) if (answer) oldest = Math.min(oldest ?? at, at)
+  }
+  await sql(
+    `insert into heartbeat values (true, now(), case when $1::bigint is not null then now() end, $1)
+     on conflict (singleton) do update set recorded_at = now(),
+       compared_at = coalesce(excluded.compared_at, heartbeat.compared_at), lag_ms = coalesce($1, heartbeat.lag_ms)`,
+    [oldest === undefined ? null : Math.max(0, Math.round(Date.now() - oldest))],
+  )
+}

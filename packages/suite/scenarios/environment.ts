@@ -1,0 +1,87 @@
+import { hkdfSync } from 'node:crypto'
+import type { Redis } from 'ioredis'
+import type { Directory } from '../../apis/directory.js'
+import { UsageError } from '../../runtime/usage-error.js'
+import { deriveKeys } from '../../secret/keys.js'
+import { directoryOf, type Suite } from './suite.js'
+import { openTemplate, type Template } from './template.js'
+
+export interface EnvironmentOptions {
+  postgres: string | undefined
+  redis: string | undefined
+  /** How many scenarios run at once. */
+  parallel: number
+  signal: AbortSignal
+}
+
+/** What all runs of a suite share. */
+export interface Environment extends EnvironmentOptions {
+  suite: Suite
+  directory: Directory
+  template: Template | undefined
+  clocks: Redis | undefined
+  maskKey: Buffer
+}
+
+export async function inEnvironment<T>(
+  suite: Suite,
+  options: EnvironmentOptions,
+  work: (environment: Environment) => Promise<T>,
+): Promise<T> {
+  for (const name of suite.settings.secrets) {
+    if ((process.env[name] ?? '').length < 8)
+      throw new UsageError(`Set ${name} to at least 8 characters: suite.yaml lists it under secrets.`)
+  }
+  const maskKey = maskKeyOf(suite)
+  const clocks = options.redis ? await connectRedis(options.redis) : undefined
+  try {
+    const template = suite.settings.database && (await openTemplate(suite, options.postgres))
+    return await work({ ...options, suite, directory: directoryOf(suite), template, clocks, maskKey }).finally(
+      template?.close,
+    )
+  } finally {
+    clocks?.disconnect()
+  }
+}
+
+/**
+ * Whoever has a key can try guesses against a token. Where all data comes from the setup files, they are the key:
+ * their readers have the values anyway, and nobody needs a secret. Data from elsewhere takes one.
+ */
+function maskKeyOf({ settings, setup }: Suite): Buffer {
+  if (settings.database?.template || settings.secrets.length > 0) {
+    if (process.env.UNDERSTUDY_SECRET) return deriveKeys(process.env.UNDERSTUDY_SECRET).mask
+    throw new UsageError(
+      'Set UNDERSTUDY_SECRET, the same for everyone who runs this suite. It has a template or secrets, whose values ' +
+        'its baselines keep as keyed hashes. Make one with: openssl rand -hex 32',
+    )
+  }
+  return Buffer.from(hkdfSync('sha256', `setup ${setup.map(({ sql }) => sql)}`, '', 'understudy baseline', 32))
+}
+
+async function connectRedis(url: string): Promise<Redis> {
+  const { Redis } = await import('ioredis')
+  const redis = new Redis(url, { lazyConnect: true, retryStrategy: () => null }).on('error', () => {})
+  await redis.connect().catch(() => {
+    throw new UsageError('Cannot reach the server of --redis. Check its URL.')
+  })
+  return redis
+}
+
+/** Gives the results in the order of `items`. After a failure none is begun, and those under way are awaited. */
+export async function sideBySide<T, R>(items: T[], parallel: number, work: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = []
+  const waiting = [...items.entries()].reverse()
+  async function take(): Promise<void> {
+    for (let next = waiting.pop(); next; next = waiting.pop()) {
+      results[next[0]] = await work(next[1]).catch((error) => {
+        waiting.length = 0
+        throw error
+      })
+    }
+  }
+  for (const lane of await Promise.allSettled(Array.from({ length: parallel }, take))) {
+    if (lane.status === 'rejected') throw lane.reason
+  }
+  return results
+}

@@ -1,0 +1,100 @@
+import pg from 'pg'
+import { UNPARSED } from '../../database/postgres/connection.js'
+import type { Call } from '../../rehearsal/dialect.js'
+import { classify } from '../../rehearsal/postgres/classify.js'
+import { sqlError } from '../../rehearsal/postgres/errors.js'
+import { SECOND_DATABASE } from '../adapter.js'
+import type { RehearsalScope } from '../scope.js'
+import { type PgBackend, type PgVisit, pgVisits } from './backend.js'
+import { stateOf } from './clients.js'
+import { oneOrAll, type Query, type QueryConfig } from './query.js'
+
+/** The parts of pg's `Result` that its types leave out. */
+interface Result extends pg.QueryResult {
+  addCommandComplete(message: { text: string }): void
+  addFields(fields: pg.FieldDef[]): void
+  parseRow(values: unknown[]): pg.QueryResultRow
+}
+
+/** Runs a query of the application's in the rehearsal, and gives what its own connection would have. */
+export async function rehearseQuery(scope: RehearsalScope, client: pg.Client, query: Query): Promise<unknown> {
+  const database = pgVisits.get(scope.rehearsal)
+  if (!database) throw scope.rehearsal.stop(SECOND_DATABASE)
+  const { rehearsal } = database
+  if (query.submittable) {
+    throw rehearsal.stop({ reason: 'unsupported', detail: 'a cursor, stream or Query object cannot be rehearsed' })
+  }
+  const { login, settings } = stateOf(client)
+  database.login ??= login
+  if (database.login.id !== login.id) throw rehearsal.stop(SECOND_DATABASE)
+  const { config } = query
+  const text = config.text ?? textNamed(database, client, config.name)
+  if (config.name) database.named.set(config.name, text)
+  if (config.values && !Array.isArray(config.values)) throw new Error('Query values must be an array')
+
+  const execute = (sql: string, each: QueryConfig): Promise<Result[]> =>
+    rehearsal.execute(
+      client,
+      sql,
+      () => database.connect(login),
+      (backend) => callOn(backend, client, each),
+    )
+  if (!database.clients.has(client)) {
+    database.clients.add(client)
+    // One that fails here failed on the client's own connection too.
+    for (const setting of settings.values()) {
+      if (consistsOf(setting, 'setting')) execute(setting.text as string, setting).catch(() => {})
+    }
+  }
+  if (config.values?.length && text.includes(';') && classify(text).length > 1) {
+    throw sqlError('42601', 'cannot insert multiple commands into a prepared statement')
+  }
+  const results = await execute(text, config)
+  return results.length > 0 ? oneOrAll(results) : emptyResult(client, config)
+}
+
+export function consistsOf({ text = '' }: QueryConfig, kind: 'read' | 'setting'): boolean {
+  try {
+    return classify(text).every((statement) => statement.kind === kind)
+  } catch {
+    return false
+  }
+}
+
+function textNamed(database: PgVisit, client: pg.Client, name = ''): string {
+  const text = database.named.get(name) ?? Reflect.get(client.connection, 'parsedStatements')[name]
+  if (text === undefined) throw new Error('A query must have either text or the name of a prepared statement')
+  return text
+}
+
+function emptyResult(client: pg.Client, { rowMode, types }: QueryConfig): Result {
+  return Reflect.construct(pg.Result, [rowMode, types ?? client])
+}
+
+function callOn(backend: PgBackend, client: pg.Client, config: QueryConfig): Call<Result> {
+  const { values = [], binary = Reflect.get(client, 'binary') } = config
+  return {
+    async send(text, hidden) {
+      // In the extended protocol the server itself refuses a second statement, whatever the parser made of the text.
+      const request = { text, values, binary: binary && values.length > 0, queryMode: 'extended', types: UNPARSED }
+      const { command, rowCount, oid, fields, rows } = await backend.client.query({ ...request, rowMode: 'array' })
+      const locators = hidden ? rows.map((row) => String(row.pop())) : []
+      const result = Object.assign(emptyResult(client, config), { command, rowCount, oid })
+      if (hidden !== 'only' && (fields.length > 0 || rows.length > 0)) {
+        result.addFields(hidden ? fields.slice(0, -1) : fields)
+        result.rows = rows.map((row) => result.parseRow(row))
+      }
+      return { result, rowCount: command === 'SELECT' ? 0 : (rowCount ?? 0), hidden: locators }
+    },
+    probe: (sql, positions) =>
+      backend.run(
+        sql,
+        positions.map((position) => values[position]),
+      ),
+    answer(tag) {
+      const result = emptyResult(client, config)
+      result.addCommandComplete({ text: tag })
+      return result
+    },
+  }
+}

@@ -1,0 +1,118 @@
+import { hash, timingSafeEqual } from 'node:crypto'
+import type { FastifyInstance } from 'fastify'
+import { z } from 'zod'
+import { auditEntrySchema, readAudit } from '../../../packages/store/access/audit.js'
+import {
+  createToken,
+  type Holder,
+  holderOf,
+  holderSchema,
+  readTokens,
+  revokeToken,
+  TOKEN_FORM,
+  tokenSchema,
+} from '../../../packages/store/access/tokens.js'
+import type { Store } from '../../../packages/store/store.js'
+import { type Api, type Backing, type conditionalHeaders, found, idParams, pageQuery, refusal } from '../routes.js'
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    holder: Holder
+  }
+}
+
+/** The part of a request that every change needs. */
+export interface Asker {
+  holder: Holder
+  headers: z.infer<typeof conditionalHeaders>
+}
+
+/** Who the audit log names for a change that the config file made. */
+export const CONFIG_FILE = 'config file'
+const FIRST_HOLDER: Holder = { name: 'admin', role: 'operator' }
+
+const nameSchema = z
+  .string()
+  .trim()
+  .regex(/^[\p{L}\p{M}\p{N}._@+' -]{1,100}$/u, "must be up to 100 letters, digits, spaces and . _ @ + ' -")
+  .refine((name) => ![FIRST_HOLDER.name, CONFIG_FILE].includes(name.toLowerCase()), 'is reserved')
+
+const sessionSchema = holderSchema.extend({
+  gateway: z.string().optional().describe('Where clients connect, if this process runs the gateway too'),
+  canRunAgain: z.boolean().describe('Whether this process knows the candidate'),
+})
+export type Session = z.infer<typeof sessionSchema>
+
+/** Every route of `scope` needs a token, and all but GET and HEAD an operator's. `firstToken` works without the store. */
+export function requireToken(scope: FastifyInstance, store: Store, firstToken: string): void {
+  const first = hash('sha256', firstToken, 'buffer')
+  scope.decorateRequest('holder')
+  scope.addHook('onRequest', async (request, reply) => {
+    reply.headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' })
+    const given = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? ''
+    const holder = timingSafeEqual(hash('sha256', given, 'buffer'), first)
+      ? FIRST_HOLDER
+      : TOKEN_FORM.test(given) && (await store.transaction((sql) => holderOf(sql, given)))
+    if (!holder) {
+      reply.header('www-authenticate', 'Bearer')
+      throw refusal(401, 'Send a valid token as "Authorization: Bearer TOKEN"')
+    }
+    if (holder.role === 'viewer' && request.method !== 'GET' && request.method !== 'HEAD') {
+      throw refusal(403, "This token is a viewer's. A change needs an operator's.")
+    }
+    request.holder = holder
+  })
+}
+
+export function accessRoutes(app: Api, { store, gateway, candidate }: Backing): void {
+  app.get(
+    '/session',
+    { schema: { summary: 'Whose token this is', response: { 200: sessionSchema } } },
+    async ({ holder }) => ({
+      ...holder,
+      gateway: gateway?.(),
+      canRunAgain: candidate !== undefined,
+    }),
+  )
+
+  app.get(
+    '/tokens',
+    { schema: { summary: 'The named tokens', response: { 200: z.object({ tokens: z.array(tokenSchema) }) } } },
+    async () => ({ tokens: await store.transaction(readTokens) }),
+  )
+
+  app.post(
+    '/tokens',
+    {
+      schema: {
+        summary: 'Make a token. This answer is the only place where it is ever shown',
+        body: z.strictObject({ name: nameSchema, role: holderSchema.shape.role }),
+        response: { 201: holderSchema.extend({ id: z.string(), token: z.string() }) },
+      },
+    },
+    async ({ body, holder }, reply) => {
+      const created = await store.transaction((sql) => createToken(sql, holder.name, body))
+      if (!created) throw refusal(409, `There is a token named ${body.name} already.`)
+      return reply.code(201).send({ ...body, ...created })
+    },
+  )
+
+  app.delete(
+    '/tokens/:id',
+    { schema: { summary: 'Revoke a token at once', params: idParams, response: { 200: holderSchema } } },
+    async ({ params, holder }) =>
+      found(await store.transaction((sql) => revokeToken(sql, holder.name, params.id)), 'token'),
+  )
+
+  app.get(
+    '/audit',
+    {
+      schema: {
+        summary: 'Who changed what, the newest first',
+        querystring: pageQuery.extend({ api: idParams.shape.id.optional() }),
+        response: { 200: z.object({ total: z.int(), entries: z.array(auditEntrySchema) }) },
+      },
+    },
+    ({ query }) => store.transaction((sql) => readAudit(sql, query)),
+  )
+}

@@ -1,0 +1,79 @@
+import { z } from 'zod'
+import { apiSettingsSchema, globalSettingsSchema } from '../../../packages/model/settings/settings.js'
+import { settingsOf } from '../../../packages/model/settings/snapshot.js'
+import { criteriaSchema } from '../../../packages/report/readiness.js'
+import { changeSettings } from '../../../packages/store/settings/change.js'
+import { overrideGlobal, readGlobal, readSnapshot, setCriteria } from '../../../packages/store/settings/settings.js'
+import type { Sql } from '../../../packages/store/store.js'
+import type { Asker } from '../access/routes.js'
+import { type Api, type Backing, checkRevision, conditionalHeaders, found, inForceSchema } from '../routes.js'
+import { configText } from './export.js'
+
+const viewSchema = globalSettingsSchema.extend({
+  overridden: z.array(z.string()),
+  revision: z.string(),
+  criteria: criteriaSchema,
+  controls: apiSettingsSchema
+    .pick({ ratio: true, maxPerSecond: true, window: true, retry: true })
+    .describe('What an API gets that sets none of these'),
+})
+export type SettingsView = z.infer<typeof viewSchema>
+const changedSchema = viewSchema.extend(inForceSchema.shape)
+const changing = { headers: conditionalHeaders, response: { 200: changedSchema } }
+
+export function settingsRoutes(app: Api, { store, relay }: Backing): void {
+  async function read(sql: Sql): Promise<SettingsView> {
+    const { global, overridden, revision, criteria } = await readGlobal(sql)
+    const { ratio, maxPerSecond, window, retry } = settingsOf(
+      { global, verifyDiscovered: false },
+      { name: 'GET /', declared: false, settings: {} },
+    )
+    return { ...global, overridden, revision, criteria, controls: { ratio, maxPerSecond, window, retry } }
+  }
+
+  async function change(
+    { holder, headers }: Asker,
+    work: (sql: Sql) => Promise<void>,
+  ): Promise<z.infer<typeof changedSchema>> {
+    const view = await store.transaction(async (sql) => {
+      await changeSettings(sql, holder.name, async () => {
+        checkRevision(headers, (await readGlobal(sql)).revision)
+        await work(sql)
+      })
+      return read(sql)
+    })
+    return { ...view, broadcast: await relay.refresh() }
+  }
+
+  app.get(
+    '/settings',
+    { schema: { summary: 'The settings that hold for every API', response: { 200: viewSchema } } },
+    () => store.transaction(read),
+  )
+  app.patch(
+    '/settings',
+    {
+      schema: {
+        summary: 'Change the settings that are given; `paused: true` stops everything',
+        body: globalSettingsSchema.partial(),
+        ...changing,
+      },
+    },
+    (request) => change(request, (sql) => overrideGlobal(sql, request.body)),
+  )
+  app.delete('/settings/overrides', { schema: { summary: 'Go back to the config file', ...changing } }, (request) =>
+    change(request, (sql) => overrideGlobal(sql, null)),
+  )
+  app.put(
+    '/settings/criteria',
+    { schema: { summary: 'Set what it takes for an API to be ready', body: criteriaSchema.partial(), ...changing } },
+    (request) => change(request, (sql) => setCriteria(sql, undefined, request.body)),
+  )
+  app.get('/settings/export', { schema: { summary: 'All settings in force, as a config file' } }, async (_, reply) => {
+    const snapshot = await store.transaction((sql) => readSnapshot(sql, relay.verifyDiscovered))
+    return reply
+      .type('application/yaml; charset=utf-8')
+      .header('content-disposition', 'attachment; filename="understudy.yaml"')
+      .send(configText(found(snapshot, 'settings')))
+  })
+}

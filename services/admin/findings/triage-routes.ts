@@ -1,0 +1,138 @@
+import { isDeepStrictEqual } from 'node:util'
+import { z } from 'zod'
+import { ruleSchema, waiverSchema } from '../../../packages/model/settings/rule.js'
+import { apiSettingsSchema } from '../../../packages/model/settings/settings.js'
+import { TOKEN } from '../../../packages/model/traffic/headers.js'
+import { parseOrExplain, placeOf } from '../../../packages/runtime/usage-error.js'
+import { audit } from '../../../packages/store/access/audit.js'
+import { changeSettings } from '../../../packages/store/settings/change.js'
+import { overrideApi, overrideGlobal } from '../../../packages/store/settings/settings.js'
+import { findingSchema } from '../../../packages/store/verdicts/read-findings.js'
+import { decide } from '../../../packages/store/verdicts/triage.js'
+import {
+  type Api,
+  type Backing,
+  checkRevision,
+  conditionalHeaders,
+  idParams,
+  inForceSchema,
+  refusal,
+} from '../routes.js'
+import { type Case, type Clauses, exampleParams, policyOf, readCase, readKeptExample } from './finding-context.js'
+import { previewOf, previewSchema } from './preview.js'
+import { rerunSchema, runAgain } from './run-again.js'
+
+const everywhere = z.boolean().default(false).describe('For all APIs, and not only that of the finding')
+const { reason, expires, tolerance, nullAsAbsent } = waiverSchema.shape
+
+const decisionSchema = z.discriminatedUnion('state', [
+  z.strictObject({
+    state: z.literal('ruled'),
+    rule: ruleSchema.optional().describe('The suggested one by default'),
+    everywhere,
+  }),
+  z.strictObject({ state: z.literal('waived'), reason, expires, tolerance, nullAsAbsent, everywhere }),
+  z.strictObject({ state: z.literal(['legacy-bug', 'fixed', 'open']), note: z.string().trim().max(1000).optional() }),
+])
+export type DecisionInput = z.input<typeof decisionSchema>
+
+/** The rule or the waiver that a decision adds, if any. A waiver's author is the holder of the token. */
+function clausesOf(decision: z.infer<typeof decisionSchema>, { finding }: Case, by: string): Clauses {
+  if (decision.state === 'ruled') {
+    const rule = decision.rule ?? finding.suggestion
+    if (!rule) throw refusal(400, 'rule is required, since none is suggested for this finding')
+    return { rules: [rule], waivers: [] }
+  }
+  if (decision.state !== 'waived') return { rules: [], waivers: [] }
+  const { state: _state, everywhere: _everywhere, ...terms } = decision
+  const where = (path: PropertyKey[]): string => (path[0] === 'at' ? "The finding's place" : placeOf(path))
+  return { rules: [], waivers: [parseOrExplain(waiverSchema, { ...terms, at: finding.place, by }, where)] }
+}
+
+export function triageRoutes(app: Api, backing: Backing): void {
+  const { store, relay } = backing
+
+  app.post(
+    '/findings/:id/triage',
+    {
+      schema: {
+        summary: 'Accept a rule, waive, or mark as a bug in legacy, as fixed or as open',
+        params: idParams,
+        headers: conditionalHeaders,
+        body: decisionSchema,
+        response: { 200: findingSchema.extend(inForceSchema.shape) },
+      },
+    },
+    async ({ params: { id }, body, headers, holder: { name: by } }) => {
+      const { finding } = await store.transaction((sql) =>
+        changeSettings(sql, by, async () => {
+          const before = await readCase(sql, backing, id)
+          checkRevision(headers, before.finding.revision)
+          const everywhere = 'everywhere' in body && body.everywhere
+          const present = everywhere ? before.global : before.api.settings
+          const added = clausesOf(body, before, by)
+          for (const list of ['rules', 'waivers'] as const) {
+            const [clause] = added[list]
+            if (!clause || present[list].some((each) => isDeepStrictEqual(each, clause))) continue
+            const change = parseOrExplain(
+              apiSettingsSchema.partial(),
+              { [list]: policyOf(present, added)[list] },
+              placeOf,
+            )
+            await (everywhere ? overrideGlobal(sql, change) : overrideApi(sql, before.api.id, change))
+          }
+          const note =
+            body.state === 'waived' ? body.reason : body.state === 'ruled' ? undefined : body.note || undefined
+          await decide(sql, before.finding, { state: body.state, by, note, everywhere })
+          return readCase(sql, backing, id)
+        }),
+      )
+      return { ...finding, broadcast: await relay.refresh() }
+    },
+  )
+
+  app.post(
+    '/findings/:id/preview',
+    {
+      schema: {
+        summary: 'What a rule or a waiver would change in the kept examples. Nothing is saved',
+        params: idParams,
+        body: decisionSchema,
+        response: { 200: previewSchema },
+      },
+    },
+    async ({ params, body, holder }) => {
+      const subject = await store.transaction((sql) => readCase(sql, backing, params.id))
+      return previewOf(backing, subject, clausesOf(body, subject, holder.name), 'everywhere' in body && body.everywhere)
+    },
+  )
+
+  app.post(
+    '/findings/:id/examples/:example/run',
+    {
+      schema: {
+        summary: "Send a read to the candidate again, and compare with legacy's kept answer",
+        params: exampleParams,
+        body: z.strictObject({
+          headers: z
+            .record(
+              z.string().toLowerCase().regex(TOKEN, 'must be a header name'),
+              z.string().regex(/^[\t -~]*$/, 'must be printable ASCII'),
+            )
+            .refine((headers) => !('host' in headers), 'must not hold Host')
+            .default({})
+            .describe('Such as credentials, which are kept only in masked form. They are not stored'),
+        }),
+        response: { 200: rerunSchema },
+      },
+    },
+    async ({ params, body, holder }) => {
+      const subject = await store.transaction((sql) => readCase(sql, backing, params.id))
+      const rerun = await runAgain(backing, subject, await readKeptExample(store, params), body.headers)
+      const { api, apiId, place } = subject.finding
+      const entry = { action: 'run again', target: `${api} at ${place}`, apiId, after: { result: rerun.result } }
+      await store.transaction((sql) => audit(sql, holder.name, [entry]))
+      return rerun
+    },
+  )
+}

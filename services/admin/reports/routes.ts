@@ -1,0 +1,107 @@
+import { z } from 'zod'
+import { zoneSchema } from '../../../packages/model/settings/window.js'
+import { documentSchema } from '../../../packages/report/document.js'
+import { renderCsv, renderJson } from '../../../packages/report/formats/data.js'
+import { renderHtml } from '../../../packages/report/formats/html.js'
+import { renderMarkdown } from '../../../packages/report/formats/markdown.js'
+import { audit } from '../../../packages/store/access/audit.js'
+import { readPeriod } from '../../../packages/store/reports/period.js'
+import { readDocument, readReports, reportSchema } from '../../../packages/store/reports/reports.js'
+import { readSchedules, timetableSchema } from '../../../packages/store/reports/schedules.js'
+import type { Sql } from '../../../packages/store/store.js'
+import { type Api, type Backing, found, idParams, pageQuery } from '../routes.js'
+import { makeReport } from './make.js'
+
+const FORMATS = {
+  html: { type: 'text/html', render: renderHtml },
+  md: { type: 'text/markdown', render: renderMarkdown },
+  json: { type: 'application/json', render: renderJson },
+  csv: { type: 'text/csv', render: renderCsv },
+}
+
+const reportViewSchema = reportSchema.extend({ document: documentSchema })
+export type ReportView = z.infer<typeof reportViewSchema>
+
+async function readOne(sql: Sql, id: string): Promise<ReportView> {
+  const report = found((await readReports(sql, { id, limit: 1, offset: 0 })).reports[0], 'report')
+  return { ...report, document: found(await readDocument(sql, id), 'report') }
+}
+
+export function reportRoutes(app: Api, { store, relay }: Backing): void {
+  app.get(
+    '/reports',
+    {
+      schema: {
+        summary: 'The kept reports, the newest first',
+        querystring: pageQuery,
+        response: { 200: z.object({ total: z.int(), reports: z.array(reportSchema) }) },
+      },
+    },
+    ({ query }) => store.transaction((sql) => readReports(sql, query)),
+  )
+
+  app.post(
+    '/reports',
+    {
+      schema: {
+        summary: 'Report now. No period ends by it, and nothing is delivered',
+        body: z.strictObject({
+          apiId: timetableSchema.shape.apiId,
+          zone: zoneSchema.default('UTC'),
+          scheduleId: idParams.shape.id.optional().describe("Cover this schedule's period so far, instead of all time"),
+        }),
+        response: { 201: reportViewSchema },
+      },
+    },
+    async ({ body: { scheduleId, ...scope }, holder }, reply) => {
+      const report = await store.transaction(async (sql) => {
+        const schedule = scheduleId
+          ? found(
+              (await readSchedules(sql)).find(({ id }) => id === scheduleId),
+              'schedule',
+            )
+          : undefined
+        const order = schedule
+          ? { ...schedule, name: `${schedule.name}, so far` }
+          : { ...scope, name: 'Report to date' }
+        const id = await makeReport(sql, relay.verifyDiscovered, await readPeriod(sql, scheduleId), {
+          ...order,
+          madeBy: holder.name,
+        })
+        const made = await readOne(sql, id)
+        await audit(sql, holder.name, [
+          { action: 'make report', target: made.title, apiId: order.apiId, after: { id } },
+        ])
+        return made
+      })
+      return reply.code(201).send(report)
+    },
+  )
+
+  app.get(
+    '/reports/:id',
+    { schema: { summary: 'One report', params: idParams, response: { 200: reportViewSchema } } },
+    ({ params }) => store.transaction((sql) => readOne(sql, params.id)),
+  )
+
+  app.get(
+    '/reports/:id/download',
+    {
+      schema: {
+        summary: 'One report as a file',
+        params: idParams,
+        querystring: z.object({ format: z.enum(['html', 'md', 'json', 'csv']).default('html') }),
+      },
+    },
+    async ({ params, query: { format } }, reply) => {
+      const { id, to, document } = await store.transaction((sql) => readOne(sql, params.id))
+      return reply
+        .type(`${FORMATS[format].type}; charset=utf-8`)
+        .header(
+          'content-disposition',
+          `attachment; filename="understudy-${to.slice(0, 10)}-${id.slice(0, 6)}.${format}"`,
+        )
+        .send(FORMATS[format].render(document))
+    },
+  )
+}

@@ -1,0 +1,132 @@
+import { z } from 'zod'
+import { renderSlack } from '../../../packages/report/formats/text.js'
+import { audit } from '../../../packages/store/access/audit.js'
+import {
+  alertsSchema,
+  deliverySchema,
+  queueDelivery,
+  readAlerts,
+  readDeliveries,
+  saveAlerts,
+} from '../../../packages/store/reports/deliveries.js'
+import { closePeriod, readPeriod } from '../../../packages/store/reports/period.js'
+import {
+  deleteSchedule,
+  lockSchedules,
+  readSchedules,
+  type Schedule,
+  saveSchedule,
+  scheduleSchema,
+  type Timetable,
+  timetableOf,
+  timetableSchema,
+} from '../../../packages/store/reports/schedules.js'
+import { newId, revisionOf } from '../../../packages/store/settings/revision.js'
+import type { Sql } from '../../../packages/store/store.js'
+import { readApis } from '../../../packages/store/verdicts/read-apis.js'
+import type { Asker } from '../access/routes.js'
+import { type Api, type Backing, checkRevision, conditionalHeaders, found, idParams, refusal } from '../routes.js'
+
+const MAX_SCHEDULES = 200
+
+const webhookViewSchema = z.object({
+  host: z.string().nullable().describe('Of UNDERSTUDY_WEBHOOK_URL; null if that is not set'),
+  alerts: alertsSchema,
+  revision: z.string(),
+  deliveries: z.array(deliverySchema).describe('The last ten'),
+})
+export type WebhookView = z.infer<typeof webhookViewSchema>
+
+export function scheduleRoutes(app: Api, { store, relay, chores }: Backing): void {
+  /** Makes a schedule if there is no `id`, and deletes one if there is no `timetable`. */
+  async function change({ holder, headers }: Asker, id: string | undefined, timetable?: Timetable): Promise<Schedule> {
+    const changed = await store.transaction(async (sql) => {
+      await lockSchedules(sql)
+      const all = await readSchedules(sql)
+      const old = id
+        ? found(
+            all.find((each) => each.id === id),
+            'schedule',
+          )
+        : undefined
+      if (old) checkRevision(headers, old.revision)
+      else if (all.length >= MAX_SCHEDULES) throw refusal(409, `There can be ${MAX_SCHEDULES} schedules at most.`)
+      if (timetable?.apiId) found((await readApis(sql, relay.verifyDiscovered, timetable.apiId))[0], 'API')
+      const target = id ?? newId()
+      await (timetable ? saveSchedule(sql, target, timetable) : deleteSchedule(sql, target))
+      if (!old) await closePeriod(sql, target, await readPeriod(sql, undefined))
+      const schedule = found((await readSchedules(sql)).find((each) => each.id === target) ?? old, 'schedule')
+      const action = `${old ? (timetable ? 'change' : 'delete') : 'create'} schedule`
+      await audit(sql, holder.name, [
+        { action, target: schedule.name, apiId: schedule.apiId, before: old && timetableOf(old), after: timetable },
+      ])
+      return schedule
+    })
+    await chores.reschedule()
+    return changed
+  }
+  const changing = { params: idParams, headers: conditionalHeaders, response: { 200: scheduleSchema } }
+
+  app.get(
+    '/schedules',
+    {
+      schema: { summary: 'When reports are made', response: { 200: z.object({ schedules: z.array(scheduleSchema) }) } },
+    },
+    async () => ({ schedules: await store.transaction(readSchedules) }),
+  )
+  app.post(
+    '/schedules',
+    {
+      schema: {
+        summary: 'Add a schedule. Its first period starts now',
+        body: timetableSchema,
+        response: { 201: scheduleSchema },
+      },
+    },
+    async (request, reply) => reply.code(201).send(await change(request, undefined, request.body)),
+  )
+  app.put(
+    '/schedules/:id',
+    { schema: { summary: 'Replace a schedule', body: timetableSchema, ...changing } },
+    (request) => change(request, request.params.id, request.body),
+  )
+  app.delete('/schedules/:id', { schema: { summary: 'Delete a schedule; its reports stay', ...changing } }, (request) =>
+    change(request, request.params.id),
+  )
+
+  async function readWebhook(sql: Sql): Promise<WebhookView> {
+    const alerts = await readAlerts(sql)
+    return {
+      host: chores.webhook?.host ?? null,
+      alerts,
+      revision: revisionOf(alerts),
+      deliveries: await readDeliveries(sql),
+    }
+  }
+  const response = { 200: webhookViewSchema }
+
+  app.get('/webhook', { schema: { summary: 'What goes to the webhook, and what went', response } }, () =>
+    store.transaction(readWebhook),
+  )
+  app.put(
+    '/webhook/alerts',
+    { schema: { summary: 'Choose what is told at once', headers: conditionalHeaders, body: alertsSchema, response } },
+    ({ body, headers, holder }) =>
+      store.transaction(async (sql) => {
+        const { alerts, revision } = await readWebhook(sql)
+        checkRevision(headers, revision)
+        await saveAlerts(sql, body)
+        await audit(sql, holder.name, [{ action: 'change alerts', target: 'Webhook', before: alerts, after: body }])
+        return readWebhook(sql)
+      }),
+  )
+  app.post('/webhook/test', { schema: { summary: 'Send a test message', response } }, ({ holder }) =>
+    store.transaction(async (sql) => {
+      if (!chores.webhook) throw refusal(409, 'Set UNDERSTUDY_WEBHOOK_URL for the admin process first.')
+      const title = `Understudy: a test from ${holder.name}`
+      await queueDelivery(sql, title, renderSlack({ title, sections: [] }, chores.webhook.linkTo('')))
+      await audit(sql, holder.name, [{ action: 'test webhook', target: 'Webhook' }])
+      return readWebhook(sql)
+    }),
+  )
+}

@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto'
+import { MessageChannel } from 'node:worker_threads'
+import { portSubscribe } from '../../../packages/bus/in-process.js'
+import { localCoordination } from '../../../packages/coordination/in-process/coordination.js'
+import { localTurns } from '../../../packages/coordination/in-process/turns.js'
+import { openSharedDatabase } from '../../../packages/journal/shared-database.js'
+import { startEmbeddedPostgres } from '../../../packages/store/embedded/start.js'
+import { relaySettings } from '../../../packages/store/settings/relay.js'
+import type { Store } from '../../../packages/store/store.js'
+import { gatewayMetrics } from '../../sidecar/metrics.js'
+import { startVerifier } from '../../verifier/verifier.js'
+import {
+  commonFlags,
+  legacyFlags,
+  liveFlags,
+  proxyFlags,
+  replayFlags,
+  required,
+  text,
+  type Values,
+} from '../flags/flags.js'
+import { adminToken, keysFromEnvironment } from '../flags/secrets.js'
+import { databaseFlags, rehearsalFlags, rehearsalOptions } from '../flags/writes.js'
+import { adminFlags, prepareAdmin } from './admin.js'
+import { openDataFolder } from './data-folder.js'
+import type { Lifetime } from './lifetime.js'
+import { startProxyThread } from './sidecar.js'
+import { reachStore, verifierLimits } from './wiring.js'
+
+export const allRolesFlags = {
+  ...legacyFlags,
+  ...replayFlags,
+  ...proxyFlags,
+  ...adminFlags,
+  data: required('DIR', 'where verdicts, settings and generated secrets are kept', text, '.understudy'),
+  ...liveFlags,
+  ...databaseFlags,
+  ...rehearsalFlags,
+  ...commonFlags,
+}
+
+export interface AllRoles {
+  proxy: string
+  admin: string
+  store: Store
+  token: string
+  /** Where the token is kept, if it was generated. */
+  tokenFile?: string
+  /** The same for the secret, which a candidate needs for rehearsals. */
+  secretFile?: string
+}
+
+/** Gateway, verifier and admin API in one process, with the in-process bus and the embedded store. */
+export async function startAllRoles(life: Lifetime, flags: Values<typeof allRolesFlags>): Promise<AllRoles> {
+  const { log, registry, keep } = life
+  const { UNDERSTUDY_SECRET: givenSecret, UNDERSTUDY_ADMIN_TOKEN: givenToken } = process.env
+  // What can be wrong is checked before anything is written.
+  const startAdmin = prepareAdmin(flags)
+  const rehearse = rehearsalOptions(flags, flags.database !== undefined, '--database')
+  if (givenSecret) keysFromEnvironment()
+  if (givenToken) adminToken()
+
+  const folder = keep(await openDataFolder(flags.data))
+  const { value: secret, file: secretFile } = givenSecret ? { value: givenSecret } : await folder.secret('secret')
+  const generated = givenToken ? undefined : await folder.secret('admin-token')
+  const token = adminToken(generated?.value)
+  const keys = keysFromEnvironment(secret)
+
+  const postgres = keep(await startEmbeddedPostgres(folder.storeFolder))
+  const store = await reachStore(life, postgres.url, 1)
+  const channel = randomUUID()
+  const coordination = keep(localCoordination(channel))
+  const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: true }))
+  const bus = new MessageChannel()
+  const parts = { store, relay, coordination, keys, log, registry }
+  const writes = {
+    turns: keep(localTurns(channel)),
+    database: flags.database ? keep(openSharedDatabase(flags.database)) : undefined,
+  }
+  const verifier = keep(
+    startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes, subscribe: portSubscribe(bus.port1) }),
+  )
+
+  let gateway: string | undefined
+  const checks = (): Record<string, boolean> => ({
+    store: relay.storeReady(),
+    verifier: verifier.ready(),
+    proxy: gateway !== undefined,
+  })
+  const admin = await startAdmin(life, { ...parts, token, checks, gateway: () => gateway })
+
+  const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
+  const proxy = keep(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret, rehearse }))
+  gatewayMetrics(registry, proxy.stats)
+  gateway = proxy.url
+  return { proxy: proxy.url, admin, store, token, tokenFile: generated?.file, secretFile }
+}

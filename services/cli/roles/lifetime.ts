@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import pino, { type Logger } from 'pino'
+import { collectDefaultMetrics, Registry } from 'prom-client'
+import { withDeadline } from '../../../packages/runtime/deadline.js'
+
+/** How long a start that is interrupted may go on, and then how long each thing that it opened may take to close. */
+const INTERRUPTED_MS = 2000
+/** Longer than any role's own drain. It ends the wait for a server that is frozen. */
+const CLOSE_MS = 35_000
+
+/** What one run of a long-lived command has to hand. */
+export interface Lifetime {
+  log: Logger
+  registry: Registry
+  /** Closes `resource` when the command stops or fails to start. What was opened last is closed first. */
+  keep<T extends { close(): unknown }>(resource: T): T
+}
+
+export function createLog(level: string): Logger {
+  return pino({ level }, pino.destination(2))
+}
+
+/** Runs `start`, then stays up until SIGTERM or SIGINT, and drains. A second signal ends the process at once. */
+export async function runUntilStopped(logLevel: string, start: (life: Lifetime) => Promise<void>): Promise<void> {
+  const log = createLog(logLevel)
+  const registry = new Registry()
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 })
+  const kept: { close(): unknown }[] = []
+  const stopped = new Promise<string>((resolve) => {
+    let stopping = false
+    for (const signal of ['SIGTERM', 'SIGINT']) {
+      process.on(signal, () => {
+        // npm passes Ctrl-C on, so its child gets it twice in quick succession.
+        if (stopping) process.exit(130)
+        setTimeout(() => {
+          stopping = true
+        }, 500).unref()
+        resolve(signal)
+      })
+    }
+  })
+  let interrupted = false
+  try {
+    const starting = start({
+      log,
+      registry,
+      keep(resource) {
+        kept.push(resource)
+        return resource
+      },
+    })
+    // A start can wait long for a server.
+    const patience = stopped.then(() => sleep(INTERRUPTED_MS, true, { ref: false }))
+    interrupted = await Promise.race([starting.then(() => false), patience])
+    log.info({ signal: await stopped }, interrupted ? 'Stopping before the start is complete' : 'Draining')
+  } finally {
+    for (let resource = kept.pop(); resource; resource = kept.pop()) {
+      const closing = Promise.resolve(resource).then((each) => each.close())
+      await withDeadline(interrupted ? INTERRUPTED_MS : CLOSE_MS, 'A part of this process', closing).catch((error) => {
+        log.warn({ cause: error.message }, 'Something did not close, and the rest is closed all the same')
+        if (!interrupted) process.exitCode = 1
+      })
+    }
+    // A connection to a frozen server never finishes closing, and an interrupted start would go on opening things.
+    setTimeout(() => process.exit(), interrupted ? 0 : INTERRUPTED_MS).unref()
+  }
+}

@@ -1,0 +1,48 @@
+import type { OutboundCall, Stop } from '../../../packages/model/writes/prediction.js'
+import type { Finished } from '../../../packages/rehearsal/dialect.js'
+import type { Answers, Bypass, Orders } from '../../../packages/rehearsal/protocol/proxy-order.js'
+import { isUrgent, sealPrediction } from '../../../packages/rehearsal/protocol/reply.js'
+import type { Keys } from '../../../packages/secret/keys.js'
+import { describePeer, type Peer, type Suspects } from './bypass.js'
+
+export interface Ending {
+  finished: Finished | Stop
+  suspects: Suspects
+  outbound: OutboundCall[]
+  statements: number
+}
+
+export function bypassBy(peer: Peer): Bypass {
+  return {
+    outcome: 'bypass',
+    detail: `the instance also has a direct connection to the database, as ${describePeer(peer)}`,
+  }
+}
+
+/** What the gateway is told of a rehearsal that has ended. */
+export function outcomeOf(keys: Keys, order: Orders['finish'], ending: Ending): [Answers['finish'], ...Buffer[]] {
+  const { finished, suspects, outbound, statements } = ending
+  const stopped = (stop: Stop): [Answers['finish']] => [{ outcome: 'stopped', stop, outbound }]
+  const committed = (peer: Peer): [Answers['finish']] =>
+    stopped({ reason: 'committed', detail: `${describePeer(peer)} committed past the proxy during a rehearsal` })
+
+  const culprit = suspects.certain.find(({ wrote }) => wrote)
+  if (culprit) return committed(culprit)
+  if (suspects.certain[0]) return [bypassBy(suspects.certain[0])]
+  if ('reason' in finished) return stopped(finished)
+
+  // Beside another write, a commit from a connection that may be legacy's says nothing.
+  const writers = order.alone ? suspects.possible.filter(({ wrote }) => wrote) : []
+  const { changes, position } = finished.prediction
+  // Without the journal nothing says which tables it wrote. It is the only write that this request can have made.
+  const unexplained = position?.journalUntil === undefined && order.accepted && changes.length === 0
+  if (unexplained && writers[0]) return committed(writers[0])
+  // The verifier halts if legacy, for this request, writes such a table, which the instance seems to have left out.
+  const rehearsed = new Set(changes.map(({ table }) => table))
+  const strayed = writers.flatMap(({ tables = [] }) => tables).filter((table) => table && !rehearsed.has(table))
+
+  const prediction = { ...finished.prediction, strays: { connections: [], tables: [...new Set(strayed)] } }
+  const sealed = sealPrediction(keys, order.turn, prediction)
+  const ageMs = performance.now() - finished.endedAt
+  return [{ outcome: 'rehearsed', outbound, urgent: isUrgent(prediction), ageMs, statements }, sealed]
+}

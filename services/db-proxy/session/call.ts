@@ -1,0 +1,61 @@
+import type { Call } from '../../../packages/rehearsal/dialect.js'
+import { type Binding, bindFrame, EXECUTE, parseFrame, SYNC } from '../wire/backend.js'
+import { frame } from '../wire/frames.js'
+import { formatAt, type Result, resultOf, tagged, textOf, withoutLastColumn } from '../wire/results.js'
+import type { Link } from './route.js'
+
+const DESCRIBE_PORTAL = frame('D', 'P')
+const DESCRIBE_STATEMENT = frame('D', 'S')
+
+/**
+ * Runs a client's statement. It is always the server's unnamed one, so the names that clients give theirs cannot
+ * collide, and in the extended protocol, so the server itself refuses a second statement in the text.
+ */
+export function executing(link: Link, binding: Binding): Call<Result> {
+  const execute = async (sql: string, bound: Binding): Promise<Result> =>
+    resultOf(await link.ask(parseFrame(sql, bound.types), bindFrame(bound), DESCRIBE_PORTAL, EXECUTE, SYNC))
+  const { types, formats, values, resultFormats } = binding
+  return {
+    async send(sql, hidden) {
+      // The hidden column is text, which reads the same in either format.
+      const widened =
+        hidden && resultFormats.length > 1 ? { ...binding, resultFormats: [...resultFormats, 0] } : binding
+      const result = await execute(sql, widened)
+      const { columns, rows, tag = '' } = result
+      const rowCount = tag.startsWith('SELECT') ? 0 : Number(/ (\d+)$/.exec(tag)?.[1] ?? 0)
+      if (!hidden) return { result, rowCount, hidden: [] }
+      const shown =
+        hidden === 'last'
+          ? { columns: columns && withoutLastColumn(columns), rows: rows.map(withoutLastColumn) }
+          : { columns: undefined, rows: [] }
+      return { result: { ...result, ...shown }, rowCount, hidden: rows.map((row) => textOf(row).at(-1) as string) }
+    },
+    async probe(sql, positions) {
+      const { rows } = await execute(sql, {
+        types: positions.map((position) => types[position] ?? 0),
+        formats: positions.map((position) => formatAt(formats, position)),
+        values: positions.map((position) => values[position] ?? null),
+        resultFormats: [],
+      })
+      return rows.map(textOf)
+    },
+    answer: tagged,
+  }
+}
+
+/** Takes the turn of a statement that only reads, to do `work` in its place. */
+export function instead(work: () => Promise<Result>): Call<Result> {
+  return {
+    send: async () => ({ result: await work(), rowCount: 0, hidden: [] }),
+    probe: async () => [],
+    answer: tagged,
+  }
+}
+
+export function describing(link: Link, sql: string, types: number[]): Call<Result> {
+  return instead(async () => resultOf(await link.ask(parseFrame(sql, types), DESCRIBE_STATEMENT, SYNC)))
+}
+
+export function describingCursor(link: Link, name: string): Call<Result> {
+  return instead(async () => resultOf(await link.ask(frame('D', `P${name}`), SYNC)))
+}

@@ -1,0 +1,62 @@
+import type { Socket } from 'node:net'
+import type { Status } from '../../../packages/rehearsal/transactions.js'
+import { differing, type Settings } from '../session/settings.js'
+import { type Frame, frame } from './frames.js'
+
+const FLUSH_BYTES = 64 * 1024
+const ready = (status: string): Frame => frame('Z', Buffer.from(status))
+const READY: Record<Status, Frame> = { idle: ready('I'), open: ready('T'), failed: ready('E') }
+
+/** The messages for a client. They leave together, when it waits for them. */
+export interface Outbox {
+  send(message: Frame): void
+  flush(): void
+  /** Reports changed settings and the transaction's status, and flushes. */
+  ready(status: Status, settings: Settings): void
+  /** Pending while the client reads more slowly than it asks. */
+  keepUp(): Promise<void> | undefined
+}
+
+/** `reported` are the settings that the server tells its clients of, as they are with `startup`. */
+export function outboxOf(socket: Socket, reported: Settings, startup: Settings): Outbox {
+  let frames: Frame[] = []
+  let bytes = 0
+  let told = startup
+
+  function flush(): void {
+    if (bytes > 0) socket.write(Buffer.concat(frames, bytes))
+    frames = []
+    bytes = 0
+  }
+
+  function send(message: Frame): void {
+    frames.push(message)
+    bytes += message.length
+    if (bytes > FLUSH_BYTES) flush()
+  }
+
+  return {
+    send,
+    flush,
+    ready(status, settings) {
+      for (const changed of differing(told, settings)) {
+        const [name, initial] = [...reported].find(([each]) => each.toLowerCase() === changed) ?? []
+        const value = settings.get(changed)
+        if (name) send(frame('S', name, (value === startup.get(changed) ? initial : value) as string))
+      }
+      told = settings
+      send(READY[status])
+      flush()
+    },
+    keepUp() {
+      if (!socket.writableNeedDrain) return undefined
+      return new Promise((resolve) => {
+        const done = (): void => {
+          socket.off('drain', done).off('close', done)
+          resolve()
+        }
+        socket.on('drain', done).on('close', done)
+      })
+    },
+  }
+}

@@ -1,0 +1,146 @@
+import { randomUUID } from 'node:crypto'
+import { deserialize, serialize } from 'node:v8'
+import { switchedOff } from '../../../packages/apis/admission.js'
+import type { Api, Directory } from '../../../packages/apis/directory.js'
+import type { Coordination } from '../../../packages/coordination/coordination.js'
+import { contextOf, type JudgeOf } from '../../../packages/judge/judge.js'
+import type { Exchange } from '../../../packages/model/traffic/exchange.js'
+import type { Origin } from '../../../packages/model/traffic/origin.js'
+import type { Outcome } from '../../../packages/model/verdicts/outcome.js'
+import type { Answer, Client } from '../../../packages/replay/client.js'
+import { replayOf } from '../../../packages/replay/request.js'
+import type { Log } from '../../../packages/runtime/log.js'
+import { rateLimiter } from '../../../packages/runtime/rate.js'
+import type { Examine } from '../offload.js'
+import type { Books } from '../recording/verdict-queue.js'
+
+const QUEUE = 'retries'
+const MAX_BODY_BYTES = 2 ** 20
+/** A burst of mismatches may queue for this long at the capped rate. */
+const BURST_SECONDS = 10
+
+export interface RetryOptions {
+  coordination: Coordination
+  books: Books
+  candidate: Client
+  legacy: Client | undefined
+  /** Legacy is sent its own `Host`, not the client's. */
+  rewriteHost?: boolean
+  /** Across all verifiers. */
+  perSecond: number
+  maxAgeMs: number
+  directory(): Directory
+  judgeOf: JudgeOf
+  examine: Examine
+  mark(): string
+  log: Log
+}
+
+interface FirstPair {
+  exchange: Exchange
+  answer: Answer
+  legacy: Origin | undefined
+  delayMs: number
+}
+
+interface Job extends FirstPair {
+  /** The mismatch as it stands in the books. */
+  standing: Outcome
+  attempt: number
+}
+
+export interface Retries {
+  /** Whether this mismatch is to be retried; if so, it has taken its share of the rate. */
+  claim(api: Api, exchange: Exchange, answer: Answer): boolean
+  /** Gives the function to call once the mismatch is in the books. */
+  prepare(api: Api, first: FirstPair, mismatch: Outcome): () => void
+  /** Starts taking jobs, if it has not yet. */
+  start(): void
+  stop(): Promise<void>
+}
+
+/**
+ * A mismatch is counted first and retried afterwards. The result takes it back and puts another verdict in its
+ * place in one transaction, so the books balance throughout, and a retry that is lost leaves the mismatch standing.
+ */
+export function createRetries(options: RetryOptions): Retries {
+  const { coordination, books, candidate, legacy, perSecond, examine, log } = options
+  const source = `retries ${randomUUID()}`
+  const underRate = rateLimiter()
+  const running = new Set<Promise<void>>()
+  let sequence = 0
+  let state: 'idle' | 'working' | 'stopped' = 'idle'
+
+  function enqueue(api: Api, payload: Buffer): void {
+    coordination.enqueue(QUEUE, payload, api.settings.retry.delayMs).catch(() => {})
+  }
+
+  async function retry(job: Job): Promise<void> {
+    const { exchange, standing, attempt } = job
+    const { request } = exchange
+    const directory = options.directory()
+    const api = directory.named(standing.api.name)
+    const { attempts, delayMs } = api.settings.retry
+    if (state === 'stopped' || attempt > attempts || switchedOff(directory, api, request.method)) return
+    if (Date.now() - exchange.at > options.maxAgeMs + attempt * delayMs) return
+    const toLegacy = replayOf(request, { keepHost: !options.rewriteHost }, options.mark())
+    const toCandidate = replayOf(request, api.settings.candidate, options.mark())
+    if (!legacy || !toLegacy || !toCandidate) return
+    const [freshLegacy, freshCandidate] = await Promise.all([legacy.ask(toLegacy), candidate.ask(toCandidate)])
+    if (typeof freshLegacy === 'string' || typeof freshCandidate === 'string') return
+
+    const judge = options.judgeOf(directory.global, api)
+    const pairs = {
+      first: { legacy: exchange.response, candidate: job.answer },
+      fresh: { legacy: freshLegacy, candidate: freshCandidate },
+    }
+    const context = contextOf(exchange, job.legacy, candidate.system)
+    const judgement = await examine(api, 'judgeRetry', context, pairs.first, pairs.fresh)
+    if (!judgement) return
+    const { verdict, reason, differences, noise, shown } = judgement
+    // The data may only have moved between the two questions.
+    if (reason === 'noise' && attempt < attempts) return enqueue(api, serialize({ ...job, attempt: attempt + 1 }))
+
+    const sightings = [...judge.sightings(differences, false), ...judge.sightings(noise, true)]
+    const amended: Outcome = { ...standing, withdraws: undefined, verdict, reason, sightings }
+    if (sightings.length > 0) {
+      const evidence = { ...job, ...pairs[shown], differences: [...differences, ...noise] }
+      amended.example = await examine(api, 'keepExample', {
+        ...evidence,
+        intermittent: reason === 'intermittent',
+        provisional: false,
+      })
+    }
+    const page = books.open({ batch: { source, sequence: sequence++ } })
+    page.add({ ...standing, count: -1 })
+    page.add(amended)
+    page.done()
+  }
+
+  return {
+    claim({ settings }, { request, response }, answer) {
+      if (settings.retry.attempts === 0 || !legacy) return false
+      const fits = Math.max(request.body.length, response.body.length, answer.body.length) <= MAX_BODY_BYTES
+      return fits && underRate(Date.now(), perSecond, BURST_SECONDS * perSecond)
+    },
+    prepare(api, first, { example, ...mismatch }) {
+      const standing = { ...mismatch, api: { id: api.id, name: api.name }, withdraws: example?.id }
+      const payload = serialize({ ...first, standing, attempt: 1 } satisfies Job)
+      return () => enqueue(api, payload)
+    },
+    start() {
+      if (state !== 'idle') return
+      state = 'working'
+      if (!legacy) return log.warn({}, 'Retry is on, but this verifier has no --legacy to ask, so mismatches stand')
+      coordination.work(QUEUE, { perSecond }, async (payload) => {
+        const work = retry(deserialize(payload))
+        running.add(work)
+        await work.finally(() => running.delete(work))
+      })
+    },
+    async stop() {
+      state = 'stopped'
+      await Promise.allSettled(running)
+    },
+  }
+}

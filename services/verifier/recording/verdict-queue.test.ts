@@ -1,0 +1,95 @@
+import { beforeEach, expect, it, onTestFinished, vi } from 'vitest'
+import { apiId } from '../../../packages/model/settings/api-name.js'
+import { openStore, type Store } from '../../../packages/store/store.js'
+import { readApis } from '../../../packages/store/verdicts/read-apis.js'
+import { readPipeline } from '../../../packages/store/verdicts/read-pipeline.js'
+import { describeWith } from '../../../test/servers/describe-with.js'
+import { freshDatabase } from '../../../test/servers/index.js'
+import { recordingLog } from '../../../test/servers/recording-log.js'
+import { openBooks } from './verdict-queue.js'
+
+const api = { id: apiId('GET /a'), name: 'GET /a' }
+
+describeWith(['postgres'], 'the books', () => {
+  let store: Store
+  beforeEach(async () => {
+    store = openStore({ url: await freshDatabase() })
+    return store.close
+  })
+
+  function booksOn(target: Store) {
+    const log = recordingLog()
+    const books = openBooks(target, log)
+    onTestFinished(books.close)
+    function add(sequence: number, more = {}) {
+      const calls = { recorded: vi.fn(), counted: vi.fn() }
+      const page = books.open({ batch: { source: 'gateway', sequence } }, calls.recorded)
+      page.add({ api, at: Date.now(), verdict: 'mismatch', count: 1, ...more }, calls.counted)
+      page.done()
+      return calls
+    }
+    return { add, log }
+  }
+  const mismatches = async () => (await store.transaction((sql) => readApis(sql, true)))[0]?.counts.mismatch
+  const recorded = (calls) => expect.poll(() => calls.recorded).toHaveBeenCalledOnce()
+
+  /** A store whose first transaction goes through `first`. */
+  const failingOnce = (first: Store['transaction']) => ({
+    ...store,
+    transaction: vi.fn(store.transaction).mockImplementationOnce(first),
+  })
+
+  it('count once, and go on to the retry, when a commit went through and its answer was lost', async () => {
+    const { add } = booksOn(
+      failingOnce(async (work) => {
+        await store.transaction(work)
+        throw new Error('Connection terminated')
+      }),
+    )
+    const calls = add(0)
+    await recorded(calls)
+    expect(calls.counted).toHaveBeenCalledOnce()
+    expect(await mismatches()).toBe(1)
+  })
+
+  it('leave the retry to another verifier that counted the record while a commit was lost', async () => {
+    const { add } = booksOn(
+      failingOnce(async (work) => {
+        const lost = await store
+          .transaction(async (sql) => Promise.reject(await work(sql)))
+          .catch(() => new Error('lost'))
+        await recorded(booksOn(store).add(0))
+        throw lost
+      }),
+    )
+    const calls = add(0)
+    await recorded(calls)
+    expect(calls.counted).not.toHaveBeenCalled()
+    expect(await mismatches()).toBe(1)
+  })
+
+  it('keep the counts of a record whose details the store refuses, and all of its neighbours', async () => {
+    const { add, log } = booksOn(store)
+    const at = (place: string) => ({ sightings: [{ kind: 'value', place, noise: false }] })
+    const calls = [add(0, at('$.a')), add(1, at('$.secret\0')), add(2, at('$.a')), add(3, at('$.a'))]
+    await recorded(calls[3])
+    expect(await mismatches()).toBe(4)
+    expect(calls.map(({ counted }) => counted.mock.calls.length)).toEqual([1, 0, 1, 1])
+    expect(await store.transaction((sql) => sql('select place, count from findings'))).toEqual([
+      { place: '$.a', count: 3 },
+    ])
+    expect(JSON.stringify(log.lines)).toContain('The store refused a record')
+    expect(JSON.stringify(log.lines)).not.toContain('secret')
+  })
+
+  it('count apart a record of which the store takes nothing', async () => {
+    const { add } = booksOn(store)
+    add(0, { at: Number.NaN })
+    await recorded(add(1))
+    expect(await mismatches()).toBe(1)
+    expect(await store.transaction(readPipeline)).toMatchObject({
+      missingBatches: 0,
+      unreadable: [{ cause: 'refused by the store', count: 1 }],
+    })
+  })
+})

@@ -1,0 +1,125 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Outcome } from '../../../packages/model/verdicts/outcome.js'
+import { withDeadline } from '../../../packages/runtime/deadline.js'
+import type { Log } from '../../../packages/runtime/log.js'
+import { outageLog } from '../../../packages/runtime/outage-log.js'
+import type { Store } from '../../../packages/store/store.js'
+import type { Entry } from '../../../packages/store/verdicts/record.js'
+import { createScribe } from './batch-writer.js'
+
+const SHORTEST_WAIT_MS = 150
+const LONGEST_WAIT_MS = 2000
+const MAX_HELD_BYTES = 64 * 2 ** 20
+const OUTCOME_BYTES = 400
+const DRAIN_MS = 10_000
+
+/** One record of the bus while its exchanges are being verified. */
+export interface Page {
+  /** Adds an outcome. `counted` runs once the store holds it, and not if it turns out to be a repeat. */
+  add(outcome: Outcome, counted?: () => void): void
+  /** Says that one more outcome is on its way; `done` says that it was added. */
+  expect(): void
+  done(): void
+}
+
+export interface Books {
+  /** Opens a page that expects one `done`. `recorded` runs once the store holds it or has found it a repeat. */
+  open(entry: Omit<Entry, 'outcomes'>, recorded?: () => void): Page
+  /** Resolves when little enough is waiting for the store. */
+  room(): Promise<void>
+  stats(): { unrecordedBytes: number; recording: boolean }
+  /** Stops making callers wait for room. */
+  beginClosing(): void
+  /** Gives the store a few seconds to take what is left. */
+  close(): Promise<void>
+}
+
+interface Open extends Entry {
+  waiting: number
+  bytes: number
+  counted: (() => void)[]
+  recorded?: () => void
+}
+
+/** Writes finished pages to the store in the order they were opened, many in one transaction. */
+export function openBooks(store: Store, log: Log): Books {
+  const pages: Open[] = []
+  let heldBytes = 0
+  let writing: Promise<void> | undefined
+  let giveUpAt = Number.POSITIVE_INFINITY
+  const outage = outageLog(log, 'Recording verdicts')
+  const write = createScribe<Open>(store, log)
+
+  async function writeFinished(): Promise<void> {
+    const unfinished = pages.findIndex(({ waiting }) => waiting > 0)
+    const finished = unfinished < 0 ? pages.slice() : pages.slice(0, unfinished)
+    if (finished.length === 0) return
+    await write(finished, (written, fresh) => {
+      pages.splice(0, written.length)
+      for (const { bytes, recorded } of written) {
+        heldBytes -= bytes
+        recorded?.()
+      }
+      for (const { counted } of fresh) for (const run of counted) run()
+    })
+  }
+
+  async function writeUntilEmpty(): Promise<void> {
+    let waitMs = SHORTEST_WAIT_MS
+    while (pages.length > 0 && Date.now() < giveUpAt) {
+      await sleep(waitMs)
+      const started = Date.now()
+      try {
+        await writeFinished()
+        outage.recovered()
+      } catch (error) {
+        // PostgreSQL's messages can quote a value; its codes cannot.
+        outage.failed((error as NodeJS.ErrnoException).code ?? error)
+      }
+      // A busy store is asked less often, for more at a time.
+      waitMs = Math.min(
+        Math.max(outage.failing() ? 500 : SHORTEST_WAIT_MS, 3 * (Date.now() - started)),
+        LONGEST_WAIT_MS,
+      )
+    }
+    writing = undefined
+  }
+
+  return {
+    open(entry, recorded) {
+      const page: Open = { ...entry, outcomes: [], waiting: 1, bytes: OUTCOME_BYTES, counted: [], recorded }
+      pages.push(page)
+      heldBytes += page.bytes
+      if (Date.now() < giveUpAt) writing ??= writeUntilEmpty()
+      return {
+        add(outcome, counted) {
+          const bytes = sizeOf(outcome)
+          page.outcomes.push(outcome)
+          page.bytes += bytes
+          heldBytes += bytes
+          if (counted) page.counted.push(counted)
+        },
+        expect: () => void page.waiting++,
+        done: () => void page.waiting--,
+      }
+    },
+    async room() {
+      while (heldBytes > MAX_HELD_BYTES && giveUpAt === Number.POSITIVE_INFINITY) await sleep(50)
+    },
+    stats: () => ({ unrecordedBytes: heldBytes, recording: !outage.failing() }),
+    beginClosing() {
+      giveUpAt = Number.MAX_SAFE_INTEGER
+    },
+    async close() {
+      giveUpAt = Date.now() + DRAIN_MS
+      if (writing) await withDeadline(DRAIN_MS, 'The store', writing).catch(() => {})
+      if (pages.length > 0) log.error({ records: pages.length }, 'Stopping with verdicts that the store did not take')
+    },
+  }
+}
+
+function sizeOf({ sightings = [], example, sample }: Outcome): number {
+  const bodies = example ? [example.content.request, example.content.legacy, example.content.candidate] : []
+  if (sample) bodies.push(sample.request, sample.legacy)
+  return OUTCOME_BYTES * (1 + sightings.length) + bodies.reduce((sum, { body }) => sum + body.length, 0)
+}

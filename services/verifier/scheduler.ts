@@ -1,0 +1,180 @@
+import type { Exchange } from '../../packages/model/traffic/exchange.js'
+import type { Allowance } from '../../packages/replay/client.js'
+import type { Captured } from './intake.js'
+
+const MIB = 2 ** 20
+/** For the exchanges under way, each with an answer of legacy's size. */
+export const MAX_RUNNING_BYTES = 32 * MIB
+export const MAX_WAITING_BYTES = 16 * MIB
+/** How far an answer may outgrow legacy's before it must take turns with others that do. */
+const SLACK_BYTES = MIB / 2
+const EXCHANGE_BYTES = 2048
+/** One API may hold this many times what is left free: three quarters if it is alone, and never all. */
+const SHARE = 3
+const PATIENCE_MS = 1000
+const TICK_MS = 100
+
+export interface Work {
+  /** It never rejects. */
+  run(captured: Captured, allowance: Allowance): Promise<void>
+  /** Called instead of `run` if there is no time or room to wait. */
+  shed(captured: Captured): void
+}
+
+export interface Lanes {
+  /** Starts an exchange, sets it aside for later or sheds it. False means none of these: ask again after a `change`. */
+  take(captured: Captured, work: Work): boolean
+  /** Resolves when something has finished, or a little time has passed. For one caller at a time. */
+  change(): Promise<void>
+  idle(): Promise<void>
+  stats(): { inFlight: number; waitingBytes: number }
+}
+
+/** In the order they started. */
+type Running = Set<{ since: number }>
+
+interface Lane {
+  running: Running
+  bytes: number
+  waiting: { captured: Captured; work: Work; since: number }[]
+}
+
+/**
+ * Shares `width` places and a fixed amount of memory among APIs. While all is quick, a full lane holds up the bus,
+ * which is the cheapest place to wait. Once something hangs, exchanges wait aside, so that other APIs' can pass them.
+ */
+export function createLanes(width: number, timeoutMs: number): Lanes {
+  const lanes = new Map<string, Lane>()
+  const backedUp = new Set<Lane>()
+  const patienceMs = Math.min(PATIENCE_MS, timeoutMs / 4)
+  const all: Running = new Set()
+  let runningBytes = 0
+  let waitingBytes = 0
+  let outgrowing = Promise.resolve()
+  let wake: (() => void) | undefined
+  let tick: NodeJS.Timeout | undefined
+
+  function fits(lane: Lane, { exchange }: Captured): boolean {
+    const free = width - all.size
+    const freeBytes = MAX_RUNNING_BYTES - runningBytes
+    const bytes = runningSize(exchange)
+    // A small exchange is bounded by `width`, and need not wait for large ones to make room.
+    const isSmall = bytes <= MAX_RUNNING_BYTES / width / 4
+    if (lane.running.size === 0)
+      return free > 0 && (isSmall || bytes <= freeBytes || runningBytes <= MAX_RUNNING_BYTES / 4)
+    return lane.running.size < SHARE * (free - 1) && (isSmall || lane.bytes + bytes <= SHARE * (freeBytes - bytes))
+  }
+
+  async function start(lane: Lane, captured: Captured, work: Work): Promise<void> {
+    const bytes = runningSize(captured.exchange)
+    const running = { since: Date.now() }
+    let leave: (() => void) | undefined
+    lane.running.add(running)
+    lane.bytes += bytes
+    runningBytes += bytes
+    all.add(running)
+    await work.run(captured, {
+      bytes: captured.exchange.response.body.length + SLACK_BYTES,
+      more() {
+        const ahead = outgrowing
+        const left = new Promise<void>((resolve) => {
+          leave = resolve
+        })
+        outgrowing = ahead.then(() => left)
+        return ahead
+      },
+    })
+    leave?.()
+    lane.running.delete(running)
+    lane.bytes -= bytes
+    runningBytes -= bytes
+    all.delete(running)
+    if (backedUp.size > 0) advance()
+    wake?.()
+  }
+
+  function advance(): void {
+    const now = Date.now()
+    for (const lane of [...backedUp]) {
+      for (let [next] = lane.waiting; next; [next] = lane.waiting) {
+        // Verdicts are recorded in order, so one that waits long holds back all after it.
+        const overdue = now - next.since > timeoutMs
+        if (!overdue && !fits(lane, next.captured)) break
+        lane.waiting.shift()
+        waitingBytes -= sizeOf(next.captured.exchange)
+        if (overdue) next.work.shed(next.captured)
+        else void start(lane, next.captured, next.work)
+        // To the back, so that lanes take turns.
+        backedUp.delete(lane)
+        if (lane.waiting.length > 0) backedUp.add(lane)
+      }
+    }
+  }
+
+  function change(): Promise<void> {
+    tick ??= setTimeout(() => wake?.(), TICK_MS)
+    tick.refresh()
+    return new Promise((resolve) => {
+      wake = resolve
+    })
+  }
+
+  return {
+    change,
+    take(captured, work) {
+      let lane = lanes.get(captured.api.id)
+      if (!lane) {
+        lane = { running: new Set(), bytes: 0, waiting: [] }
+        lanes.set(captured.api.id, lane)
+      }
+      if (lane.waiting.length === 0 && fits(lane, captured)) {
+        void start(lane, captured, work)
+        return true
+      }
+      const now = Date.now()
+      if (oldestMs(all, now) <= patienceMs) return false
+      const bytes = sizeOf(captured.exchange)
+      if (waitingBytes + bytes <= MAX_WAITING_BYTES) {
+        waitingBytes += bytes
+        lane.waiting.push({ captured: detached(captured), work, since: now })
+        backedUp.add(lane)
+        return true
+      }
+      if (oldestMs(lane.running, now) <= timeoutMs / 2) return false
+      work.shed(captured)
+      return true
+    },
+    async idle() {
+      while (all.size > 0) await change()
+    },
+    stats: () => ({ inFlight: all.size, waitingBytes }),
+  }
+}
+
+function oldestMs(running: Running, now: number): number {
+  for (const { since } of running) return now - since
+  return 0
+}
+
+function sizeOf({ request, response, rehearsal }: Exchange): number {
+  return EXCHANGE_BYTES + request.body.length + response.body.length + (rehearsal?.length ?? 0)
+}
+
+function runningSize(exchange: Exchange): number {
+  return sizeOf(exchange) + exchange.response.body.length
+}
+
+/** A body is a view of its batch, and would keep all of that in memory. */
+function detached({ exchange, ...rest }: Captured): Captured {
+  const { request, response, rehearsal } = exchange
+  const own = (view: Buffer): Buffer => (2 * view.length > view.buffer.byteLength ? view : Buffer.from(view))
+  return {
+    ...rest,
+    exchange: {
+      ...exchange,
+      request: { ...request, body: own(request.body) },
+      response: { ...response, body: own(response.body) },
+      rehearsal: rehearsal && own(rehearsal),
+    },
+  }
+}
