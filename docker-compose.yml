@@ -1,4 +1,4 @@
-# The three roles on Kafka, Redis and PostgreSQL, fed by the demo's ledger. docs/deploying.md says how to start it.
+# The three roles on Kafka, Redis and PostgreSQL, fed by the demo's ledger. docs/guides/deploying.md says how to start it.
 
 x-understudy: &understudy
   build:
@@ -33,11 +33,11 @@ x-postgres: &postgres
     retries: 60
 
 x-settings:
-  - &secret "${UNDERSTUDY_SECRET:?see docs/deploying.md}"
+  - &secret "${UNDERSTUDY_SECRET:?see docs/guides/deploying.md}"
   - &other-secret "${UNDERSTUDY_OTHER_SECRET:-}"
-  - &redis "redis://:${REDIS_PASSWORD:?see docs/deploying.md}@redis:6379"
-  - &store "postgres://understudy:${STORE_PASSWORD:?see docs/deploying.md}@store:5432/understudy"
-  - &ledger "postgres://ledger:${LEDGER_PASSWORD:?see docs/deploying.md}@ledger:5432/ledger"
+  - &redis "redis://:${REDIS_PASSWORD:?see docs/guides/deploying.md}@redis:6379"
+  - &store "postgres://understudy:${STORE_PASSWORD:?see docs/guides/deploying.md}@store:5432/understudy"
+  - &ledger "postgres://ledger:${LEDGER_PASSWORD:?see docs/guides/deploying.md}@ledger:5432/ledger"
 
 services:
   gateway:
@@ -77,7 +77,7 @@ services:
     environment:
       UNDERSTUDY_SECRET: *secret
       UNDERSTUDY_OTHER_SECRET: *other-secret
-      UNDERSTUDY_ADMIN_TOKEN: "${UNDERSTUDY_ADMIN_TOKEN:?see docs/deploying.md}"
+      UNDERSTUDY_ADMIN_TOKEN: "${UNDERSTUDY_ADMIN_TOKEN:?see docs/guides/deploying.md}"
       UNDERSTUDY_REDIS: *redis
       UNDERSTUDY_STORE: *store
       UNDERSTUDY_CONFIG: deploy/compose/understudy.yaml
@@ -109,13 +109,13 @@ services:
     # The password reaches the server on standard input, since a command line is public on its machine.
     command: [sh, -c, "exec redis-server - --save '' <<END\nrequirepass $$REDIS_PASSWORD\nEND"]
     environment:
-      REDIS_PASSWORD: "${REDIS_PASSWORD:?see docs/deploying.md}"
+      REDIS_PASSWORD: "${REDIS_PASSWORD:?see docs/guides/deploying.md}"
 
   store:
     <<: *postgres
     environment:
       POSTGRES_USER: understudy
-      POSTGRES_PASSWORD: "${STORE_PASSWORD:?see docs/deploying.md}"
+      POSTGRES_PASSWORD: "${STORE_PASSWORD:?see docs/guides/deploying.md}"
     volumes: ["store:/var/lib/postgresql/data"]
 
   # The demo, from here down: put your own systems in its place.
@@ -123,7 +123,7 @@ services:
     <<: *postgres
     environment:
       POSTGRES_USER: ledger
-      POSTGRES_PASSWORD: "${LEDGER_PASSWORD:?see docs/deploying.md}"
+      POSTGRES_PASSWORD: "${LEDGER_PASSWORD:?see docs/guides/deploying.md}"
     volumes: ["ledger:/var/lib/postgresql/data"]
 
   legacy:

@@ -1,4 +1,4 @@
-# Leaves a rehearsal-only instance one way out: `understudy db-proxy`, for SQL and for HTTP. See docs/db-proxy.md.
+# Leaves a rehearsal-only instance one way out: `understudy db-proxy`, for SQL and for HTTP. See docs/guides/db-proxy.md.
 # Apply it in the namespace of both, with the instance's pod labelled `understudy/role: rehearsal-instance` and the
 # proxy's `understudy/role: db-proxy`. Policies add up, so no other may allow this pod egress.
 apiVersion: networking.k8s.io/v1

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest'
 import { ROOT } from './harness/command.js'
 
 const read = (file: string) => readFileSync(join(ROOT, file), 'utf8')
-const layers = [...read('docs/internals.md').matchAll(/^\| `([\w/-]+)`/gm)].flatMap(([, folder]) =>
+const layers = [...read('docs/internals/layout.md').matchAll(/^\| `([\w/-]+)`/gm)].flatMap(([, folder]) =>
   /^(admin-ui|services\/|packages\/)/.test(folder) ? folder : [],
 )
 const layerOf = (file: string) => layers.findIndex((folder) => file.startsWith(`${folder}/`))

@@ -1,4 +1,4 @@
-# docs/deploying.md says what to change here, and how to make the Secret named `understudy`.
+# docs/guides/deploying.md says what to change here, and how to make the Secret named `understudy`.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -55,7 +55,7 @@ describe('docker-compose.yml', () => {
     for (const [name, value] of services.flatMap(({ environment }) => Object.entries(environment))) {
       if (/PASSWORD|SECRET|TOKEN/.test(name) || /\/\/.*@/.test(value)) expect(value).toMatch(/\$\{\w+:(\?|-\})/)
     }
-    for (const name of REQUIRED) expect(read('docs/deploying.md')).toContain(name)
+    for (const name of REQUIRED) expect(read('docs/guides/deploying.md')).toContain(name)
   })
 })
 
@@ -68,7 +68,7 @@ describe('the Kubernetes manifests', () => {
     const { args, env, ports, startupProbe, livenessProbe, readinessProbe } = container
     const { stdout: help } = await run([args[0], '--help'])
     for (const flag of args.filter((arg) => arg.startsWith('--'))) expect(help).toContain(`${flag} `)
-    for (const { name } of env) expect(help + read('docs/running.md')).toContain(name)
+    for (const { name } of env) expect(help + read('docs/guides/running.md')).toContain(name)
     for (const { httpGet } of [startupProbe, livenessProbe, readinessProbe]) {
       expect(ports).toContainEqual({ name: httpGet.port, containerPort: 8081 })
     }

@@ -8,7 +8,9 @@ export function describeWith(servers: ServerName[], name: string, suite: () => v
     describe(name, suite)
   } else if (process.env.CI) {
     it(name, () => {
-      throw new Error(`Not installed: ${missing}. CI skips nothing; docs/testing.md says how to get the servers.`)
+      throw new Error(
+        `Not installed: ${missing}. CI skips nothing; docs/internals/testing.md says how to get the servers.`,
+      )
     })
   } else {
     describe.skip(`${name} (not installed: ${missing})`, suite)

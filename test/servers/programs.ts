@@ -29,7 +29,7 @@ export function isInstalled(server: ServerName): boolean {
 
 /** The full path of the program that runs `server`. */
 export function programOf(server: ServerName): string {
-  if (!isInstalled(server)) throw new Error(`${server} is not installed; docs/testing.md says how to get it`)
+  if (!isInstalled(server)) throw new Error(`${server} is not installed; docs/internals/testing.md says how to get it`)
   return find(PROGRAMS[server]) as string
 }
 
