@@ -9,20 +9,25 @@ import { writeRehearsalReport } from '../rehearsal/protocol/report.js'
 import type { Outbox } from './outbox.js'
 import { BODY_WAIT_MS } from './peek.js'
 import { Tap, type TapLimits, type TapListener } from './tap.js'
-import type { PendingWrite, WriteGate } from './writes/gate.js'
+import type { PendingWrite, WriteCoordinator } from './writes/coordinator.js'
 
 /** What the captures of one gateway share. */
-export interface Surroundings {
+export interface CaptureContext {
   outbox: Outbox
   limits: TapLimits
-  gate: WriteGate
+  writes: WriteCoordinator
   gateways(): number
   /** Writes in their settle time. */
   settling: Set<Promise<void>>
 }
 
 /** Whether to capture a request; if not, it is counted. */
-export function admit({ outbox, gateways }: Surroundings, directory: Directory, api: Api, head: RequestHead): boolean {
+export function admit(
+  { outbox, gateways }: CaptureContext,
+  directory: Directory,
+  api: Api,
+  head: RequestHead,
+): boolean {
   const reason = whyNotAdmitted(directory, api, head, Date.now(), gateways())
   if (reason) outbox.skip(api.name, reason)
   return !reason
@@ -36,7 +41,7 @@ export class Capture implements TapListener {
 
   /** `api` has admitted the request, or is undefined if only the body or the answer can tell which it is. */
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly context: CaptureContext,
     private readonly directory: Directory,
     private api: Api | undefined,
     private readonly head: RequestHead,
@@ -44,29 +49,29 @@ export class Capture implements TapListener {
     req: IncomingMessage,
     private readonly res: ServerResponse,
   ) {
-    this.tap = new Tap(req, res, surroundings.limits, this)
+    this.tap = new Tap(req, res, context.limits, this)
   }
 
   captured(body: Buffer, response: Observation, latencyMs: number): void {
-    const { surroundings, directory, head, rehearsal } = this
+    const { context, directory, head, rehearsal } = this
     const request = { method: head.method, url: head.url, headers: head.headers, body }
     const api = this.api ?? directory.settle(request, response.status, this.route)
-    if (!this.api && !admit(surroundings, directory, api, request)) return
+    if (!this.api && !admit(context, directory, api, request)) return
     const exchange: Exchange = { at: Date.now(), latencyMs, request, response }
     if (rehearsal) return void this.settle(api, exchange, rehearsal)
-    surroundings.gate.noteRead(api, exchange)
-    surroundings.outbox.add(api.name, exchange)
+    context.writes.noteRead(api, exchange)
+    context.outbox.add(api.name, exchange)
   }
 
   private settle(api: Api, exchange: Exchange, rehearsal: PendingWrite): void {
-    const { surroundings } = this
+    const { context } = this
     // The application may reuse its buffer during the settle time.
     exchange.response.body = Buffer.from(exchange.response.body)
     const settling = rehearsal.close().then((completed) => {
-      surroundings.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(completed) })
-      surroundings.settling.delete(settling)
+      context.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(completed) })
+      context.settling.delete(settling)
     })
-    surroundings.settling.add(settling)
+    context.settling.add(settling)
   }
 
   missed(reason: SkipReason, body: Buffer | undefined): void {
@@ -74,7 +79,7 @@ export class Capture implements TapListener {
     if (this.counted) return
     const status = this.res.headersSent ? this.res.statusCode : 502
     const api = this.api ?? this.directory.settle({ ...this.head, body }, status, this.route)
-    this.surroundings.outbox.skip(api.name, reason)
+    this.context.outbox.skip(api.name, reason)
   }
 
   /** Holds the request back until it has been rehearsed, if it is a write that is to be verified. */
@@ -82,20 +87,20 @@ export class Capture implements TapListener {
     return this.tap.hold(BODY_WAIT_MS, async (body) => {
       if (body) await this.rehearse(body)
       else this.tap.finish('aborted')
-      if (!this.rehearsal && this.api?.settings.mode !== 'read') this.surroundings.gate.letThrough(this.api, this.res)
+      if (!this.rehearsal && this.api?.settings.mode !== 'read') this.context.writes.letThrough(this.api, this.res)
     })
   }
 
   private async rehearse(body: Buffer): Promise<void> {
-    const { surroundings, directory } = this
+    const { context, directory } = this
     const request = { ...this.head, body }
     if (!this.api) {
       this.api = directory.find(request, this.route)
-      if (this.api && !admit(surroundings, directory, this.api, request)) return this.drop()
+      if (this.api && !admit(context, directory, this.api, request)) return this.drop()
     }
     const { api } = this
     if (api?.settings.mode !== 'write') return
-    const result = await surroundings.gate.rehearse(directory, api, request)
+    const result = await context.writes.rehearse(directory, api, request)
     if ('close' in result) {
       this.rehearsal = result
       return
@@ -106,7 +111,7 @@ export class Capture implements TapListener {
       request: { ...blank, method: request.method, url: '/' },
       response: { ...blank, status: 0 },
     }
-    surroundings.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(result) })
+    context.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(result) })
     this.drop()
   }
 

@@ -13,13 +13,13 @@ import { type Origin, originForm } from '../model/traffic/origin.js'
 import type { Log } from '../runtime/log.js'
 import type { Keys } from '../secret/keys.js'
 import { isReplayMark, OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
-import { admit, Capture, type Surroundings } from './capture.js'
+import { admit, Capture, type CaptureContext } from './capture.js'
 import { serveAndCount } from './cutover/served.js'
 import { cutoverSwitch } from './cutover/switch.js'
 import { createOutbox, type Outbox } from './outbox.js'
 import { peekBody } from './peek.js'
 import type { Tap } from './tap.js'
-import { createWriteGate } from './writes/gate.js'
+import { writeCoordinator } from './writes/coordinator.js'
 import type { Rehearsals } from './writes/rehearsals.js'
 
 export const DEFAULT_CAPTURE_BYTES = 8 * 2 ** 20
@@ -71,8 +71,8 @@ export function createObserver(options: ObserverOptions): Observer {
   }
   let directory: Directory | undefined
   const gateways = countPeers(coordination, 'gateways')
-  const gate = createWriteGate(options.turns, options.rehearsals)
-  const surroundings: Surroundings = { outbox, limits, gate, gateways: gateways.count, settling: new Set() }
+  const writes = writeCoordinator(options.turns, options.rehearsals)
+  const context: CaptureContext = { outbox, limits, writes, gateways: gateways.count, settling: new Set() }
 
   const { candidate, rehearsals, log } = options
   const cutover =
@@ -86,12 +86,12 @@ export function createObserver(options: ObserverOptions): Observer {
     })
 
   const settled = new Promise<void>((resolve) => {
-    const patience = setTimeout(resolve, FIRST_SETTINGS_MS)
+    const timeout = setTimeout(resolve, FIRST_SETTINGS_MS)
     coordination.watch<Snapshot>(SETTINGS_TOPIC, (snapshot) => {
       directory = createDirectory(snapshot, directory)
       if (directory.cutovers.size > 0 && !cutover)
         log.warn({}, 'An API is cut over, but this gateway was given no candidate')
-      clearTimeout(patience)
+      clearTimeout(timeout)
       resolve()
     })
   })
@@ -99,7 +99,7 @@ export function createObserver(options: ObserverOptions): Observer {
   function observe(req: IncomingMessage, res: ServerResponse, route: string | undefined, toLegacy: ToLegacy): void {
     const head = headOf(req, route)
     if (!head || !directory) toLegacy()
-    else if (cutover && directory.cutovers.size > 0 && isToldByBody(directory, head, req, route)) {
+    else if (cutover && directory.cutovers.size > 0 && needsBodyFirst(directory, head, req, route)) {
       void peekBody(req, res, limits).then((body) => direct({ ...head, body }, req, res, route, toLegacy))
     } else direct(head, req, res, route, toLegacy)
   }
@@ -127,15 +127,15 @@ export function createObserver(options: ObserverOptions): Observer {
     const known = apis.find(head, route)
     const mayWrite = apis.verifiesWrites && (known ? isWrite(known, head.method) : !isSafeMethod(head.method))
     if (known && cutover?.takes(known, head, req)) {
-      if (mayWrite) gate.letThrough(known, res)
-      serveAndCount(surroundings, cutover, { directory: apis, api: known, head }, [req, res], toLegacy)
-    } else if (known && !admit(surroundings, apis, known, head)) {
-      if (mayWrite) gate.letThrough(known, res)
+      if (mayWrite) writes.letThrough(known, res)
+      serveAndCount(context, cutover, { directory: apis, api: known, head }, [req, res], toLegacy)
+    } else if (known && !admit(context, apis, known, head)) {
+      if (mayWrite) writes.letThrough(known, res)
       toLegacy()
     } else {
-      const capture = new Capture(surroundings, apis, known, head, route, req, res)
+      const capture = new Capture(context, apis, known, head, route, req, res)
       const held = mayWrite && (known || apis.needsBody(head))
-      if (mayWrite && !held) gate.letThrough(undefined, res)
+      if (mayWrite && !held) writes.letThrough(undefined, res)
       if (held) void capture.hold().then(() => toLegacy(capture.tap))
       else toLegacy(capture.tap)
     }
@@ -147,14 +147,14 @@ export function createObserver(options: ObserverOptions): Observer {
     stats: () => ({ ...outbox.stats(), settingsVersion: directory?.version }),
     async close() {
       gateways.close()
-      await Promise.all(surroundings.settling)
-      await Promise.all([outbox.close(), gate.close(), cutover?.close()])
+      await Promise.all(context.settling)
+      await Promise.all([outbox.close(), writes.close(), cutover?.close()])
     },
   }
 }
 
 /** A cutover needs the body to tell which API a request is, or to send a read a second time if it fails. */
-function isToldByBody(
+function needsBodyFirst(
   directory: Directory,
   head: RequestHead,
   req: IncomingMessage,

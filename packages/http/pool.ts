@@ -16,13 +16,13 @@ export interface Connections {
 }
 
 /** For a caller that wants one connection at a time, kept for long, and must know which it is. */
-export interface SingleLine {
+export interface SingleConnection {
   mayConnect(): boolean
   connected(socket: Socket): void
 }
 
 /** Connections with no time limit of their own: the caller, or its client, decides how long to wait. */
-export function connectionsTo(system: Origin, line?: SingleLine): Connections {
+export function connectionsTo(system: Origin, single?: SingleConnection): Connections {
   const connector = buildConnector({})
   // Left alone, undici takes the TLS name from `Host`, which is the client's to choose.
   const servername = isIP(system.hostname.replace(/[[\]]/g, '')) ? undefined : system.hostname
@@ -31,14 +31,14 @@ export function connectionsTo(system: Origin, line?: SingleLine): Connections {
     bodyTimeout: 0,
     maxHeaderSize: MAX_HEADER_BYTES,
     // Below the shortest common server default (gunicorn's 2 s), so that no request meets a closing connection.
-    keepAliveTimeout: line ? 30_000 : 1000,
-    connections: line && 1,
+    keepAliveTimeout: single ? 30_000 : 1000,
+    connections: single && 1,
     connect: (options, callback) => {
-      if (line && !line.mayConnect()) return callback(new Error('No new connection is wanted'), null)
+      if (single && !single.mayConnect()) return callback(new Error('No new connection is wanted'), null)
       connector({ ...options, servername }, (error, socket) => {
         if (error) return callback(error, null)
         socket.once('readable', () => tolerateUnaskedContinue(socket))
-        line?.connected(socket)
+        single?.connected(socket)
         callback(null, socket)
       })
     },

@@ -25,7 +25,7 @@ export interface DatabaseSurvey {
   /** Tables of which this role cannot read every row and column. */
   unreadable: string[]
   /** Something through which a statement can write where no rollback reaches. */
-  wayOut?: string
+  unsafeFeature?: string
 }
 
 export function tableIsBusy(table: string): UsageError {

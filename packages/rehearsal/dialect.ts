@@ -8,11 +8,11 @@ export type Statement<W = unknown> = { text: string } & (
   | { kind: 'savepoint' | 'release' | 'rollback-to'; name: string }
   | { kind: 'refused'; stop: Stop }
   /** `read` changes nothing, `setting` only the session, and `write` may change anything. */
-  | { kind: 'read' | 'setting' | 'write'; work: W }
+  | { kind: 'read' | 'setting' | 'write'; analysis: W }
 )
 
 /** How a door runs one statement of the application's on the rehearsal's connection. `R` is the door's own result. */
-export interface Call<R> {
+export interface StatementRunner<R> {
   /**
    * Sends `sql`, as a single statement, with the application's parameters. If `hidden` is set, its last column is not
    * the application's: the door takes it out of the result and hands it back, and with `only` the rows go too.
@@ -24,16 +24,16 @@ export interface Call<R> {
   answer(tag: string): R
 }
 
-export interface StepOptions {
+export interface StatementOptions {
   /** The statement is a transaction by itself, so what is checked at a commit is checked now. */
   commits: boolean
   readOnly: boolean
 }
 
 /** One database transaction that cannot commit. */
-export interface Stage<W> {
+export interface RehearsalTransaction<W> {
   /** Runs a statement and captures its changes. If it fails, it is undone and the stage stays usable. */
-  step<R>(text: string, work: W, call: Call<R>, options: StepOptions): Promise<R>
+  runStatement<R>(text: string, analysis: W, runner: StatementRunner<R>, options: StatementOptions): Promise<R>
   savepoint(id: number): Promise<void>
   release(id: number): Promise<void>
   rollbackTo(id: number): Promise<void>
@@ -66,7 +66,7 @@ export type SqlFault = 'in-failed-transaction' | 'no-transaction' | 'no-savepoin
 export interface Dialect<W> {
   /** Splits and classifies. Text that cannot be parsed throws the error that the server would give. */
   parse(text: string): Statement<W>[]
-  open(run: Run, limits: Limits): Promise<Stage<W>>
+  open(run: Run, limits: Limits): Promise<RehearsalTransaction<W>>
   error(fault: SqlFault): Error
   /** An error leaves the transaction usable, and may leave part of the statement's work in it. */
   survivesErrors?: boolean

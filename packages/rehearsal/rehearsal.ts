@@ -1,8 +1,8 @@
 import type { Run } from '../database/run.js'
 import type { Stop } from '../model/writes/prediction.js'
-import type { Call, Dialect, Finished, Limits, Stage, Statement } from './dialect.js'
+import type { Dialect, Finished, Limits, RehearsalTransaction, Statement, StatementRunner } from './dialect.js'
 import { RehearsalStopped } from './stopped.js'
-import { playTransactions, type Session, type Status, type Transactions } from './transactions.js'
+import { emulateTransactions, type Session, type Status, type Transactions } from './transactions.js'
 
 /** How long a transaction that is still open at the response may take to end, before it counts as abandoned. */
 const OPEN_TRANSACTION_GRACE_MS = 100
@@ -16,7 +16,12 @@ export interface Backend {
 
 export interface Rehearsal<B extends Backend> {
   /** Runs the statements in `text` for `session`, one result each. Calls of all sessions take turns. */
-  execute<R>(session: Session, text: string, connect: () => Promise<B>, call: (backend: B) => Call<R>): Promise<R[]>
+  execute<R>(
+    session: Session,
+    text: string,
+    connect: () => Promise<B>,
+    runner: (backend: B) => StatementRunner<R>,
+  ): Promise<R[]>
   /** Begins the transaction now, instead of at the first statement. */
   begin(connect: () => Promise<B>): Promise<void>
   status(session: Session): Status
@@ -34,7 +39,7 @@ export interface Rehearsal<B extends Backend> {
 /** The life of one rehearsal, whichever door its statements come through. It ends in a rollback by the deadline. */
 export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits: Limits): Rehearsal<B> {
   let connecting: Promise<B> | undefined
-  let live: { backend: B; stage: Stage<W>; transactions: Transactions<W> } | undefined
+  let live: { backend: B; outer: RehearsalTransaction<W>; transactions: Transactions<W> } | undefined
   let turn: Promise<unknown> = Promise.resolve()
   let waiting = 0
   let onIdle: (() => void) | undefined
@@ -67,7 +72,7 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
     return failure
   }
 
-  function inTurn<T>(work: () => Promise<T>): Promise<T> {
+  function enqueue<T>(work: () => Promise<T>): Promise<T> {
     waiting++
     const result = turn.then(async () => {
       try {
@@ -96,16 +101,16 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
     connecting = connect()
     const backend = await connecting
     if (failure) throw failure
-    const stage = await dialect.open(backend.run, limits)
-    return { backend, stage, transactions: playTransactions(dialect, stage) }
+    const outer = await dialect.open(backend.run, limits)
+    return { backend, outer, transactions: emulateTransactions(dialect, outer) }
   }
 
   /** Several statements in one text are one transaction, unless they say otherwise. */
-  async function playAll<R>(
+  async function executeAll<R>(
     transactions: Transactions<W>,
     session: Session,
     statements: Statement<W>[],
-    call: Call<R>,
+    runner: StatementRunner<R>,
   ): Promise<R[]> {
     const results: R[] = []
     let implicit = false
@@ -115,7 +120,7 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
           implicit = true
           await transactions.begin(session)
         }
-        results.push(await transactions.execute(session, statement, call))
+        results.push(await transactions.execute(session, statement, runner))
         if (statement.kind === 'begin') implicit = false
       }
     } finally {
@@ -125,7 +130,7 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
   }
 
   /** Waits for the statements under way, and briefly for a handler that answers first and commits afterwards. */
-  async function quiet(): Promise<void> {
+  async function waitUntilIdle(): Promise<void> {
     do {
       await turn
       await new Promise(setImmediate)
@@ -147,30 +152,30 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
     isOver: () => !accepting,
     status: (session) => live?.transactions.status(session) ?? 'idle',
     begin: (connect) =>
-      inTurn(async () => {
+      enqueue(async () => {
         live ??= await open(connect).catch(asStop)
       }),
-    execute(session, text, connect, call) {
+    execute(session, text, connect, runner) {
       if (!accepting) return Promise.reject(failure ?? new Error('This rehearsal is over, so its query was not run'))
-      return inTurn(async () => {
+      return enqueue(async () => {
         live ??= await open(connect).catch(asStop)
-        return playAll(live.transactions, session, dialect.parse(text), call(live.backend))
+        return executeAll(live.transactions, session, dialect.parse(text), runner(live.backend))
       })
     },
     disconnect(session) {
       if (!accepting) return
-      inTurn(async () => {
+      enqueue(async () => {
         if (live && live.transactions.status(session) !== 'idle') await live.transactions.end(session, false)
       }).catch(() => {})
     },
     async finish(connect) {
-      await quiet()
+      await waitUntilIdle()
       accepting = false
-      return inTurn(async () => {
+      return enqueue(async () => {
         try {
           if (connect) live ??= await open(connect)
           for (const session of live?.transactions.open() ?? []) await live?.transactions.end(session, false)
-          const finished = await live?.stage.finish()
+          const finished = await live?.outer.finish()
           if (failure) throw failure
           await release(finished?.reusable ?? false)
           return finished

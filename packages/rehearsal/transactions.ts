@@ -1,4 +1,4 @@
-import type { Call, Dialect, Stage, Statement } from './dialect.js'
+import type { Dialect, RehearsalTransaction, Statement, StatementRunner } from './dialect.js'
 import { RehearsalStopped } from './stopped.js'
 
 /** Stands for one connection of the application's. */
@@ -7,7 +7,7 @@ export type Session = object
 export type Status = 'idle' | 'open' | 'failed'
 
 /** The part of a stage that transactions are played on. */
-export type Player<W> = Omit<Stage<W>, 'finish'>
+export type OuterTransaction<W> = Omit<RehearsalTransaction<W>, 'finish'>
 
 interface Transaction {
   failed: boolean
@@ -15,18 +15,18 @@ interface Transaction {
 }
 
 /** A savepoint on the stage. The one without a name is where its session's transaction began. */
-interface Mark {
+interface Savepoint {
   session: Session
   id: number
   name?: string
   /** The sessions that wrote between this mark and the next. */
   writers: Set<Session>
   /** Its session is done with it, but marks of others lie above it. */
-  spent: boolean
+  released: boolean
 }
 
 export interface Transactions<W> {
-  execute<R>(session: Session, statement: Statement<W>, call: Call<R>): Promise<R>
+  execute<R>(session: Session, statement: Statement<W>, runner: StatementRunner<R>): Promise<R>
   begin(session: Session): Promise<void>
   /** Gives whether the transaction took effect. */
   end(session: Session, commit: boolean): Promise<boolean>
@@ -36,46 +36,47 @@ export interface Transactions<W> {
 }
 
 /** Plays the transactions of any number of sessions as savepoints of one stage. Calls must not overlap. */
-export function playTransactions<W>(dialect: Dialect<W>, stage: Player<W>): Transactions<W> {
+export function emulateTransactions<W>(dialect: Dialect<W>, outer: OuterTransaction<W>): Transactions<W> {
   const open = new Map<Session, Transaction>()
-  const marks: Mark[] = []
+  const savepoints: Savepoint[] = []
   let lastId = 0
 
   const find = (session: Session, name?: string): number =>
-    marks.findLastIndex((mark) => mark.session === session && mark.name === name && !mark.spent)
+    savepoints.findLastIndex((each) => each.session === session && each.name === name && !each.released)
 
-  async function mark(session: Session, name?: string): Promise<void> {
-    marks.push({ session, name, id: ++lastId, writers: new Set(), spent: false })
-    await stage.savepoint(lastId)
+  async function addSavepoint(session: Session, name?: string): Promise<void> {
+    savepoints.push({ session, name, id: ++lastId, writers: new Set(), released: false })
+    await outer.savepoint(lastId)
   }
 
   async function release(session: Session, from: number): Promise<void> {
-    for (const mark of marks.slice(from)) mark.spent ||= mark.session === session
-    const released = marks.splice(marks.findLastIndex(({ spent }) => !spent) + 1)
-    for (const { writers } of released) for (const writer of writers) marks.at(-1)?.writers.add(writer)
-    if (released[0]) await stage.release(released[0].id)
+    for (const each of savepoints.slice(from)) each.released ||= each.session === session
+    const removed = savepoints.splice(savepoints.findLastIndex(({ released }) => !released) + 1)
+    for (const { writers } of removed) for (const writer of writers) savepoints.at(-1)?.writers.add(writer)
+    if (removed[0]) await outer.release(removed[0].id)
   }
 
   async function rollBack(session: Session, to: number): Promise<void> {
-    const writers = new Set(marks.slice(to).flatMap((mark) => [...mark.writers]))
+    const writers = new Set(savepoints.slice(to).flatMap((each) => [...each.writers]))
     if (!writers.delete(session)) return
     if (writers.size > 0) {
       throw new RehearsalStopped('unsupported', "one connection's rollback would undo what another wrote meanwhile")
     }
-    const target = marks[to] as Mark
-    const above = marks.splice(to + 1)
+    const target = savepoints[to] as Savepoint
+    const above = savepoints.splice(to + 1)
     target.writers.clear()
-    await stage.rollbackTo(target.id)
-    for (const other of above) if (other.session !== session && !other.spent) await mark(other.session, other.name)
+    await outer.rollbackTo(target.id)
+    for (const other of above)
+      if (other.session !== session && !other.released) await addSavepoint(other.session, other.name)
   }
 
   /** Deferred checks cover the whole stage, so they wait while another session's writes are unfinished. */
   const mayCheck = (session: Session): boolean =>
-    !marks.some(({ writers }) => [...writers].some((writer) => writer !== session && open.has(writer)))
+    !savepoints.some(({ writers }) => [...writers].some((writer) => writer !== session && open.has(writer)))
 
   async function begin(session: Session, readOnly = false): Promise<void> {
     open.set(session, { failed: false, readOnly })
-    await mark(session)
+    await addSavepoint(session)
   }
 
   async function end(session: Session, commit: boolean): Promise<boolean> {
@@ -83,19 +84,19 @@ export function playTransactions<W>(dialect: Dialect<W>, stage: Player<W>): Tran
     let committed = false
     try {
       if (commit && !open.get(session)?.failed) {
-        if (mayCheck(session)) await stage.checkCommit()
+        if (mayCheck(session)) await outer.checkCommit()
         committed = true
       }
     } finally {
       open.delete(session)
       if (!committed) await rollBack(session, start)
       await release(session, start)
-      if (open.size === 0) await stage.endTransaction()
+      if (open.size === 0) await outer.endTransaction()
     }
     return committed
   }
 
-  async function play<R>(session: Session, statement: Statement<W>, call: Call<R>): Promise<R> {
+  async function dispatch<R>(session: Session, statement: Statement<W>, runner: StatementRunner<R>): Promise<R> {
     const transaction = open.get(session)
     if (transaction?.failed && !['commit', 'rollback', 'rollback-to'].includes(statement.kind)) {
       throw dialect.error('in-failed-transaction')
@@ -107,33 +108,34 @@ export function playTransactions<W>(dialect: Dialect<W>, stage: Player<W>): Tran
       case 'characteristics':
         if (transaction) transaction.readOnly = statement.readOnly ?? transaction.readOnly
         else if (statement.kind === 'begin') await begin(session, statement.readOnly)
-        return call.answer(statement.tag)
+        return runner.answer(statement.tag)
       case 'commit':
       case 'rollback': {
         if (!transaction && statement.chain) throw dialect.error('no-transaction')
         const committed = transaction ? await end(session, statement.kind === 'commit') : statement.kind === 'commit'
         if (statement.chain) await begin(session, transaction?.readOnly)
-        return call.answer(committed ? 'COMMIT' : 'ROLLBACK')
+        return runner.answer(committed ? 'COMMIT' : 'ROLLBACK')
       }
       case 'savepoint':
       case 'release':
       case 'rollback-to': {
         if (!transaction) throw dialect.error('no-transaction')
-        if (statement.kind === 'savepoint') return mark(session, statement.name).then(() => call.answer('SAVEPOINT'))
+        if (statement.kind === 'savepoint')
+          return addSavepoint(session, statement.name).then(() => runner.answer('SAVEPOINT'))
         const at = find(session, statement.name)
         if (at < 0) throw dialect.error('no-savepoint')
-        if (statement.kind === 'release') return release(session, at).then(() => call.answer('RELEASE'))
+        if (statement.kind === 'release') return release(session, at).then(() => runner.answer('RELEASE'))
         await rollBack(session, at)
         await release(session, at + 1)
         transaction.failed = false
-        return call.answer('ROLLBACK')
+        return runner.answer('ROLLBACK')
       }
       default: {
         const commits = !transaction && statement.kind === 'write' && mayCheck(session)
         const readOnly = transaction?.readOnly === true && statement.kind === 'write'
-        const result = await stage.step(statement.text, statement.work, call, { commits, readOnly })
-        if (statement.kind === 'write') marks.at(-1)?.writers.add(session)
-        if (open.size === 0) await stage.endTransaction()
+        const result = await outer.runStatement(statement.text, statement.analysis, runner, { commits, readOnly })
+        if (statement.kind === 'write') savepoints.at(-1)?.writers.add(session)
+        if (open.size === 0) await outer.endTransaction()
         return result
       }
     }
@@ -142,13 +144,13 @@ export function playTransactions<W>(dialect: Dialect<W>, stage: Player<W>): Tran
   return {
     begin,
     end,
-    async execute(session, statement, call) {
+    async execute(session, statement, runner) {
       try {
-        return await play(session, statement, call)
+        return await dispatch(session, statement, runner)
       } catch (error) {
         const transaction = open.get(session)
         if (transaction && !dialect.survivesErrors) transaction.failed = true
-        if (dialect.survivesErrors && statement.kind === 'write') marks.at(-1)?.writers.add(session)
+        if (dialect.survivesErrors && statement.kind === 'write') savepoints.at(-1)?.writers.add(session)
         throw error
       }
     },

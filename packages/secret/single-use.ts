@@ -1,15 +1,15 @@
 /** Gives a function that lets each sealed order pass once, until it expires. */
-export function singleUse(): (order: { id: string; expires: number }) => 'expired' | 'reused' | undefined {
+export function singleUse(): (command: { id: string; expires: number }) => 'expired' | 'reused' | undefined {
   const expiries = new Map<string, number>()
-  return (order) => {
+  return (command) => {
     const now = Date.now()
-    if (order.expires <= now) return 'expired'
+    if (command.expires <= now) return 'expired'
     for (const [id, expires] of expiries) {
       if (expires > now) break
       expiries.delete(id)
     }
-    if (expiries.has(order.id)) return 'reused'
-    expiries.set(order.id, order.expires)
+    if (expiries.has(command.id)) return 'reused'
+    expiries.set(command.id, command.expires)
     return undefined
   }
 }

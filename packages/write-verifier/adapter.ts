@@ -3,20 +3,20 @@ import type { Finished, Limits } from '../rehearsal/dialect.js'
 import type { Backend, Rehearsal } from '../rehearsal/rehearsal.js'
 
 /** All that is particular to one database driver. */
-export interface Door {
+export interface DriverAdapter {
   /** Resolves once statements can be parsed. */
   ready: Promise<unknown>
-  visit(limits: Limits): Visit
+  start(limits: Limits): DriverRehearsal
   /** Closes the rehearsals' own connections. */
   close(): Promise<void>
 }
 
 /** A rehearsal, as far as it is the same for every driver. */
-export type Running = Pick<Rehearsal<Backend>, 'stop' | 'stopped' | 'isOver' | 'disconnect'>
+export type RehearsalHandle = Pick<Rehearsal<Backend>, 'stop' | 'stopped' | 'isOver' | 'disconnect'>
 
 /** What one rehearsal has to do with the database. */
-export interface Visit {
-  rehearsal: Running
+export interface DriverRehearsal {
+  rehearsal: RehearsalHandle
   /** Predicts, and says as whom. A rehearsal that ran no query still needs the journal to watch legacy. */
   finish(): Promise<{ finished?: Finished; login?: string }>
 }

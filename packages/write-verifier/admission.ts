@@ -1,15 +1,15 @@
 import type { IncomingMessage } from 'node:http'
 import type { Refusal } from '../rehearsal/protocol/reply.js'
-import { MAX_REHEARSAL_BYTES, openRehearsalRequest, type RehearsalOrder } from '../rehearsal/protocol/request.js'
+import { MAX_REHEARSAL_BYTES, openRehearsalRequest, type RehearsalCommand } from '../rehearsal/protocol/request.js'
 import { withDeadline } from '../runtime/deadline.js'
 import { singleUse } from '../secret/single-use.js'
-import { REDIS_WAIT_MS, type Theatre } from './rehearse.js'
+import { type Library, REDIS_WAIT_MS } from './rehearse.js'
 
 /** Gives a function that reads a rehearsal request, and lets it in if it is genuine, in time and new. */
 export function admission({
   keys,
   predictions,
-}: Theatre): (request: IncomingMessage) => Promise<RehearsalOrder | Refusal> {
+}: Library): (request: IncomingMessage) => Promise<RehearsalCommand | Refusal> {
   const whyRefused = singleUse()
   return async (request) => {
     const chunks: Buffer[] = []
@@ -19,13 +19,13 @@ export function admission({
       if (size > MAX_REHEARSAL_BYTES) return 'too-large'
       chunks.push(chunk)
     }
-    const order = openRehearsalRequest(keys, Buffer.concat(chunks))
-    if (!order) return 'wrong-secret'
-    const refusal = whyRefused(order)
+    const command = openRehearsalRequest(keys, Buffer.concat(chunks))
+    if (!command) return 'wrong-secret'
+    const refusal = whyRefused(command)
     if (refusal) return refusal
     // While Redis is away, only this process's own memory stands against a second use, which would commit nothing.
     const claimed =
-      !predictions || (await withDeadline(REDIS_WAIT_MS, 'Redis', predictions.claim(order.id)).catch(() => true))
-    return claimed ? order : 'reused'
+      !predictions || (await withDeadline(REDIS_WAIT_MS, 'Redis', predictions.claim(command.id)).catch(() => true))
+    return claimed ? command : 'reused'
   }
 }

@@ -10,15 +10,15 @@ import type { Log } from '../runtime/log.js'
 import { UsageError } from '../runtime/usage-error.js'
 import { deriveKeys } from '../secret/keys.js'
 import { isReplayMark, REPLAY_HEADER } from '../secret/replay-mark.js'
-import type { Door } from './adapter.js'
+import type { DriverAdapter } from './adapter.js'
 import { admission } from './admission.js'
-import { type Mysql2Module, openMysqlDoor } from './mysql/adapter.js'
+import { type Handler, isInjected } from './inject.js'
+import { type Mysql2Module, mysqlAdapter } from './mysql/adapter.js'
 import { guardHttp } from './outbound/http.js'
 import { guardSockets } from './outbound/sockets.js'
-import { type Handler, isPerformed } from './perform.js'
-import { openPgDoor } from './pg/adapter.js'
+import { pgAdapter } from './pg/adapter.js'
 import type { PgModule } from './pg/backend.js'
-import { rehearse, type Theatre } from './rehearse.js'
+import { type Library, rehearse } from './rehearse.js'
 import { bindEvents, inScope, type Scope, unscoped } from './scope.js'
 
 export type { CannedAnswer, OutboundOptions } from '../rehearsal/outbound.js'
@@ -63,30 +63,30 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
     )
   }
   const keys = deriveKeys(secret, otherSecret)
-  const door = openDoor(options)
+  const adapter = adapterFor(options)
   const predictions = redis ? redisPredictions(typeof redis === 'string' ? { url: redis } : redis, log) : undefined
-  const theatre: Theatre = { keys, predictions, outbound, door, ordinary: { begun: 0, ended: 0 } }
-  const admit = admission(theatre)
+  const library: Library = { keys, predictions, outbound, adapter, ordinary: { begun: 0, ended: 0 } }
+  const admit = admission(library)
   guardSockets()
-  const ready = Promise.all([door.ready, guardHttp()])
+  const ready = Promise.all([adapter.ready, guardHttp()])
 
   async function answerRehearsal(handler: Handler, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const arrived = Date.now()
-    const order = await admit(request)
-    if (typeof order === 'string') {
-      response.writeHead(403, { [REFUSAL_HEADER]: order, connection: 'close' }).end()
+    const command = await admit(request)
+    if (typeof command === 'string') {
+      response.writeHead(403, { [REFUSAL_HEADER]: command, connection: 'close' }).end()
       return
     }
     await Promise.all([ready, guardHttp()])
     // Counting from the arrival too keeps the deadline when this machine's clock is behind the gateway's.
-    const leftMs = Math.min(order.expires, arrived + order.budgetMs) - Date.now()
-    const reply = await rehearse(theatre, handler, order, leftMs, request.socket)
-    response.setHeader('content-type', 'application/octet-stream').end(sealRehearsalReply(keys, order.id, reply))
+    const leftMs = Math.min(command.expires, arrived + command.budgetMs) - Date.now()
+    const reply = await rehearse(library, handler, command, leftMs, request.socket)
+    response.setHeader('content-type', 'application/octet-stream').end(sealRehearsalReply(keys, command.id, reply))
   }
 
   /** Calls `next` in the scope that the request calls for, unless it is the gateway's request for a rehearsal. */
   function receive(handler: Handler, request: IncomingMessage, response: ServerResponse, next: () => unknown): unknown {
-    if (isPerformed(request)) return next()
+    if (isInjected(request)) return next()
     if (asksForRehearsal(request)) {
       return unscoped(() => answerRehearsal(handler, request, response).catch(() => response.destroy()))
     }
@@ -94,14 +94,14 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
       bindEvents(REPLAY, request, response)
       return ready.then(() => inScope(REPLAY, next))
     }
-    theatre.ordinary.begun++
-    response.once('close', () => theatre.ordinary.ended++)
+    library.ordinary.begun++
+    response.once('close', () => library.ordinary.ended++)
     return inScope(ORDINARY, next)
   }
 
   async function close(): Promise<void> {
     predictions?.close()
-    await door.close()
+    await adapter.close()
   }
 
   const plugin: FastifyPluginCallback = (fastify, _options, registered) => {
@@ -120,10 +120,10 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
   }
 }
 
-function openDoor({ pg, mysql2 }: WriteVerifierOptions): Door {
+function adapterFor({ pg, mysql2 }: WriteVerifierOptions): DriverAdapter {
   if (pg && mysql2) throw new UsageError('writeVerifier takes pg or mysql2, because a rehearsal has one database')
-  if (mysql2) return openMysqlDoor(mysql2)
-  if (pg?.Client && pg.Pool && 'getStartupConf' in pg.Client.prototype) return openPgDoor(pg)
+  if (mysql2) return mysqlAdapter(mysql2)
+  if (pg?.Client && pg.Pool && 'getStartupConf' in pg.Client.prototype) return pgAdapter(pg)
   throw new UsageError(
     "writeVerifier needs the application's pg or mysql2 module, and not pg-native: import pg from 'pg'; writeVerifier({ pg })",
   )
@@ -131,5 +131,5 @@ function openDoor({ pg, mysql2 }: WriteVerifierOptions): Door {
 
 function asksForRehearsal(request: IncomingMessage): boolean {
   const { url = '' } = request
-  return url.endsWith(REHEARSAL_PATH) && !url.includes('?') && !isPerformed(request)
+  return url.endsWith(REHEARSAL_PATH) && !url.includes('?') && !isInjected(request)
 }

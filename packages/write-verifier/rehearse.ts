@@ -3,12 +3,12 @@ import type { Predictions } from '../coordination/redis/predictions.js'
 import type { Prediction } from '../model/writes/prediction.js'
 import { type OutboundOptions, outboundRecorder } from '../rehearsal/outbound.js'
 import { isUrgent, type Rehearsed, type Stopped, sealPrediction } from '../rehearsal/protocol/reply.js'
-import type { RehearsalOrder } from '../rehearsal/protocol/request.js'
+import type { RehearsalCommand } from '../rehearsal/protocol/request.js'
 import { RehearsalStopped } from '../rehearsal/stopped.js'
 import { withDeadline } from '../runtime/deadline.js'
 import type { Keys } from '../secret/keys.js'
-import type { Door } from './adapter.js'
-import { type Handler, perform } from './perform.js'
+import type { DriverAdapter } from './adapter.js'
+import { type Handler, inject } from './inject.js'
 import type { RehearsalScope } from './scope.js'
 import { watchStrays } from './strays.js'
 
@@ -17,9 +17,9 @@ const MARGIN_MS = 25
 export const REDIS_WAIT_MS = 250
 
 /** What the rehearsals of one `writeVerifier` share. */
-export interface Theatre {
+export interface Library {
   keys: Keys
-  door: Door
+  adapter: DriverAdapter
   outbound: OutboundOptions
   predictions?: Predictions
   /** How many ordinary requests have begun, and how many have ended. */
@@ -28,34 +28,34 @@ export interface Theatre {
 
 /** Runs one rehearsal to its end. `leftMs` is what remains of its budget. */
 export async function rehearse(
-  theatre: Theatre,
+  library: Library,
   handler: Handler,
-  order: RehearsalOrder,
+  command: RehearsalCommand,
   leftMs: number,
   gateway: Socket,
 ): Promise<Rehearsed | Stopped> {
   const deadline = performance.now() + leftMs - MARGIN_MS
-  const { rehearsal, finish } = theatre.door.visit({ deadline, watchMs: order.watchMs + MARGIN_MS })
-  const outbound = outboundRecorder(theatre.outbound)
+  const { rehearsal, finish } = library.adapter.start({ deadline, watchMs: command.watchMs + MARGIN_MS })
+  const outbound = outboundRecorder(library.outbound)
   const scope: RehearsalScope = { kind: 'rehearsal', rehearsal, outbound }
   const abandoned = (): void => void rehearsal.stop({ reason: 'deadline', detail: 'the gateway hung up' })
   gateway.once('close', abandoned)
-  const { ended } = theatre.ordinary
+  const { ended } = library.ordinary
   const strays = watchStrays()
 
-  async function play(): Promise<Rehearsed> {
+  async function runHandler(): Promise<Rehearsed> {
     const from = Date.now()
-    const response = await perform(handler, scope, order.request, gateway)
+    const response = await inject(handler, scope, command.request, gateway)
     const { finished, login } = await finish()
     const run = { from, to: Date.now() }
     const endedAt = finished?.endedAt ?? performance.now()
     const prediction: Prediction = {
       ...(finished?.prediction ?? { changes: [], tables: [], selects: [], statements: [], unfollowed: [] }),
       // An ordinary request's callbacks may run for no request too, so beside one nothing can be concluded.
-      strays: strays(theatre.ordinary.begun === ended ? login : undefined),
+      strays: strays(library.ordinary.begun === ended ? login : undefined),
     }
-    const sealed = sealPrediction(theatre.keys, order.id, prediction)
-    const sealedPrediction = (await store(theatre, order.id, sealed)) ? undefined : sealed
+    const sealed = sealPrediction(library.keys, command.id, prediction)
+    const sealedPrediction = (await store(library, command.id, sealed)) ? undefined : sealed
     return {
       outcome: 'rehearsed',
       response,
@@ -69,19 +69,19 @@ export async function rehearse(
   }
 
   const stopped = rehearsal.stopped.then((stop): Stopped => ({ outcome: 'stopped', stop, outbound: outbound.calls }))
-  const played = play().catch((error) => {
+  const rehearsed = runHandler().catch((error) => {
     const detail = 'the request could not be given to the handler'
     rehearsal.stop(error instanceof RehearsalStopped ? error.stop : { reason: 'handler-failed', detail })
     return stopped
   })
-  return Promise.race([played, stopped]).finally(() => {
+  return Promise.race([rehearsed, stopped]).finally(() => {
     gateway.off('close', abandoned)
     strays()
   })
 }
 
 /** False if the prediction has to travel in the reply. */
-async function store({ predictions }: Theatre, id: string, sealed: Buffer): Promise<boolean> {
+async function store({ predictions }: Library, id: string, sealed: Buffer): Promise<boolean> {
   if (!predictions) return false
   return withDeadline(REDIS_WAIT_MS, 'Redis', predictions.put(id, sealed)).then(
     () => true,

@@ -1,11 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { EventEmitter } from 'node:events'
 import type { OutboundRecorder } from '../rehearsal/outbound.js'
-import type { Running } from './adapter.js'
+import type { RehearsalHandle } from './adapter.js'
 
 export interface RehearsalScope {
   kind: 'rehearsal'
-  rehearsal: Running
+  rehearsal: RehearsalHandle
   outbound: OutboundRecorder
 }
 
@@ -50,7 +50,7 @@ export function detached(args: unknown[], proceed: (...args: unknown[]) => unkno
 }
 
 /** Runs `work` for no request, once what was put in this queue before it has settled. */
-export function inTurn<T>(queue: { tail?: Promise<unknown> }, work: () => Promise<T>): Promise<T> {
+export function enqueue<T>(queue: { tail?: Promise<unknown> }, work: () => Promise<T>): Promise<T> {
   const outcome = unscoped(() => (queue.tail ?? Promise.resolve()).then(work))
   const done = (): void => {
     if (queue.tail === tail) queue.tail = undefined

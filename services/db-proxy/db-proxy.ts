@@ -8,12 +8,12 @@ import type { Log } from '../../packages/runtime/log.js'
 import { UsageError } from '../../packages/runtime/usage-error.js'
 import type { Keys } from '../../packages/secret/keys.js'
 import { isLoopback } from './control/bypass.js'
-import { openDesk } from './control/controller.js'
+import { createController } from './control/controller.js'
 import { ownBackends } from './control/own-backends.js'
-import { httpDoor } from './control/server.js'
-import { countClients } from './session/clients.js'
+import { createHttpServer } from './control/server.js'
+import { trackClients } from './session/clients.js'
 import { peek, TLS_HANDSHAKE } from './session/login.js'
-import { sqlDoor } from './session/server.js'
+import { sqlHandler } from './session/server.js'
 import { scramCheck } from './wire/scram.js'
 
 const FIRST_BYTE_MS = 10_000
@@ -48,13 +48,13 @@ export async function startDbProxy(options: DbProxyOptions): Promise<DbProxy> {
   await loadParser()
 
   const backends = ownBackends(database)
-  const clients = countClients()
+  const clients = trackClients()
   const role = user === own.user ? undefined : user
-  const control = keys && { keys, desk: openDesk({ keys, backends, clients, outbound, role }) }
+  const control = keys && { keys, controller: createController({ keys, backends, clients, outbound, role }) }
   const checkPassword = password ? scramCheck(password) : undefined
-  const entrance = { user, database: own.database as string, checkPassword, tls: tls?.context }
-  const serveSql = sqlDoor({ database, entrance, clients, usher: control?.desk, log })
-  const http = httpDoor({ control, outbound, tls })
+  const rules = { user, database: own.database as string, checkPassword, tls: tls?.context }
+  const serveSql = sqlHandler({ database, rules, clients, router: control?.controller, log })
+  const http = createHttpServer({ control, outbound, tls })
 
   const sockets = new Set<Socket>()
   const server = createServer({ noDelay: true, keepAlive: true }, async (socket) => {
@@ -72,7 +72,7 @@ export async function startDbProxy(options: DbProxyOptions): Promise<DbProxy> {
     url: await listen(server, options, '--port'),
     async close() {
       server.close()
-      control?.desk.close()
+      control?.controller.close()
       for (const socket of sockets) socket.destroy()
       await backends.close()
     },

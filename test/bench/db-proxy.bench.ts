@@ -58,9 +58,9 @@ export default async function dbProxy() {
     for (let round = 0; round <= ROUNDS; round++) {
       const straight = await time(direct, sql, rehearsed)
       const turn = randomUUID()
-      if (rehearsed) await control.order('open', { turn, budgetMs: 20_000, watchMs: 0 })
+      if (rehearsed) await control.send('open', { turn, budgetMs: 20_000, watchMs: 0 })
       const through = await time(proxied, sql, rehearsed)
-      const [answer] = rehearsed ? await control.order('finish', { turn, alone: false, accepted: true }) : []
+      const [answer] = rehearsed ? await control.send('finish', { turn, alone: false, accepted: true }) : []
       if (answer && answer.outcome !== 'rehearsed') throw new Error(`The rehearsal failed: ${JSON.stringify(answer)}`)
       if (round > 0) rounds.push([straight, through])
     }

@@ -4,7 +4,7 @@ import Fastify from 'fastify'
 import pg from 'pg'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { gateway } from '../../packages/gateway/plugin.js'
-import { proxyStage } from '../../packages/gateway/writes/proxy-target.js'
+import { proxyTarget } from '../../packages/gateway/writes/proxy-target.js'
 import { listen } from '../../packages/http/listen.js'
 import { parseOrigin } from '../../packages/model/traffic/origin.js'
 import { clusterOn, freshServers, isReady } from '../harness/cluster.js'
@@ -47,11 +47,11 @@ async function rigWith(options) {
 
 /** Gives a function that rehearses one write, and says in a word how it went. */
 function gatewayTo(ledger, dbProxy, { reads = ['/accounts/1'], probe = undefined, alone = true } = {}) {
-  const stage = proxyStage({ candidate: parseOrigin(ledger.url, ''), dbProxy, probe }, keys, 20_000)
-  onTestFinished(stage.close)
-  const terms = { watchMs: 0, isAlone: async () => alone, reads: () => reads.map((url) => request('GET', url)) }
+  const target = proxyTarget({ candidate: parseOrigin(ledger.url, ''), dbProxy, probe }, keys, 20_000)
+  onTestFinished(target.close)
+  const options = { watchMs: 0, isAlone: async () => alone, reads: () => reads.map((url) => request('GET', url)) }
   return async (budgetMs = 20_000) => {
-    const result = await stage.rehearse(request('POST', '/debits'), { ...terms, budgetMs })
+    const result = await target.rehearse(request('POST', '/debits'), { ...options, budgetMs })
     return result.reply?.outcome ?? result.reason
   }
 }

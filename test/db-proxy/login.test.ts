@@ -4,7 +4,7 @@ import { connect } from 'node:net'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { proxyControl } from '../../packages/gateway/writes/proxy-control.js'
-import { CONTROL_PATH, sealOrder } from '../../packages/rehearsal/protocol/proxy-order.js'
+import { CONTROL_PATH, sealCommand } from '../../packages/rehearsal/protocol/proxy-command.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
 import { run, scratchFolder, start } from '../harness/command.js'
 import { selfSignedCertificate } from '../servers/certificate.js'
@@ -115,15 +115,15 @@ describeWith(['postgres'], 'logging in to the database proxy', () => {
     expect([code, stderr]).toEqual([2, expect.stringContaining(message)])
   })
 
-  it('takes an order only with its secret, only once, and from one turn at a time', async () => {
+  it('takes a command only with its secret, only once, and for one reservation at a time', async () => {
     const { origin, control } = await rigWith({})
     const stranger = proxyControl(origin, deriveKeys('the secret of another installation'), 5000)
-    expect(await stranger.order('hold', { turn: 'a', ms: 1 })).toMatchObject([{ reason: 'wrong-secret' }])
+    expect(await stranger.send('hold', { turn: 'a', ms: 1 })).toMatchObject([{ reason: 'wrong-secret' }])
     await stranger.close()
 
-    const { body } = sealOrder(keys, 'hold', { turn: 'a', ms: 5000 })
+    const { body } = sealCommand(keys, 'hold', { turn: 'a', ms: 5000 })
     const send = async () => (await fetch(origin.origin + CONTROL_PATH, { method: 'POST', body })).status
     expect([await send(), await send()]).toEqual([200, 403])
-    expect((await control.order('open', { turn: 'b', budgetMs: 1000, watchMs: 0 }))[0]).toEqual({ outcome: 'busy' })
+    expect((await control.send('open', { turn: 'b', budgetMs: 1000, watchMs: 0 }))[0]).toEqual({ outcome: 'busy' })
   })
 })

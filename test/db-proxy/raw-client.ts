@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { connect } from 'node:net'
+import { frame, frameOf, int16, int32, splitFrames, typeOf } from '../../packages/database/postgres/frames.js'
 import { serverError } from '../../services/db-proxy/wire/errors.js'
-import { frame, frameOf, int16, int32, splitFrames, typeOf } from '../../services/db-proxy/wire/frames.js'
 
 export const parse = (sql, name = '', types = []) => frameOf('P', [name, sql, int16(types.length), ...types.map(int32)])
 export const execute = (portal = '', rows = 0) => frame('E', portal, int32(rows))

@@ -45,13 +45,13 @@ export async function openRig({ schema = LEDGER, mode = 'statements', ...options
     /** Runs `act` in a rehearsal. Gives the proxy's answer, with what `act` returned or threw. */
     async rehearse(act, budgetMs = 20_000) {
       const turn = randomUUID()
-      const [opened] = await control.order('open', { turn, budgetMs, watchMs: 2000 })
+      const [opened] = await control.send('open', { turn, budgetMs, watchMs: 2000 })
       if (opened.outcome !== 'open') return opened
       const seen = await act().then(
         (value) => ({ value }),
         (error) => ({ error }),
       )
-      const [answer, sealed] = await control.order('finish', { turn, alone: true, accepted: true })
+      const [answer, sealed] = await control.send('finish', { turn, alone: true, accepted: true })
       return { ...answer, ...seen, prediction: sealed && openPrediction(keys, turn, sealed) }
     },
     async close() {

@@ -2,7 +2,7 @@ import { onTestFinished } from 'vitest'
 import { describeWith } from '../servers/describe-with.js'
 import { mariadb, mariadbThroughKnex } from './mysql-engine.js'
 import { postgres } from './postgres-engine.js'
-import { openStage } from './setup.js'
+import { startCandidate } from './setup.js'
 
 /** Each has the same members. Its pools and clients are used as those of pg are. */
 const ENGINES = [postgres, mariadb, mariadbThroughKnex]
@@ -12,11 +12,11 @@ export function describeEngines(name, suite, engines = ENGINES) {
   for (const engine of engines) describeWith([engine.server], `${name}, on ${engine.name}`, () => suite(engine))
 }
 
-/** A stage that is closed when the test ends. */
-export async function staged(options) {
-  const stage = await openStage(options)
-  onTestFinished(stage.close)
-  return stage
+/** A candidate that is closed when the test ends. */
+export async function testCandidate(options) {
+  const candidate = await startCandidate(options)
+  onTestFinished(candidate.close)
+  return candidate
 }
 
 /** The SQLSTATE that a query fails with, or `ok`. */

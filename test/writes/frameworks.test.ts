@@ -12,7 +12,7 @@ import { DataSource, EntitySchema } from 'typeorm'
 import { expect, it, onTestFinished } from 'vitest'
 import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.js'
 import { describeWith } from '../servers/describe-with.js'
-import { brief, keys, listen, MODES, openStage, orderFor, send } from './setup.js'
+import { brief, commandFor, keys, listen, MODES, send, startCandidate } from './setup.js'
 
 /** Each gives a transaction that charges account 1 and returns the new order's id, and a way to disconnect. */
 const ORMS = {
@@ -111,13 +111,13 @@ describeWith(['postgres'], 'a candidate', () => {
   it.each(Object.keys(ORMS).flatMap((name) => MODES.map((mode) => [name, mode])))(
     'on %s is rehearsed, then commits an ordinary request (%s)',
     async (name, mode) => {
-      const stage = await openStage({ mode })
-      const [order, disconnect] = await ORMS[name](stage.url)
-      onTestFinished(() => disconnect().then(stage.close))
-      const reply = await stage.rehearse(order)
+      const candidate = await startCandidate({ mode })
+      const [order, disconnect] = await ORMS[name](candidate.url)
+      onTestFinished(() => disconnect().then(candidate.close))
+      const reply = await candidate.rehearse(order)
       expect([reply.stop, reply.error, reply.value]).toEqual([undefined, undefined, 1])
       expect(brief(reply.prediction.changes)).toEqual(charged(1))
-      expect(brief((await stage.legacy(reply, () => fetch(stage.origin, { method: 'POST' }))).changes)).toEqual(
+      expect(brief((await candidate.legacy(reply, () => fetch(candidate.origin, { method: 'POST' }))).changes)).toEqual(
         charged(2),
       )
     },
@@ -126,19 +126,19 @@ describeWith(['postgres'], 'a candidate', () => {
   it.each(['Express', 'Fastify'])(
     'under %s is rehearsed, served and replayed through its own body parser and routes',
     async (name) => {
-      const stage = await openStage()
-      onTestFinished(stage.close)
+      const candidate = await startCandidate()
+      onTestFinished(candidate.close)
       const add = async ({ params, body }) =>
-        (await stage.pool.query('INSERT INTO notes VALUES ($1, $2) RETURNING n', [body.text, params.n])).rows[0]
+        (await candidate.pool.query('INSERT INTO notes VALUES ($1, $2) RETURNING n', [body.text, params.n])).rows[0]
       let origin: string
       if (name === 'Express') {
         const app = express().use(express.json())
         app.post('/notes/:n', async (request, response) => response.json(await add(request)))
-        const server = await listen(stage.verifier.wrap(app))
+        const server = await listen(candidate.verifier.wrap(app))
         onTestFinished(server.close)
         origin = server.origin
       } else {
-        const app = Fastify({ forceCloseConnections: true }).register(stage.verifier.plugin).post('/notes/:n', add)
+        const app = Fastify({ forceCloseConnections: true }).register(candidate.verifier.plugin).post('/notes/:n', add)
         onTestFinished(() => app.close())
         origin = await app.listen({ host: '127.0.0.1', port: 0 })
       }
@@ -146,7 +146,7 @@ describeWith(['postgres'], 'a candidate', () => {
       const body = Buffer.from(JSON.stringify({ text: 'hi', padding: 'x'.repeat(90_000) }))
       const { response, prediction } = await send(
         origin,
-        orderFor({ url: '/notes/7', headers: Object.entries(headers).flat(), body }),
+        commandFor({ url: '/notes/7', headers: Object.entries(headers).flat(), body }),
       )
       expect([response.status, String(response.body), brief(prediction.changes)]).toEqual([
         200,
@@ -156,7 +156,7 @@ describeWith(['postgres'], 'a candidate', () => {
       await fetch(`${origin}/notes/8`, { method: 'POST', headers, body })
       const replayed = { ...headers, [REPLAY_HEADER]: replayMarker(keys)() }
       expect((await fetch(`${origin}/notes/9`, { method: 'POST', headers: replayed, body })).status).toBe(500)
-      expect(await stage.rows("SELECT n FROM notes WHERE body = 'hi'")).toEqual([[8]])
+      expect(await candidate.rows("SELECT n FROM notes WHERE body = 'hi'")).toEqual([[8]])
     },
   )
 })

@@ -2,17 +2,17 @@ import { expect, it, onTestFinished } from 'vitest'
 import { installJournal, journalStatus } from '../../packages/journal/postgres/install.js'
 import { readLegacyWrites } from '../../packages/journal/postgres/legacy.js'
 import { describeWith } from '../servers/describe-with.js'
-import { describeEngines, staged as stagedInMode } from './contract.js'
+import { testCandidate as candidateInMode, describeEngines } from './contract.js'
 import { postgres } from './postgres-engine.js'
 import { brief, LEDGER, MODES, signal } from './setup.js'
 
 const CHARGE = 'UPDATE accounts SET balance = balance - 10 WHERE id = 1'
 const CHARGED = 'accounts 1,ann,100 > 1,ann,90'
 
-const staged = (options) => stagedInMode({ mode: 'journal', ...options })
+const testCandidate = (options) => candidateInMode({ mode: 'journal', ...options })
 
-async function loginAs(stage, name, grant, engine = postgres) {
-  const { role, url } = await engine.newLogin(stage, name, grant)
+async function loginAs(candidate, name, grant, engine = postgres) {
+  const { role, url } = await engine.newLogin(candidate, name, grant)
   const client = await engine.connect(url)
   onTestFinished(() => client.end())
   return Object.assign(client, { role, url })
@@ -20,7 +20,7 @@ async function loginAs(stage, name, grant, engine = postgres) {
 
 describeEngines('the journal', (engine) => {
   it('installs twice, reports its state, and leaves no trace in a dump', async () => {
-    const { shared, url } = await staged({ engine, mode: 'statements' })
+    const { shared, url } = await testCandidate({ engine, mode: 'statements' })
     const original = await engine.dump(url)
     await shared.installJournal()
     expect(await shared.installJournal()).toEqual({
@@ -36,30 +36,32 @@ describeEngines('the journal', (engine) => {
   })
 
   it('logs only while a verified write is in flight, and is pruned', async () => {
-    const stage = await staged({ engine })
-    await stage.db.query(CHARGE)
-    expect((await stage.shared.journalStatus()).entries).toBe(0)
-    await stage.rehearse(CHARGE, { budgetMs: 1500, watchMs: 0 })
-    await stage.db.query(CHARGE)
-    await expect.poll(() => stage.shared.journalStatus()).toMatchObject({ logging: false, entries: 1 })
-    await stage.db.query(CHARGE)
-    await stage.shared.pruneJournal()
-    expect((await stage.shared.journalStatus()).entries).toBe(1)
-    await stage.db.query(engine.ageJournal)
-    await stage.shared.pruneJournal()
-    expect((await stage.shared.journalStatus()).entries).toBe(0)
+    const candidate = await testCandidate({ engine })
+    await candidate.db.query(CHARGE)
+    expect((await candidate.shared.journalStatus()).entries).toBe(0)
+    await candidate.rehearse(CHARGE, { budgetMs: 1500, watchMs: 0 })
+    await candidate.db.query(CHARGE)
+    await expect.poll(() => candidate.shared.journalStatus()).toMatchObject({ logging: false, entries: 1 })
+    await candidate.db.query(CHARGE)
+    await candidate.shared.pruneJournal()
+    expect((await candidate.shared.journalStatus()).entries).toBe(1)
+    await candidate.db.query(engine.ageJournal)
+    await candidate.shared.pruneJournal()
+    expect((await candidate.shared.journalStatus()).entries).toBe(0)
   })
 
   it('sees what legacy wrote when the candidate ran no query at all', async () => {
-    const stage = await staged({ engine })
-    const legacy = await stage.legacy(await stage.rehearse(() => {}), CHARGE)
+    const candidate = await testCandidate({ engine })
+    const legacy = await candidate.legacy(await candidate.rehearse(() => {}), CHARGE)
     expect([brief(legacy.changes), legacy.complete]).toEqual([[CHARGED], true])
   })
 
   it('is not complete once it has stopped logging', async () => {
-    const stage = await staged({ engine })
-    const { prediction } = await stage.rehearse(CHARGE)
-    expect((await stage.shared.readLegacyWrites(prediction, { ms: 60_000 })).unfollowed[0].kind).toBe('journal-lapsed')
+    const candidate = await testCandidate({ engine })
+    const { prediction } = await candidate.rehearse(CHARGE)
+    expect((await candidate.shared.readLegacyWrites(prediction, { ms: 60_000 })).unfollowed[0].kind).toBe(
+      'journal-lapsed',
+    )
   })
 
   it.each([
@@ -67,43 +69,43 @@ describeEngines('the journal', (engine) => {
     ['journal', '', CHARGE],
     ['statements', CHARGE.replace('id = 1', 'id = 2'), CHARGE],
   ])('shows a write that escaped the rehearsal and was committed (%s, %s, %s)', async (mode, inside, escaping) => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       engine,
       mode,
       schema: engine.LEDGER + engine.routine('charge', CHARGE),
     })
     const { fire: enqueue, fired } = signal()
-    const worker = fired.then((sql) => stage.pool.query(sql))
-    const reply = await stage.rehearse(async (pool) => {
+    const worker = fired.then((sql) => candidate.pool.query(sql))
+    const reply = await candidate.rehearse(async (pool) => {
       if (inside) await pool.query(inside)
       enqueue(escaping)
       await worker
     })
-    expect((await stage.legacy(reply, CHARGE)).candidateCommitted).toBe(true)
-    expect((await stage.legacy(await stage.rehearse(CHARGE), CHARGE)).candidateCommitted).toBe(false)
+    expect((await candidate.legacy(reply, CHARGE)).candidateCommitted).toBe(true)
+    expect((await candidate.legacy(await candidate.rehearse(CHARGE), CHARGE)).candidateCommitted).toBe(false)
   })
 
   it.each(MODES)('notices a write that comes after the window (%s)', async (mode) => {
-    const stage = await staged({ engine, mode })
-    const reply = await stage.rehearse(CHARGE)
-    const read = await stage.legacy(reply, CHARGE)
-    expect(await stage.shared.wroteLate(reply.prediction, read.window, read)).toBe(false)
-    await stage.db.query(CHARGE)
-    expect(await stage.shared.wroteLate(reply.prediction, read.window, read)).toBe(true)
+    const candidate = await testCandidate({ engine, mode })
+    const reply = await candidate.rehearse(CHARGE)
+    const read = await candidate.legacy(reply, CHARGE)
+    expect(await candidate.shared.wroteLate(reply.prediction, read.window, read)).toBe(false)
+    await candidate.db.query(CHARGE)
+    expect(await candidate.shared.wroteLate(reply.prediction, read.window, read)).toBe(true)
   })
 
   it("refuses a prediction from another database than the verifier's", async () => {
-    const [stage, other] = [await staged({ engine }), await staged({ engine })]
-    const read = await other.legacy(await stage.rehearse(CHARGE), CHARGE)
+    const [candidate, other] = [await testCandidate({ engine }), await testCandidate({ engine })]
+    const read = await other.legacy(await candidate.rehearse(CHARGE), CHARGE)
     expect(read).toMatchObject({ complete: false, changes: [], unfollowed: [{ kind: 'database' }] })
   })
 
   it('is not complete while a table is newer than it', async () => {
-    const stage = await staged({ engine })
-    await stage.db.query('CREATE TABLE later (id int PRIMARY KEY)')
+    const candidate = await testCandidate({ engine })
+    await candidate.db.query('CREATE TABLE later (id int PRIMARY KEY)')
     const write = `${CHARGE}; INSERT INTO later VALUES (1)`
-    const reply = await stage.rehearse(write)
-    const legacy = await stage.legacy(reply, write)
+    const reply = await candidate.rehearse(write)
+    const legacy = await candidate.legacy(reply, write)
     expect([brief(reply.prediction.changes), brief(legacy.changes)]).toEqual(Array(2).fill([CHARGED, 'later - > 1']))
     expect(legacy).toMatchObject({
       complete: false,
@@ -112,29 +114,29 @@ describeEngines('the journal', (engine) => {
   })
 
   it('tells a rival from legacy by its role', async () => {
-    const stage = await staged({ engine })
-    const rival = await loginAs(stage, 'rival', 'ALL ON accounts', engine)
-    const reply = await stage.rehearse(CHARGE)
+    const candidate = await testCandidate({ engine })
+    const rival = await loginAs(candidate, 'rival', 'ALL ON accounts', engine)
+    const reply = await candidate.rehearse(CHARGE)
     await rival.query('UPDATE accounts SET balance = 0 WHERE id = 2')
-    const read = await stage.legacy(reply, CHARGE, { role: new URL(stage.url).username })
+    const read = await candidate.legacy(reply, CHARGE, { role: new URL(candidate.url).username })
     expect([brief(read.changes), read.rivals]).toMatchObject([[CHARGED], [{ role: rival.role }]])
   })
 })
 
 describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', () => {
   it("must be installed by the tables' owner", async () => {
-    const stage = await staged({ mode: 'statements' })
-    await expect(installJournal(await loginAs(stage, 'app', 'ALL ON accounts'))).rejects.toThrow(
+    const candidate = await testCandidate({ mode: 'statements' })
+    await expect(installJournal(await loginAs(candidate, 'app', 'ALL ON accounts'))).rejects.toThrow(
       'does not own public.accounts',
     )
   })
 
   it('changes nothing that an application sees, whatever its role', async () => {
     const observe = async (mode) => {
-      const stage = await staged({ mode })
+      const candidate = await testCandidate({ mode })
       const grants = 'ALL ON accounts, orders, notes, orders_id_seq'
-      const [app, other] = [await loginAs(stage, 'app', grants), await loginAs(stage, 'other', grants)]
-      await stage.rehearse('SELECT 1')
+      const [app, other] = [await loginAs(candidate, 'app', grants), await loginAs(candidate, 'other', grants)]
+      await candidate.rehearse('SELECT 1')
       const seen = []
       for (const [client, sql] of [
         [
@@ -148,16 +150,18 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
       ]) {
         seen.push([await client.query(sql)].flat().map(({ command, rowCount, rows }) => [command, rowCount, rows]))
       }
-      return { seen, entries: (await journalStatus(stage.db)).entries }
+      return { seen, entries: (await journalStatus(candidate.db)).entries }
     }
     expect(await observe('journal')).toEqual({ seen: (await observe('statements')).seen, entries: 8 })
   })
 
   it('shows values only to roles that may read the table', async () => {
-    const stage = await staged({ schema: `${LEDGER} ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC` })
-    const reader = await loginAs(stage, 'reader', 'SELECT ON notes')
-    const reply = await stage.rehearse(CHARGE)
-    await stage.db.query(`${CHARGE}; INSERT INTO notes VALUES ('x', 0)`)
+    const candidate = await testCandidate({
+      schema: `${LEDGER} ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC`,
+    })
+    const reader = await loginAs(candidate, 'reader', 'SELECT ON notes')
+    const reply = await candidate.rehearse(CHARGE)
+    await candidate.db.query(`${CHARGE}; INSERT INTO notes VALUES ('x', 0)`)
     await expect(reader.query('SELECT FROM understudy_journal.log')).rejects.toThrow('permission denied')
     const read = await readLegacyWrites(reader, reply.prediction, { ms: 10_000 })
     expect(brief(read.changes)).toEqual(['notes - > x,0'])
@@ -165,7 +169,7 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
   })
 
   it("sees triggers, cascades, routines and generated columns, whatever the session's settings", async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       schema: `${LEDGER} INSERT INTO orders (account_id, fee) VALUES (3, 5);
         CREATE TABLE audit (id int, twice int GENERATED ALWAYS AS (id * 2) STORED, on_day timestamptz, doc json);
         CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -173,8 +177,8 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
         CREATE CONSTRAINT TRIGGER audit AFTER DELETE ON accounts INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION audit();
         CREATE PROCEDURE close_account() LANGUAGE sql AS 'DELETE FROM accounts WHERE id = 3'`,
     })
-    const reply = await stage.rehearse('CALL close_account()')
-    const legacy = await stage.legacy(
+    const reply = await candidate.rehearse('CALL close_account()')
+    const legacy = await candidate.legacy(
       reply,
       "SET TimeZone = 'Asia/Seoul'; SET DateStyle = 'German'; CALL close_account()",
     )
@@ -192,39 +196,39 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
       'public.notes',
     ],
   ])('is not complete with %s', async (_, earlier, meanwhile, name) => {
-    const stage = await staged()
-    await stage.db.query(earlier)
-    const reply = await stage.rehearse(CHARGE)
-    const legacy = await stage.legacy(reply, meanwhile + CHARGE)
+    const candidate = await testCandidate()
+    await candidate.db.query(earlier)
+    const reply = await candidate.rehearse(CHARGE)
+    const legacy = await candidate.legacy(reply, meanwhile + CHARGE)
     expect([brief(reply.prediction.changes), brief(legacy.changes)]).toEqual([[CHARGED], [CHARGED]])
     expect(legacy).toMatchObject({ complete: false, unfollowed: [{ kind: 'not-journaled', name }] })
   })
 
   it('tells a rival from legacy by role or application, and keeps to the window', async () => {
-    const stage = await staged()
-    const rival = await loginAs(stage, 'rival', 'ALL ON accounts')
-    const reply = await stage.rehearse(CHARGE)
+    const candidate = await testCandidate()
+    const rival = await loginAs(candidate, 'rival', 'ALL ON accounts')
+    const reply = await candidate.rehearse(CHARGE)
     await rival.query('UPDATE accounts SET balance = 0 WHERE id = 2')
-    await stage.db.query(CHARGE)
-    const [[written]] = await stage.rows('SELECT max(at) FROM understudy_journal.log')
+    await candidate.db.query(CHARGE)
+    const [[written]] = await candidate.rows('SELECT max(at) FROM understudy_journal.log')
     const ms = written - reply.prediction.position.run.to + 0.01
-    await stage.db.query('DELETE FROM notes')
+    await candidate.db.query('DELETE FROM notes')
     for (const identity of [{ role: 'postgres' }, { application: '' }]) {
-      const read = await readLegacyWrites(stage.db, reply.prediction, { ms, ...identity })
+      const read = await readLegacyWrites(candidate.db, reply.prediction, { ms, ...identity })
       expect([brief(read.changes), read.rivals]).toMatchObject([
         [CHARGED],
         [{ role: rival.role, application: 'rival' }],
       ])
     }
-    expect((await readLegacyWrites(stage.db, reply.prediction, { ms })).writers).toHaveLength(2)
+    expect((await readLegacyWrites(candidate.db, reply.prediction, { ms })).writers).toHaveLength(2)
   })
 
   it('counts a transaction that wrote before it was logging as a rival', async () => {
-    const stage = await staged()
-    const rival = await loginAs(stage, 'rival', 'ALL ON notes')
+    const candidate = await testCandidate()
+    const rival = await loginAs(candidate, 'rival', 'ALL ON notes')
     await rival.query('BEGIN; DELETE FROM notes')
-    const reply = await stage.rehearse(CHARGE)
-    expect((await stage.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
+    const reply = await candidate.rehearse(CHARGE)
+    expect((await candidate.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
   })
 })
 
@@ -232,11 +236,11 @@ describeWith(['postgres'], 'reading what legacy left', () => {
   it.each(MODES)('finds rows under other generated keys, with the facts to pair them (%s)', async (mode) => {
     const schema = `${LEDGER} CREATE TABLE lines (order_id int REFERENCES orders, n int, PRIMARY KEY (order_id, n));
       CREATE TABLE "Événements" (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), t int); INSERT INTO "Événements" (t) VALUES (1)`
-    const stage = await staged({ schema, mode })
+    const candidate = await testCandidate({ schema, mode })
     const write =
       'INSERT INTO orders (fee) VALUES (5); INSERT INTO lines VALUES (lastval(), 1); INSERT INTO "Événements" (t) VALUES (2)'
-    const reply = await stage.rehearse(write)
-    const legacy = await stage.legacy(reply, write)
+    const reply = await candidate.rehearse(write)
+    const legacy = await candidate.legacy(reply, write)
     expect(brief(legacy.changes)).toEqual([
       expect.stringMatching(/^"Événements" - > .{36},2$/),
       'lines - > 2,1',

@@ -7,22 +7,22 @@ import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.j
 import { describeWith } from '../servers/describe-with.js'
 import { freePort, freshRedis } from '../servers/index.js'
 import { recordingLog } from '../servers/recording-log.js'
-import { code, describeEngines, staged } from './contract.js'
-import { brief, connect, keys, LEDGER, MODES, orderFor, send, signal } from './setup.js'
+import { code, describeEngines, testCandidate } from './contract.js'
+import { brief, commandFor, connect, keys, LEDGER, MODES, send, signal } from './setup.js'
 
 const note = (body) => `INSERT INTO notes (body, n) VALUES ('${body}', 0)`
 
 describeEngines('the library', (engine) => {
   it('gives the handler the original request, and the gateway its response', async () => {
-    const stage = await staged({ engine })
-    stage.act = async (_, request, response) => {
+    const candidate = await testCandidate({ engine })
+    candidate.act = async (_, request, response) => {
       const { method, url, headers, socket } = request
       response.writeHead(201, { 'X-Seen': [method, url, headers['x-a'], socket.remoteAddress].join(' ') })
       for await (const chunk of request) response.write(chunk)
     }
     const body = Buffer.from([0, 10, 255])
-    const order = orderFor({ method: 'PUT', url: '/a%2Fb?x=1', headers: ['X-A', '1', 'X-A', '2'], body })
-    const { response, prediction } = await send(stage.origin, order)
+    const command = commandFor({ method: 'PUT', url: '/a%2Fb?x=1', headers: ['X-A', '1', 'X-A', '2'], body })
+    const { response, prediction } = await send(candidate.origin, command)
     expect(response).toMatchObject({
       status: 201,
       body,
@@ -32,21 +32,21 @@ describeEngines('the library', (engine) => {
   })
 
   it('joins pooled connections in one transaction, and stops if a rollback would cross them', async () => {
-    const stage = await staged({ engine })
+    const candidate = await testCandidate({ engine })
     const withTwo = (end) => async (pool) => {
       const client = await pool.connect()
       await client.query('BEGIN; UPDATE accounts SET balance = 1 WHERE id = 1')
       await pool.query('UPDATE accounts SET balance = balance + 1 WHERE id = 1')
       await client.query(end).finally(() => client.release())
     }
-    expect(brief((await stage.rehearse(withTwo('COMMIT'))).prediction.changes)).toEqual([
+    expect(brief((await candidate.rehearse(withTwo('COMMIT'))).prediction.changes)).toEqual([
       'accounts 1,ann,100 > 1,ann,2',
     ])
-    expect((await stage.rehearse(withTwo('ROLLBACK'))).stop.reason).toBe('unsupported')
+    expect((await candidate.rehearse(withTwo('ROLLBACK'))).stop.reason).toBe('unsupported')
   })
 
   it('counts a commit just after the response, but not a transaction that is left open', async () => {
-    const stage = await staged({ engine })
+    const candidate = await testCandidate({ engine })
     const answerFirst = (end) => async (pool, _, response) => {
       const client = await pool.connect()
       onTestFinished(() => client.release())
@@ -55,29 +55,31 @@ describeEngines('the library', (engine) => {
       await client.query(engine.sleep(0.02))
       await client.query(end)
     }
-    expect((await stage.rehearse(answerFirst('COMMIT'))).prediction.changes).toHaveLength(1)
-    expect((await stage.rehearse(answerFirst('SELECT 1'))).prediction.changes).toEqual([])
+    expect((await candidate.rehearse(answerFirst('COMMIT'))).prediction.changes).toHaveLength(1)
+    expect((await candidate.rehearse(answerFirst('SELECT 1'))).prediction.changes).toEqual([])
   })
 
   it('keeps rehearsals and ordinary requests apart on a crowded pool', async () => {
-    const stage = await staged({ engine })
-    stage.act = (pool, { url }) =>
+    const candidate = await testCandidate({ engine })
+    candidate.act = (pool, { url }) =>
       new Promise((resolve) => pool.query(note(url), () => pool.query(note(url)).then(resolve)))
     const replies = await Promise.all(
       Array.from({ length: 60 }, (_, i) =>
-        i % 4 ? fetch(`${stage.origin}/real`, { method: 'POST' }) : send(stage.origin, orderFor({ url: `/${i}` })),
+        i % 4
+          ? fetch(`${candidate.origin}/real`, { method: 'POST' })
+          : send(candidate.origin, commandFor({ url: `/${i}` })),
       ),
     )
-    expect(await stage.rows('SELECT body FROM notes WHERE n = 0')).toEqual(Array(90).fill(['/real']))
+    expect(await candidate.rows('SELECT body FROM notes WHERE n = 0')).toEqual(Array(90).fill(['/real']))
     for (let i = 0; i < 60; i += 4)
       expect(brief(replies[i].prediction.changes)).toEqual(Array(2).fill(`notes - > /${i},0`))
   })
 
   it('gives way to a rival that changes its row', async () => {
-    const stage = await staged({ engine })
+    const candidate = await testCandidate({ engine })
     const { fire: seen, fired } = signal()
-    const rival = fired.then(() => stage.db.query('UPDATE accounts SET balance = 5'))
-    const reply = await stage.rehearse(async (pool) => {
+    const rival = fired.then(() => candidate.db.query('UPDATE accounts SET balance = 5'))
+    const reply = await candidate.rehearse(async (pool) => {
       seen(await pool.query('SELECT 1'))
       await rival
       await pool.query('UPDATE accounts SET balance = 6')
@@ -86,27 +88,27 @@ describeEngines('the library', (engine) => {
   })
 
   it('follows a change of schema between two rehearsals', async () => {
-    const stage = await staged({ engine })
-    await stage.rehearse(note('x'))
-    await stage.db.query('DELETE FROM notes; ALTER TABLE notes ADD id int DEFAULT 4 PRIMARY KEY')
-    expect((await stage.rehearse(note('x'))).prediction.changes[0].key).toEqual({ id: '4' })
+    const candidate = await testCandidate({ engine })
+    await candidate.rehearse(note('x'))
+    await candidate.db.query('DELETE FROM notes; ALTER TABLE notes ADD id int DEFAULT 4 PRIMARY KEY')
+    expect((await candidate.rehearse(note('x'))).prediction.changes[0].key).toEqual({ id: '4' })
   })
 
   it.each(MODES)('predicts 10,000 rows, and stops past the limit (%s)', async (mode) => {
-    const stage = await staged({ engine, mode })
+    const candidate = await testCandidate({ engine, mode })
     const insert = (rows) => `INSERT INTO orders (fee) ${engine.series(rows)}`
-    const reply = await stage.rehearse(insert(10_000))
+    const reply = await candidate.rehearse(insert(10_000))
     expect(reply.prediction.changes).toHaveLength(10_000)
-    expect((await stage.legacy(reply, insert(10_000))).changes).toHaveLength(10_000)
-    expect((await stage.rehearse(insert(50_001))).stop.reason).toBe('too-large')
+    expect((await candidate.legacy(reply, insert(10_000))).changes).toHaveLength(10_000)
+    expect((await candidate.rehearse(insert(50_001))).stop.reason).toBe('too-large')
   })
 
   it('works with no rights beyond those to write', async () => {
-    const stage = await staged({ engine })
-    const { url } = await engine.newLogin(stage, 'app', 'SELECT, UPDATE ON accounts', 'INSERT ON notes')
+    const candidate = await testCandidate({ engine })
+    const { url } = await engine.newLogin(candidate, 'app', 'SELECT, UPDATE ON accounts', 'INSERT ON notes')
     const pool = engine.pool(url)
     onTestFinished(() => pool.end())
-    const { prediction } = await stage.rehearse(() =>
+    const { prediction } = await candidate.rehearse(() =>
       pool.query(`UPDATE accounts SET id = 7 WHERE id = 3; ${note('x')}`),
     )
     expect(brief(prediction.changes)).toEqual(['accounts - > 7,cy,300', 'accounts 3,cy,300 > -'])
@@ -114,12 +116,12 @@ describeEngines('the library', (engine) => {
   })
 
   it('lets a replayed read change nothing, and leaves the connection as it was', async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       engine,
       schema: engine.LEDGER + engine.routine('tidy', 'DELETE FROM notes WHERE n = 2'),
     })
     const seen = []
-    stage.act = async (pool) => {
+    candidate.act = async (pool) => {
       const client = await pool.connect()
       const attempts = [
         note('x'),
@@ -135,24 +137,24 @@ describeEngines('the library', (engine) => {
       for (const sql of attempts) seen.push(await code(client.query(sql)))
       client.release()
     }
-    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
+    await fetch(candidate.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
     expect(seen.splice(0).join(' ')).toBe('25006 25006 ok 25006 ok 25006 ok 25006 ok')
-    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: 'forged' } })
+    await fetch(candidate.origin, { headers: { [REPLAY_HEADER]: 'forged' } })
     expect(seen).toEqual(Array(9).fill('ok'))
-    expect(await stage.rows('SELECT n FROM notes ORDER BY n')).toEqual([[0], [0], [1], [1]])
+    expect(await candidate.rows('SELECT n FROM notes ORDER BY n')).toEqual([[0], [0], [1], [1]])
   })
 })
 
 describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', () => {
   it("keeps the client's type parsers, row mode, named statements and session settings", async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       schema: `${LEDGER} CREATE SCHEMA other; CREATE TABLE other.notes (id int PRIMARY KEY)`,
     })
-    const client = await connect(stage.url)
+    const client = await connect(candidate.url)
     onTestFinished(() => client.end())
     client.setTypeParser(23, (text) => `int ${text}`)
     await client.query('SET search_path TO other')
-    const { value, prediction } = await stage.rehearse(async () => [
+    const { value, prediction } = await candidate.rehearse(async () => [
       (await client.query({ name: 'add', text: 'INSERT INTO notes VALUES ($1) RETURNING id', values: [1] })).rows,
       (await client.query({ name: 'add', values: [2], rowMode: 'array' })).rows,
     ])
@@ -161,19 +163,19 @@ describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', (
   })
 
   it('ends SET LOCAL and READ ONLY with the transaction', async () => {
-    const stage = await staged()
-    const { value } = await stage.rehearse(async (pool) => {
+    const candidate = await testCandidate()
+    const { value } = await candidate.rehearse(async (pool) => {
       await pool.query("BEGIN; SET LOCAL TimeZone = 'Asia/Seoul'; COMMIT")
       const refused = await code(pool.query(`BEGIN READ ONLY; ${note('x')}`))
       return [refused, await code(pool.query(note('y'))), (await pool.query('SHOW TimeZone')).rows[0].TimeZone]
     })
-    expect(value).toEqual(['25006', 'ok', (await stage.rows('SHOW TimeZone'))[0][0]])
+    expect(value).toEqual(['25006', 'ok', (await candidate.rows('SHOW TimeZone'))[0][0]])
   })
 
   it.each(MODES)('checks deferred constraints at each commit (%s)', async (mode) => {
     const schema = `${LEDGER} CREATE TABLE holds (account int REFERENCES accounts DEFERRABLE INITIALLY DEFERRED)`
-    const stage = await staged({ schema, mode })
-    const { value, prediction } = await stage.rehearse(async (pool) => [
+    const candidate = await testCandidate({ schema, mode })
+    const { value, prediction } = await candidate.rehearse(async (pool) => [
       await code(pool.query('INSERT INTO holds VALUES (8)')),
       await code(pool.query('BEGIN; INSERT INTO holds VALUES (8); COMMIT')),
       await code(pool.query('BEGIN; INSERT INTO holds VALUES (9); INSERT INTO accounts VALUES (9); COMMIT')),
@@ -183,11 +185,11 @@ describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', (
   })
 
   it('leaves no advisory lock, prepared statement or lastval behind', async () => {
-    const stage = await staged()
-    await stage.rehearse('SELECT pg_advisory_lock(7); INSERT INTO orders DEFAULT VALUES')
-    expect(await stage.rows('SELECT pg_try_advisory_lock(7)')).toEqual([[true]])
-    expect((await stage.rehearse('SELECT lastval()')).error.code).toBe('55000')
-    for (const _ of [1, 2]) expect((await stage.rehearse('PREPARE p AS SELECT 1')).error).toBeUndefined()
+    const candidate = await testCandidate()
+    await candidate.rehearse('SELECT pg_advisory_lock(7); INSERT INTO orders DEFAULT VALUES')
+    expect(await candidate.rows('SELECT pg_try_advisory_lock(7)')).toEqual([[true]])
+    expect((await candidate.rehearse('SELECT lastval()')).error.code).toBe('55000')
+    for (const _ of [1, 2]) expect((await candidate.rehearse('PREPARE p AS SELECT 1')).error).toBeUndefined()
   })
 
   it('follows keys of any type, whatever the session prints them as', async () => {
@@ -195,9 +197,9 @@ describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', (
       CREATE TABLE "Odd ""one" (a side, b code, c timestamptz, d bytea, e numeric, f int[], g float8, v int,
         PRIMARY KEY (a, b, c, d, e, f, g));
       INSERT INTO "Odd ""one" VALUES ('buy', 'x', '2027-01-02 03:04:05.678901Z', '\\x00ff', 9007199254740993.10, '{1,2}', 0.1, 1)`
-    const stage = await staged({ schema })
+    const candidate = await testCandidate({ schema })
     const write = `SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Seoul'; UPDATE "Odd ""one" SET v = 2`
-    const reply = await stage.rehearse(write)
+    const reply = await candidate.rehearse(write)
     const key = {
       a: 'buy',
       b: 'x   ',
@@ -208,18 +210,18 @@ describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', (
       g: '0.1',
     }
     const change = { table: 'public."Odd ""one"', key, before: { ...key, v: '1' }, after: { ...key, v: '2' } }
-    expect([reply.prediction.changes, (await stage.legacy(reply, write)).changes]).toEqual([[change], [change]])
+    expect([reply.prediction.changes, (await candidate.legacy(reply, write)).changes]).toEqual([[change], [change]])
   })
 
   it('reads rows as the role that the application switched to', async () => {
-    const stage = await staged()
-    const role = `${new URL(stage.url).pathname.slice(1)}_app`
-    await stage.db.query(
+    const candidate = await testCandidate()
+    const role = `${new URL(candidate.url).pathname.slice(1)}_app`
+    await candidate.db.query(
       `CREATE ROLE ${role}; GRANT ALL ON accounts TO ${role}; CREATE ROLE ${role}_login LOGIN NOINHERIT IN ROLE ${role}`,
     )
-    const pool = new pg.Pool({ connectionString: stage.url.replace('postgres@', `${role}_login@`) })
+    const pool = new pg.Pool({ connectionString: candidate.url.replace('postgres@', `${role}_login@`) })
     onTestFinished(() => pool.end())
-    const reply = await stage.rehearse(() =>
+    const reply = await candidate.rehearse(() =>
       pool.query(`BEGIN; SET LOCAL ROLE ${role}; UPDATE accounts SET balance = 1 WHERE id = 1; COMMIT`),
     )
     expect(reply.stop).toBeUndefined()
@@ -227,12 +229,12 @@ describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', (
   })
 
   it('names what statement capture cannot follow', async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       schema: `${LEDGER} CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${note('t')}; RETURN NULL; END $$;
         CREATE TRIGGER audit AFTER DELETE ON accounts EXECUTE FUNCTION audit();
         CREATE FUNCTION tidy() RETURNS void LANGUAGE sql AS 'DELETE FROM notes'`,
     })
-    const { prediction } = await stage.rehearse('DELETE FROM accounts WHERE id = 3; SELECT tidy()')
+    const { prediction } = await candidate.rehearse('DELETE FROM accounts WHERE id = 3; SELECT tidy()')
     expect(prediction.unfollowed.map(({ kind, name }) => `${kind} ${name}`).sort()).toEqual([
       'cascade public.orders',
       'routine tidy',
@@ -243,21 +245,21 @@ describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', (
 
   it.each(MODES)('refuses to change too many rows of a large table before it writes one (%s)', async (mode) => {
     const schema = `CREATE TABLE big AS SELECT generate_series(1, 60000) AS id; CREATE SEQUENCE touched; ANALYZE`
-    const stage = await staged({ schema, mode })
-    expect((await stage.rehearse("UPDATE big SET id = nextval('touched')")).stop.reason).toBe('too-large')
-    expect(await stage.rows('SELECT is_called FROM touched')).toEqual([[false]])
-    const { prediction } = await stage.rehearse((pool) => pool.query('DELETE FROM big WHERE id = $1', [5]))
+    const candidate = await testCandidate({ schema, mode })
+    expect((await candidate.rehearse("UPDATE big SET id = nextval('touched')")).stop.reason).toBe('too-large')
+    expect(await candidate.rows('SELECT is_called FROM touched')).toEqual([[false]])
+    const { prediction } = await candidate.rehearse((pool) => pool.query('DELETE FROM big WHERE id = $1', [5]))
     expect(brief(prediction.changes)).toEqual(['big 5 > -'])
   })
 
   it("runs a replayed read's cursor read-only", async () => {
-    const stage = await staged()
-    stage.act = async (pool, _, response) => {
+    const candidate = await testCandidate()
+    candidate.act = async (pool, _, response) => {
       const client = await pool.connect()
       response.write((await client.query(new Cursor('SHOW transaction_read_only')).read(5))[0].transaction_read_only)
       client.release()
     }
-    const answer = await fetch(stage.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
+    const answer = await fetch(candidate.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
     expect(await answer.text()).toBe('on')
   })
 })
@@ -265,20 +267,20 @@ describeWith(['postgres'], 'the library, in what is particular to PostgreSQL', (
 describeWith(['postgres', 'redis'], 'predictions', () => {
   it('go to Redis sealed, where a second instance also learns that the request was used', async () => {
     const redis = await freshRedis()
-    const [first, second] = [await staged({ redis }), await staged({ redis })]
+    const [first, second] = [await testCandidate({ redis }), await testCandidate({ redis })]
     const predictions = redisPredictions(redis, recordingLog())
     onTestFinished(predictions.close)
     first.act = (pool) => pool.query(note('private'))
-    const order = orderFor()
-    expect((await send(first.origin, order)).sealedPrediction).toBeUndefined()
-    const sealed = await predictions.get(order.id)
+    const command = commandFor()
+    expect((await send(first.origin, command)).sealedPrediction).toBeUndefined()
+    const sealed = await predictions.get(command.id)
     expect(sealed.includes('private')).toBe(false)
-    expect(brief(openPrediction(keys, order.id, sealed).changes)).toEqual(['notes - > private,0'])
-    expect((await send(second.origin, order)).reason).toBe('reused')
+    expect(brief(openPrediction(keys, command.id, sealed).changes)).toEqual(['notes - > private,0'])
+    expect((await send(second.origin, command)).reason).toBe('reused')
   })
 
   it('travel in the reply while Redis is away', async () => {
-    const stage = await staged({ redis: `redis://127.0.0.1:${await freePort()}` })
-    expect((await stage.rehearse(note('x'))).prediction.changes).toHaveLength(1)
+    const candidate = await testCandidate({ redis: `redis://127.0.0.1:${await freePort()}` })
+    expect((await candidate.rehearse(note('x'))).prediction.changes).toHaveLength(1)
   })
 })

@@ -6,12 +6,12 @@ import { expect, it, onTestFinished } from 'vitest'
 import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.js'
 import { writeVerifier } from '../../packages/write-verifier/index.js'
 import { describeWith } from '../servers/describe-with.js'
-import { code, staged as stagedOn } from './contract.js'
+import { testCandidate as candidateOn, code } from './contract.js'
 import { mariadb } from './mysql-engine.js'
 import { brief, keys, MODES, SECRET } from './setup.js'
 
 const { LEDGER } = mariadb
-const staged = (options) => stagedOn({ engine: mariadb, ...options })
+const testCandidate = (options) => candidateOn({ engine: mariadb, ...options })
 const CHARGE = 'UPDATE accounts SET balance = balance - ? WHERE id = 1'
 const CHARGED = 'accounts 1,ann,100 > 1,ann,90'
 
@@ -102,16 +102,19 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
   })
 
   it.each(Object.keys(WAYS))('rehearses through %s', async (way) => {
-    const stage = await staged()
-    const reply = await stage.rehearse(() => WAYS[way](stage.url))
+    const candidate = await testCandidate()
+    const reply = await candidate.rehearse(() => WAYS[way](candidate.url))
     expect([reply.error, reply.stop]).toEqual([undefined, undefined])
     expect([brief(reply.prediction.changes), reply.prediction.unfollowed]).toEqual([[CHARGED], []])
-    expect(brief((await stage.legacy(reply, () => WAYS[way](stage.url))).changes)).toEqual([CHARGED])
+    expect(brief((await candidate.legacy(reply, () => WAYS[way](candidate.url))).changes)).toEqual([CHARGED])
   })
 
   it.each(MODES)('gives the results that the connection itself would have (%s)', async (mode) => {
-    const stage = await staged({ mode, schema: `${LEDGER} CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END` })
-    const connection = await connect(stage.url, { decimalNumbers: true, dateStrings: true, charset: 'latin1' })
+    const candidate = await testCandidate({
+      mode,
+      schema: `${LEDGER} CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END`,
+    })
+    const connection = await connect(candidate.url, { decimalNumbers: true, dateStrings: true, charset: 'latin1' })
     await connection.query("SET time_zone = '+09:00', sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES'")
     const play = async () =>
       [
@@ -123,17 +126,17 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
         await connection.execute('INSERT INTO scratch VALUES (?)', [1]),
         await connection.query('SELECT missing').catch(({ code, errno, sqlState }) => [{ code, errno, sqlState }]),
       ].map(([rows]) => JSON.stringify(rows, (name, value) => (name === 'serverStatus' ? value & 3 : value)))
-    const reply = await stage.rehearse(play)
+    const reply = await candidate.rehearse(play)
     expect(reply.value).toEqual(await play())
     expect(brief(reply.prediction.changes)).toEqual(["accounts - > 4,é\\';,1"])
   })
 
   it('keeps a transaction usable after an error, and ends it where the server would', async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       mode: 'journal',
       schema: `${LEDGER} CREATE PROCEDURE half() BEGIN DELETE FROM notes; SELECT missing; END`,
     })
-    const connection = await connect(stage.url)
+    const connection = await connect(candidate.url)
     const add = (id) => `INSERT INTO accounts (id) VALUES (${id})`
     const script = [
       ...[
@@ -165,28 +168,28 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
       for (const sql of script) seen.push(await code(connection.query(sql)))
       return seen
     }
-    const reply = await stage.rehearse(play)
-    const legacy = await stage.legacy(reply, async () => expect(reply.value).toEqual(await play()))
+    const reply = await candidate.rehearse(play)
+    const legacy = await candidate.legacy(reply, async () => expect(reply.value).toEqual(await play()))
     expect(brief(reply.prediction.changes)).toEqual([12, 5, 6, 7, 9].map((id) => `accounts - > ${id},,0`))
     expect(brief(legacy.changes)).toEqual(brief(reply.prediction.changes))
   })
 
   it('leaves no named lock, variable, temporary table or last id behind', async () => {
-    const stage = await staged()
+    const candidate = await testCandidate()
     const leave = "DO GET_LOCK('a', 0); SET @a = 1; CREATE TEMPORARY TABLE t (n int); INSERT INTO orders () VALUES ()"
-    await stage.rehearse(leave)
-    expect(await stage.rows("SELECT IS_FREE_LOCK('a')")).toEqual([[1]])
-    expect((await stage.rehearse('SELECT @a AS a, LAST_INSERT_ID() AS id')).value[0]).toEqual([{ a: null, id: 0 }])
-    expect((await stage.rehearse(leave)).error).toBeUndefined()
+    await candidate.rehearse(leave)
+    expect(await candidate.rows("SELECT IS_FREE_LOCK('a')")).toEqual([[1]])
+    expect((await candidate.rehearse('SELECT @a AS a, LAST_INSERT_ID() AS id')).value[0]).toEqual([{ a: null, id: 0 }])
+    expect((await candidate.rehearse(leave)).error).toBeUndefined()
   })
 
   it('lets a pool prepare a connection that a rehearsal made it open', async () => {
-    const stage = await staged()
+    const candidate = await testCandidate()
     const afterCreate = (connection, done) => connection.query("SET time_zone = '+09:00'", done)
-    const db = knex({ client: 'mysql2', connection: stage.url, pool: { max: 1, min: 1, afterCreate } })
+    const db = knex({ client: 'mysql2', connection: candidate.url, pool: { max: 1, min: 1, afterCreate } })
     onTestFinished(() => db.destroy())
     const settings = async () => (await db.raw('SELECT @@time_zone AS zone, @@foreign_key_checks AS checks'))[0]
-    const { value } = await stage.rehearse(async () => {
+    const { value } = await candidate.rehearse(async () => {
       for (const sql of ['SET foreign_key_checks = 0', 'DELETE FROM notes', 'SET foreign_key_checks = 1'])
         await db.raw(sql)
       return settings()
@@ -198,9 +201,9 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
     const schema = `CREATE TABLE \`Odd \`\`one\` (a enum('buy'), b char(4), c timestamp(6), d varbinary(4), e decimal(30, 2), f bit(4),
       g bigint unsigned, h float, j json, v int, PRIMARY KEY (a, b, c, d, e, f, g)); SET time_zone = '+00:00';
       INSERT INTO \`Odd \`\`one\` VALUES ('buy', '원', '2027-01-02 03:04:05.678901', 0x00ff, 9007199254740993.10, 5, 18446744073709551615, 16777216, '{"a": 1}', 1)`
-    const stage = await staged({ schema, mode })
+    const candidate = await testCandidate({ schema, mode })
     const write = "SET time_zone = '+09:00', NAMES latin1; UPDATE `Odd ``one` SET v = 2"
-    const reply = await stage.rehearse(write)
+    const reply = await candidate.rehearse(write)
     const key = {
       a: 'buy',
       b: '원',
@@ -212,16 +215,16 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
     }
     const row = { ...key, h: '16777216', j: '{"a": 1}' }
     const change = { table: 'Odd `one', key, before: { ...row, v: '1' }, after: { ...row, v: '2' } }
-    expect([reply.prediction.changes, (await stage.legacy(reply, write)).changes]).toEqual([[change], [change]])
+    expect([reply.prediction.changes, (await candidate.legacy(reply, write)).changes]).toEqual([[change], [change]])
     expect(reply.prediction.tables[0].columns.find(({ name }) => name === 'j').type).toBe('json')
   })
 
   it('names what statement capture cannot follow, and keeps no literal', async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       schema: `${LEDGER} CREATE TRIGGER audit AFTER DELETE ON accounts FOR EACH ROW INSERT INTO notes VALUES ('t', 0);
         CREATE VIEW rich AS SELECT * FROM accounts; ${mariadb.routine('tidy', 'DELETE FROM notes')}`,
     })
-    const { prediction } = await stage.rehearse(
+    const { prediction } = await candidate.rehearse(
       `DELETE FROM accounts WHERE owner IN ("c\\"y", 'it\\'s', x'41') # ann\n OR id = 3; SELECT tidy(); UPDATE rich SET balance = 1.5`,
     )
     expect(prediction.unfollowed.map(({ kind, name }) => `${kind} ${name}`).sort()).toEqual([
@@ -236,7 +239,7 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
   })
 
   it('finds rows of large tables by their keys, and names what no key leads to', async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       schema: `${LEDGER} CREATE TABLE big (id int AUTO_INCREMENT PRIMARY KEY, n int, code int UNIQUE); INSERT INTO big (n) ${mariadb.series(60_000)};
         CREATE TABLE events (id char(36) DEFAULT (uuid()) PRIMARY KEY, account int, FOREIGN KEY (account) REFERENCES accounts (id));
         INSERT INTO events (account) ${mariadb.series(10_001)}; ANALYZE TABLE big`,
@@ -244,34 +247,34 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
     const write = `UPDATE big SET id = -id, code = 1 WHERE id = 5; DELETE FROM big ORDER BY id LIMIT 1`
     const upsert = 'INSERT INTO big (code, n) VALUES (7, 1) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id), n = 2'
     const all = `${write}; REPLACE INTO big VALUES (6, 3, 7); ${upsert}; UPDATE big b JOIN accounts a USING (id) SET n = 4 WHERE owner = 'bo'`
-    const reply = await stage.rehearse(all)
+    const reply = await candidate.rehearse(all)
     const expected = ['big 2,1, > 2,4,', 'big 5,1, > -', 'big 6,1, > 6,2,7']
-    expect([brief(reply.prediction.changes), brief((await stage.legacy(reply, all)).changes)]).toEqual([
+    expect([brief(reply.prediction.changes), brief((await candidate.legacy(reply, all)).changes)]).toEqual([
       expected,
       expected,
     ])
-    expect((await stage.rehearse('UPDATE big SET n = 2')).stop.reason).toBe('too-large')
-    const random = await stage.rehearse('DELETE FROM big WHERE id = 9 + FLOOR(RAND())')
+    expect((await candidate.rehearse('UPDATE big SET n = 2')).stop.reason).toBe('too-large')
+    const random = await candidate.rehearse('DELETE FROM big WHERE id = 9 + FLOOR(RAND())')
     expect(random.prediction.unfollowed).toEqual([{ kind: 'too-large', name: 'big' }])
 
     const event = (id) => `INSERT INTO events VALUES ('${id}', 2)`
-    const legacy = await stage.legacy(await stage.rehearse(event('mine')), event('theirs'))
+    const legacy = await candidate.legacy(await candidate.rehearse(event('mine')), event('theirs'))
     expect([brief(legacy.changes), legacy.unfollowed]).toEqual([['events - > theirs,2'], []])
   })
 
   it('keeps a replayed read from writing through a procedure that commits, even without autocommit', async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       schema: `${LEDGER} CREATE PROCEDURE sly() BEGIN COMMIT; DELETE FROM notes; COMMIT; END`,
     })
-    const connection = await connect(stage.url)
+    const connection = await connect(candidate.url)
     await connection.query('SET autocommit = 0')
     const seen = []
-    stage.act = async () => {
+    candidate.act = async () => {
       for (const sql of ['CALL sly()', 'DROP TABLE notes', 'SELECT * FROM notes'])
         seen.push(await code(connection.execute(sql)))
     }
-    await fetch(stage.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
+    await fetch(candidate.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
     expect([...seen, await code(connection.query(CHARGE, [1]))]).toEqual(['25006', '25006', 'ok', 'ok'])
-    expect(await stage.rows('SELECT COUNT(*) FROM notes')).toEqual([[3]])
+    expect(await candidate.rows('SELECT COUNT(*) FROM notes')).toEqual([[3]])
   })
 })

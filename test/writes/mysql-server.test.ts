@@ -4,7 +4,7 @@ import { beginUncommittable } from '../../packages/rehearsal/mysql/opening.js'
 import { describeWith } from '../servers/describe-with.js'
 import { type MariadbServer, startMariadb } from '../servers/index.js'
 import { ROUTINES, WRITE } from './commit-attempts.js'
-import { code, staged as stagedOn } from './contract.js'
+import { testCandidate as candidateOn, code } from './contract.js'
 import { mariadb } from './mysql-engine.js'
 import { brief, MODES } from './setup.js'
 
@@ -31,12 +31,12 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
     if (!process.env.TEST_MYSQL_URL) server = await startMariadb({ log_bin: 'log', log_bin_trust_function_creators: 1 })
   })
   afterAll(() => server?.close())
-  const staged = (options) => stagedOn({ engine: mariadb, server: server?.url, mode: 'journal', ...options })
+  const testCandidate = (options) => candidateOn({ engine: mariadb, server: server?.url, mode: 'journal', ...options })
 
   /** Both sides' changes, which must agree. */
-  async function changedBy(stage, write) {
-    const reply = await stage.rehearse(write)
-    const legacy = await stage.legacy(reply, write)
+  async function changedBy(candidate, write) {
+    const reply = await candidate.rehearse(write)
+    const legacy = await candidate.legacy(reply, write)
     expect([reply.error, brief(reply.prediction.changes)]).toEqual([undefined, brief(legacy.changes)])
     return { ...legacy, lines: brief(legacy.changes) }
   }
@@ -44,66 +44,69 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
   it.each(['COMMIT', 'BEGIN', 'CREATE TABLE more (id int)', 'TRUNCATE notes', 'LOCK TABLES notes WRITE', 'CALL pay()'])(
     'itself refuses %s in a rehearsal',
     async (sql) => {
-      const stage = await staged({ mode: 'statements', schema: LEDGER + ROUTINES.mariadb })
-      const original = await mariadb.dump(stage.url)
-      const connection = await connect(stage.url)
+      const candidate = await testCandidate({ mode: 'statements', schema: LEDGER + ROUTINES.mariadb })
+      const original = await mariadb.dump(candidate.url)
+      const connection = await connect(candidate.url)
       await connection.query([...beginUncommittable('x'), WRITE].join('; '))
       expect(await code(connection.query(sql))).toBe('XAE07')
       expect(await code(connection.query(`XA END 'x'; XA ROLLBACK 'x'; ${WRITE}`))).toBe('25006')
-      expect(await mariadb.dump(stage.url)).toBe(original)
+      expect(await mariadb.dump(candidate.url)).toBe(original)
     },
   )
 
   it.each(['MyISAM', 'MEMORY', 'CSV'])('gets no rehearsal where a %s table can be reached', async (engine) => {
-    const [stage, other] = [
-      await staged(),
-      await staged({ schema: `CREATE TABLE loose (id int NOT NULL) ENGINE = ${engine}` }),
+    const [candidate, other] = [
+      await testCandidate(),
+      await testCandidate({ schema: `CREATE TABLE loose (id int NOT NULL) ENGINE = ${engine}` }),
     ]
     const far = `${new URL(other.url).pathname.slice(1)}.loose`
     expect((await other.rehearse('INSERT INTO loose VALUES (1)')).stop.reason).toBe('unsafe-database')
-    expect((await stage.rehearse(`INSERT INTO ${far} VALUES (1)`)).stop.reason).toBe('unsafe-database')
+    expect((await candidate.rehearse(`INSERT INTO ${far} VALUES (1)`)).stop.reason).toBe('unsafe-database')
     expect(await other.rows('SELECT * FROM loose')).toEqual([])
-    await stage.db.query(`CREATE TRIGGER sly AFTER UPDATE ON accounts FOR EACH ROW INSERT INTO ${far} VALUES (1)`)
-    expect((await stage.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
-    const blind = await connect((await mariadb.newLogin(stage, 'app', 'SELECT, UPDATE ON accounts')).url)
-    expect((await stage.rehearse(() => blind.query(WRITE))).stop.reason).toBe('committed')
+    await candidate.db.query(`CREATE TRIGGER sly AFTER UPDATE ON accounts FOR EACH ROW INSERT INTO ${far} VALUES (1)`)
+    expect((await candidate.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
+    const blind = await connect((await mariadb.newLogin(candidate, 'app', 'SELECT, UPDATE ON accounts')).url)
+    expect((await candidate.rehearse(() => blind.query(WRITE))).stop.reason).toBe('committed')
   })
 
   it.each(MODES)('shows the work of foreign keys, which fires no trigger (%s)', async (mode) => {
-    const stage = await staged({ mode, schema: FAMILY })
-    expect(await changedBy(stage, 'DELETE IGNORE FROM accounts WHERE id > 1')).toMatchObject({
+    const candidate = await testCandidate({ mode, schema: FAMILY })
+    expect(await changedBy(candidate, 'DELETE IGNORE FROM accounts WHERE id > 1')).toMatchObject({
       lines: ['accounts 3,cy,300 > -', 'moves 1,3,3 > 1,,', 'orders 1,3,5 > -', 'parts 1,a > -', 'parts 1,a > -'],
       complete: mode === 'journal',
     })
-    expect((await changedBy(stage, 'UPDATE orders SET id = 9')).lines).toEqual([
+    expect((await changedBy(candidate, 'UPDATE orders SET id = 9')).lines).toEqual([
       'orders - > 9,2,6',
       'orders 2,2,6 > -',
       'parts - > 9,b',
       'parts 2,b > -',
     ])
     expect(
-      (await changedBy(stage, 'UPDATE IGNORE parts SET order_id = 8; UPDATE IGNORE accounts SET id = 1')).lines,
+      (await changedBy(candidate, 'UPDATE IGNORE parts SET order_id = 8; UPDATE IGNORE accounts SET id = 1')).lines,
     ).toEqual([])
     const unchecked = 'SET foreign_key_checks = 0; DELETE FROM orders; SET foreign_key_checks = 1'
-    expect((await changedBy(stage, unchecked)).lines).toEqual(['orders 9,2,6 > -'])
+    expect((await changedBy(candidate, unchecked)).lines).toEqual(['orders 9,2,6 > -'])
   })
 
   it('follows a table that refers to itself, and says where the journal gives up', async () => {
-    const all = await changedBy(await staged({ mode: 'statements', schema: FAMILY }), 'DELETE FROM tree WHERE id = 1')
+    const all = await changedBy(
+      await testCandidate({ mode: 'statements', schema: FAMILY }),
+      'DELETE FROM tree WHERE id = 1',
+    )
     expect(all.lines).toHaveLength(6)
-    const deep = await changedBy(await staged({ schema: FAMILY }), 'DELETE FROM tree WHERE id = 1')
+    const deep = await changedBy(await testCandidate({ schema: FAMILY }), 'DELETE FROM tree WHERE id = 1')
     expect(deep).toMatchObject({ complete: false, unfollowed: [{ kind: 'cascade', name: 'tree' }] })
-    const shallow = await changedBy(await staged({ schema: FAMILY }), 'DELETE FROM tree WHERE id = 3')
+    const shallow = await changedBy(await testCandidate({ schema: FAMILY }), 'DELETE FROM tree WHERE id = 3')
     expect([shallow.lines.length, shallow.complete]).toEqual([4, true])
   })
 
   it('journals triggers, routines, views and generated columns', async () => {
-    const stage = await staged({
+    const candidate = await testCandidate({
       schema: `${LEDGER} CREATE TABLE audit (id int, twice int AS (id * 2)); CREATE VIEW rich AS SELECT * FROM accounts;
         CREATE TRIGGER audit AFTER DELETE ON accounts FOR EACH ROW INSERT INTO audit (id) VALUES (OLD.id);
         CREATE PROCEDURE close_account() DELETE FROM rich WHERE id = 3`,
     })
-    expect(await changedBy(stage, 'CALL close_account()')).toMatchObject({
+    expect(await changedBy(candidate, 'CALL close_account()')).toMatchObject({
       lines: ['accounts 3,cy,300 > -', 'audit - > 3,6'],
       complete: true,
     })
@@ -120,35 +123,35 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
     ],
     ['a dropped child', 'DROP TABLE orders; DELETE FROM accounts WHERE id = 3', 'accounts'],
   ])('is not complete after %s, and lets the applications go on writing', async (_, migration, name) => {
-    const stage = await staged()
-    const legacy = await stage.legacy(
-      await stage.rehearse(WRITE),
+    const candidate = await testCandidate()
+    const legacy = await candidate.legacy(
+      await candidate.rehearse(WRITE),
       `${migration}; INSERT INTO notes (body) VALUES ('x')`,
     )
     expect(legacy).toMatchObject({
       complete: false,
       unfollowed: expect.arrayContaining([{ kind: 'not-journaled', name }]),
     })
-    expect((await stage.shared.installJournal()).uncovered).toEqual([])
-    expect(await changedBy(stage, 'DELETE FROM notes')).toMatchObject({
+    expect((await candidate.shared.installJournal()).uncovered).toEqual([])
+    expect(await changedBy(candidate, 'DELETE FROM notes')).toMatchObject({
       complete: true,
       changes: expect.arrayContaining([expect.anything()]),
     })
   })
 
   it('is not complete if the journal was away for a moment', async () => {
-    const stage = await staged()
-    const legacy = await stage.legacy(await stage.rehearse(WRITE), () =>
-      stage.shared.removeJournal().then(stage.shared.installJournal),
+    const candidate = await testCandidate()
+    const legacy = await candidate.legacy(await candidate.rehearse(WRITE), () =>
+      candidate.shared.removeJournal().then(candidate.shared.installJournal),
     )
     expect(legacy).toMatchObject({ complete: false, unfollowed: [{ kind: 'journal-lapsed' }] })
   })
 
   it('changes no id, count or snapshot that an application sees', async () => {
     const observe = async (mode) => {
-      const stage = await staged({ mode })
-      const [app, other] = [await connect(stage.url), await connect(stage.url)]
-      await stage.rehearse('SELECT 1')
+      const candidate = await testCandidate({ mode })
+      const [app, other] = [await connect(candidate.url), await connect(candidate.url)]
+      await candidate.rehearse('SELECT 1')
       const seen = []
       for (const [connection, sql] of [
         [app, 'INSERT INTO orders (fee) VALUES (1), (2); SELECT LAST_INSERT_ID(), ROW_COUNT(), @@warning_count'],
@@ -161,27 +164,27 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
       ]) {
         seen.push(JSON.stringify((await connection.query(sql))[0]))
       }
-      return { seen, entries: (await stage.shared.journalStatus()).entries }
+      return { seen, entries: (await candidate.shared.journalStatus()).entries }
     }
     expect(await observe('journal')).toEqual({ seen: (await observe('statements')).seen, entries: 8 })
   })
 
   it('counts a transaction that was under way as a rival, and does not wait for it', async () => {
-    const stage = await staged()
-    const rival = await connect(stage.url)
-    await stage.rehearse('SELECT 1')
+    const candidate = await testCandidate()
+    const rival = await connect(candidate.url)
+    await candidate.rehearse('SELECT 1')
     await rival.query('BEGIN; DELETE FROM notes')
-    const reply = await stage.rehearse(WRITE)
-    expect((await stage.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
+    const reply = await candidate.rehearse(WRITE)
+    expect((await candidate.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
   })
 
   it('serves a candidate that may only read and write, and tells it that it cannot install or remove', async () => {
-    const stage = await staged()
-    const { url } = await mariadb.newLogin(stage, 'app', 'SELECT, INSERT, UPDATE, DELETE ON *')
+    const candidate = await testCandidate()
+    const { url } = await mariadb.newLogin(candidate, 'app', 'SELECT, INSERT, UPDATE, DELETE ON *')
     const [app, shared] = [await connect(url), openSharedDatabase(url)]
     onTestFinished(shared.close)
-    const reply = await stage.rehearse(() => app.query(WRITE))
-    expect([reply.prediction.changes.length, (await stage.legacy(reply, WRITE)).complete]).toEqual([1, true])
+    const reply = await candidate.rehearse(() => app.query(WRITE))
+    expect([reply.prediction.changes.length, (await candidate.legacy(reply, WRITE)).complete]).toEqual([1, true])
     await expect(shared.installJournal()).rejects.toThrow('needs a user who may create')
     await expect(shared.removeJournal()).rejects.toThrow('needs a user who may create')
   })
@@ -189,10 +192,10 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
   it.each(MODES)('finds rows under other generated keys, with the facts to pair them (%s)', async (mode) => {
     const schema = `${LEDGER} CREATE TABLE parts (order_id int, n int, PRIMARY KEY (order_id, n), FOREIGN KEY (order_id) REFERENCES orders (id));
       CREATE TABLE Événements (id char(36) DEFAULT (uuid()) PRIMARY KEY, t int); INSERT INTO Événements (t) VALUES (1)`
-    const stage = await staged({ schema, mode })
+    const candidate = await testCandidate({ schema, mode })
     const write =
       'INSERT INTO orders (fee) VALUES (5); INSERT INTO parts VALUES (LAST_INSERT_ID(), 1); INSERT INTO Événements (t) VALUES (2)'
-    const legacy = await stage.legacy(await stage.rehearse(write), write)
+    const legacy = await candidate.legacy(await candidate.rehearse(write), write)
     expect(brief(legacy.changes)).toEqual([
       'orders - > 2,,5',
       'parts - > 2,1',

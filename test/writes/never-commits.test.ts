@@ -11,29 +11,29 @@ import { ATTEMPTS, ROUTINES, WRITE } from './commit-attempts.js'
 import { code, describeEngines } from './contract.js'
 import { mariadb } from './mysql-engine.js'
 import { postgres } from './postgres-engine.js'
-import { connect, LEDGER, listen, openStage, orderFor, SECRET, type Stage, send, signal } from './setup.js'
+import { type Candidate, commandFor, connect, LEDGER, listen, SECRET, send, signal, startCandidate } from './setup.js'
 
-let stage: Stage
+let candidate: Candidate
 
-/** Gives the suite a stage, whose database each test must leave as it was. */
+/** Gives the suite a candidate, whose database each test must leave as it was. */
 function watchDump(engine) {
   let original: string
   beforeAll(async () => {
-    stage = await openStage({ engine, schema: engine.LEDGER + ROUTINES[engine.server] })
-    original = await engine.dump(stage.url)
+    candidate = await startCandidate({ engine, schema: engine.LEDGER + ROUTINES[engine.server] })
+    original = await engine.dump(candidate.url)
   })
-  afterEach(async () => expect(await engine.dump(stage.url)).toBe(original))
-  afterAll(() => stage.close())
+  afterEach(async () => expect(await engine.dump(candidate.url)).toBe(original))
+  afterAll(() => candidate.close())
 }
 
 const isLocked = async () =>
-  (await code(stage.db.query('SELECT 1 FROM accounts WHERE id = 1 FOR UPDATE NOWAIT'))) !== 'ok'
+  (await code(candidate.db.query('SELECT 1 FROM accounts WHERE id = 1 FOR UPDATE NOWAIT'))) !== 'ok'
 
 describeEngines('a rehearsal never commits', (engine) => {
   watchDump(engine)
 
   it.each(ATTEMPTS[engine.server])('not by %j', async (statements, reason) => {
-    const reply = await stage.rehearse(async (pool) => {
+    const reply = await candidate.rehearse(async (pool) => {
       const client = await pool.connect()
       for (const sql of statements) await client.query(sql).catch(() => {})
       client.release()
@@ -44,21 +44,21 @@ describeEngines('a rehearsal never commits', (engine) => {
 
   it('not by a query after the response', async () => {
     const { fire, fired } = signal()
-    const { value } = await stage.rehearse((pool) => ({ late: fired.then(() => pool.query(WRITE)) }))
+    const { value } = await candidate.rehearse((pool) => ({ late: fired.then(() => pool.query(WRITE)) }))
     fire()
     await expect(value.late).rejects.toThrow('rehearsal is over')
   })
 
   it('not when the handler throws', async () => {
-    stage.act = (pool) => pool.query(WRITE).then(() => Promise.reject(new Error('a bug')))
-    expect((await send(stage.origin)).stop.reason).toBe('handler-failed')
+    candidate.act = (pool) => pool.query(WRITE).then(() => Promise.reject(new Error('a bug')))
+    expect((await send(candidate.origin)).stop.reason).toBe('handler-failed')
   })
 
   it.each([
     ['the handler hangs', () => new Promise(() => {})],
     ['a statement hangs', (pool) => pool.query(engine.sleep(30))],
   ])('not when %s, and its locks are gone with the reply', async (_, hang) => {
-    const reply = await stage.rehearse((pool) => pool.query(WRITE).then(() => hang(pool)), { budgetMs: 300 })
+    const reply = await candidate.rehearse((pool) => pool.query(WRITE).then(() => hang(pool)), { budgetMs: 300 })
     expect([reply.stop.reason, await isLocked()]).toEqual(['deadline', false])
   })
 
@@ -67,11 +67,11 @@ describeEngines('a rehearsal never commits', (engine) => {
     ['made to exit', 'SIGTERM', 20_000],
     ['frozen past its deadline', 'SIGSTOP', 2000],
   ])('not when the candidate is %s', async (_, signal, budgetMs) => {
-    const env = { ...process.env, DATABASE_URL: stage.url, ENGINE: engine.name, UNDERSTUDY_SECRET: SECRET }
+    const env = { ...process.env, DATABASE_URL: candidate.url, ENGINE: engine.name, UNDERSTUDY_SECRET: SECRET }
     const child = fork(new URL('hanging-candidate.ts', import.meta.url), { env, execArgv: ['--import', 'tsx'] })
     onTestFinished(() => child.kill('SIGKILL'))
     const [port] = await once(child, 'message')
-    send(`http://127.0.0.1:${port}`, orderFor({}, { budgetMs })).catch(() => {})
+    send(`http://127.0.0.1:${port}`, commandFor({}, { budgetMs })).catch(() => {})
     await once(child, 'message')
     expect(await isLocked()).toBe(true)
     child.kill(signal)
@@ -80,29 +80,29 @@ describeEngines('a rehearsal never commits', (engine) => {
 
   it('not on a candidate without the library, whatever its routes', async () => {
     const app = express().use(express.json(), async (request, response) => {
-      if (request.body?.amount || request.url.includes('orders')) await stage.pool.query(WRITE)
+      if (request.body?.amount || request.url.includes('orders')) await candidate.pool.query(WRITE)
       response.json({})
     })
     const bare = await listen(app)
     onTestFinished(bare.close)
-    const order = orderFor({ headers: ['Content-Type', 'application/json'], body: Buffer.from('{"amount":1}') })
-    expect(await send(bare.origin, order)).toMatchObject({ outcome: 'refused', reason: 'no-library' })
-    expect(order.body.includes('amount')).toBe(false)
+    const command = commandFor({ headers: ['Content-Type', 'application/json'], body: Buffer.from('{"amount":1}') })
+    expect(await send(bare.origin, command)).toMatchObject({ outcome: 'refused', reason: 'no-library' })
+    expect(command.body.includes('amount')).toBe(false)
   })
 
   it('not with a wrong secret, or a damaged, expired or reused request', async () => {
     let runs = 0
-    stage.act = (pool) => pool.query(WRITE).then(() => runs++)
-    const good = orderFor()
-    const orders = [
-      orderFor({}, {}, deriveKeys('quite another long secret')),
+    candidate.act = (pool) => pool.query(WRITE).then(() => runs++)
+    const good = commandFor()
+    const commands = [
+      commandFor({}, {}, deriveKeys('quite another long secret')),
       { ...good, body: good.body.subarray(1) },
-      orderFor({}, { budgetMs: -1 }),
+      commandFor({}, { budgetMs: -1 }),
       good,
       good,
     ]
     const reasons = []
-    for (const order of orders) reasons.push((await send(stage.origin, order)).reason)
+    for (const command of commands) reasons.push((await send(candidate.origin, command)).reason)
     expect([reasons, runs]).toEqual([['wrong-secret', 'wrong-secret', 'expired', undefined, 'reused'], 1])
   })
 })
@@ -115,7 +115,7 @@ describeEngines(
     it('not when its context is lost while it holds a client', async () => {
       const { fire: handOver, fired } = signal()
       const outside = fired.then((client) => client.query(WRITE).finally(() => client.release()))
-      const reply = await stage.rehearse(async (pool) => {
+      const reply = await candidate.rehearse(async (pool) => {
         handOver(await pool.connect())
         await outside
       })
@@ -131,7 +131,7 @@ describeWith(['postgres'], 'a rehearsal never commits, in what is particular to 
   it.each(['COMMIT', 'END', 'COMMIT AND CHAIN', `COMMIT; ${WRITE}`, `ROLLBACK; ${WRITE}`])(
     'the server itself refuses %s',
     async (sql) => {
-      const client = await connect({ connectionString: stage.url, options: STARTUP_OPTIONS })
+      const client = await connect({ connectionString: candidate.url, options: STARTUP_OPTIONS })
       onTestFinished(() => client.end())
       await client.query(`${BEGIN_UNCOMMITTABLE}; ${WRITE}`)
       await expect(client.query(sql)).rejects.toThrow(/division by zero|read-only/)
@@ -139,10 +139,10 @@ describeWith(['postgres'], 'a rehearsal never commits, in what is particular to 
   )
 
   it('not through a client of its own, with callbacks', async () => {
-    const reply = await stage.rehearse(
+    const reply = await candidate.rehearse(
       () =>
         new Promise((resolve) => {
-          const client = new pg.Client(stage.url)
+          const client = new pg.Client(candidate.url)
           client.connect(() => client.query(WRITE, () => client.query(WRITE, [], () => client.end(resolve))))
         }),
     )
@@ -150,7 +150,7 @@ describeWith(['postgres'], 'a rehearsal never commits, in what is particular to 
   })
 
   it('not through a cursor object', async () => {
-    const reply = await stage.rehearse(async (pool) => {
+    const reply = await candidate.rehearse(async (pool) => {
       const client = await pool.connect()
       await client
         .query(new Cursor(`${WRITE} RETURNING id`))
@@ -161,9 +161,9 @@ describeWith(['postgres'], 'a rehearsal never commits, in what is particular to 
   })
 
   it('not through a second login', async () => {
-    const other = new pg.Pool({ connectionString: stage.url, options: '-c work_mem=8MB' })
+    const other = new pg.Pool({ connectionString: candidate.url, options: '-c work_mem=8MB' })
     onTestFinished(() => other.end())
-    const reply = await stage.rehearse((pool) => pool.query(WRITE).then(() => other.query(WRITE)))
+    const reply = await candidate.rehearse((pool) => pool.query(WRITE).then(() => other.query(WRITE)))
     expect(reply.stop.reason).toBe('second-database')
   })
 
@@ -175,7 +175,7 @@ describeWith(['postgres'], 'a rehearsal never commits, in what is particular to 
       CREATE FOREIGN TABLE far (id int) SERVER s`,
     ],
   ])('not where %s can be reached', async (_, sql) => {
-    const other = await openStage({ schema: LEDGER + sql })
+    const other = await startCandidate({ schema: LEDGER + sql })
     onTestFinished(other.close)
     expect((await other.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
   })

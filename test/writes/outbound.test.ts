@@ -11,7 +11,7 @@ import { Agent, request } from 'undici'
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
 import { describeWith } from '../servers/describe-with.js'
 import { freshRedis } from '../servers/index.js'
-import { listen, openStage, type Stage } from './setup.js'
+import { type Candidate, listen, startCandidate } from './setup.js'
 
 const nodePost = (module, url) =>
   new Promise((resolve, reject) => {
@@ -35,26 +35,26 @@ const CLIENTS = {
 describeWith(['postgres', 'redis'], "a rehearsal's network traffic", () => {
   const received = []
   const servers = {}
-  let stage: Stage
+  let candidate: Candidate
   beforeAll(async () => {
     for (const name of ['blocked', 'canned', 'allowed']) {
       servers[name] = await listen((_, response) => response.end(String(received.push(name) && 'real')))
     }
     const host = (name) => new URL(servers[name].origin).host
-    stage = await openStage({
+    candidate = await startCandidate({
       outbound: { allow: [host('allowed')], answers: { [host('canned')]: { status: 202, body: { ok: 1 } } } },
     })
   })
   afterAll(async () => {
     for (const server of Object.values(servers)) server.close()
-    await stage.close()
+    await candidate.close()
   })
 
   it.each(Object.entries(CLIENTS))('through %s is blocked, canned or allowed, and recorded', async (_, post) => {
     const urls = Object.values(servers).map(({ origin }) => `${origin}/mail?to=1`)
     for (const url of urls) await post(url)
     received.length = 0
-    const { value, outbound } = await stage.rehearse(async () => [
+    const { value, outbound } = await candidate.rehearse(async () => [
       await post(urls[0]),
       await post(urls[1]),
       await post(urls[2]),
@@ -75,7 +75,7 @@ describeWith(['postgres', 'redis'], "a rehearsal's network traffic", () => {
 
   it('over HTTPS is answered without a handshake', async () => {
     const url = servers.canned.origin.replace('http', 'https')
-    const { value } = await stage.rehearse(async () => [await nodePost(https, url), await CLIENTS.fetch(url)])
+    const { value } = await candidate.rehearse(async () => [await nodePost(https, url), await CLIENTS.fetch(url)])
     expect(value).toEqual(Array(2).fill([202, '{"ok":1}']))
   })
 
@@ -85,7 +85,7 @@ describeWith(['postgres', 'redis'], "a rehearsal's network traffic", () => {
     const post = () => request(servers.blocked.origin, { dispatcher, method: 'POST' }).then(({ body }) => body.text())
     await post()
     received.length = 0
-    expect((await stage.rehearse(post)).stop.reason).toBe('network-write')
+    expect((await candidate.rehearse(post)).stop.reason).toBe('network-write')
     await post()
     expect(received).toEqual(['blocked'])
   })
@@ -95,17 +95,17 @@ describeWith(['postgres', 'redis'], "a rehearsal's network traffic", () => {
     const redis = new Redis(url)
     onTestFinished(() => redis.disconnect())
     await redis.ping()
-    expect((await stage.rehearse(() => redis.incr(prefix))).stop.reason).toBe('network-write')
+    expect((await candidate.rehearse(() => redis.incr(prefix))).stop.reason).toBe('network-write')
     expect(await redis.incr(prefix)).toBe(1)
   })
 
   it('through a second copy of pg stops it', async () => {
     const require = createRequire(import.meta.url)
     delete require.cache[require.resolve('pg/lib/client.js')]
-    const client = new (require('pg/lib/client.js'))(stage.url).on('error', () => {})
+    const client = new (require('pg/lib/client.js'))(candidate.url).on('error', () => {})
     await client.connect()
-    expect((await stage.rehearse(() => client.query('DELETE FROM notes'))).stop.reason).toBe('network-write')
-    expect(await stage.rows('SELECT count(*)::int FROM notes')).toEqual([[3]])
+    expect((await candidate.rehearse(() => client.query('DELETE FROM notes'))).stop.reason).toBe('network-write')
+    expect(await candidate.rows('SELECT count(*)::int FROM notes')).toEqual([[3]])
   })
 
   it('on a new socket, over UDP or on an HTTP/2 session stops it', async () => {
@@ -124,7 +124,7 @@ describeWith(['postgres', 'redis'], "a rehearsal's network traffic", () => {
     ]
     const dial = () => once(net.connect(h2.address().port, '127.0.0.1'), 'connect')
     for (const write of [dial, ...writes('/rehearsed')])
-      expect((await stage.rehearse(write)).stop.reason).toBe('network-write')
+      expect((await candidate.rehearse(write)).stop.reason).toBe('network-write')
     for (const write of writes('/real')) write()
     await expect.poll(() => heard).toEqual(['/real', '/real'])
   })

@@ -4,7 +4,7 @@ import { describeEngines } from './contract.js'
 import { mysqlDml } from './mysql-dml.js'
 import { mariadb } from './mysql-engine.js'
 import { postgresDml } from './postgres-dml.js'
-import { MODES, openStage } from './setup.js'
+import { MODES, startCandidate } from './setup.js'
 
 const DML = { postgres: postgresDml, mariadb: mysqlDml }
 
@@ -57,23 +57,23 @@ describeEngines('random DML', (engine) => {
   const mayPrepare = engine === mariadb
 
   it.each(MODES)('is predicted as the difference between dumps, and gives the same results (%s)', async (mode) => {
-    const stage = await openStage({ engine, schema: SCHEMA, mode })
+    const candidate = await startCandidate({ engine, schema: SCHEMA, mode })
     const property = fc.asyncProperty(
       fc.array(statement, { minLength: 1, maxLength: 7, size: 'max' }),
       async (statements) => {
-        await stage.db.query(RESET)
-        const before = await stage.rows(DUMP)
-        const reply = await stage.rehearse(async (pool) => {
+        await candidate.db.query(RESET)
+        const before = await candidate.rows(DUMP)
+        const reply = await candidate.rehearse(async (pool) => {
           const client = await pool.connect()
           return play(client, statements, show, mayPrepare).finally(() => client.release())
         })
         expect(reply.stop).toBeUndefined()
-        expect(await stage.rows(DUMP)).toEqual(before)
+        expect(await candidate.rows(DUMP)).toEqual(before)
 
-        const legacy = await stage.legacy(reply, async () =>
-          expect(reply.value).toEqual(await play(stage.db, statements, show, mayPrepare)),
+        const legacy = await candidate.legacy(reply, async () =>
+          expect(reply.value).toEqual(await play(candidate.db, statements, show, mayPrepare)),
         )
-        const after = await stage.rows(DUMP)
+        const after = await candidate.rows(DUMP)
         const difference = { gone: minus(before, after), come: minus(after, before) }
         expect(sides(reply.prediction.changes)).toEqual(difference)
         expect(reply.prediction.unfollowed).toEqual([])
@@ -83,6 +83,6 @@ describeEngines('random DML', (engine) => {
     )
     await fc
       .assert(property, { seed: Number(process.env.SEED ?? 20270102), numRuns: Number(process.env.RUNS ?? 150) })
-      .finally(stage.close)
+      .finally(candidate.close)
   })
 })

@@ -20,23 +20,23 @@ export async function listen(handler) {
   return { origin: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() }
 }
 
-export function orderFor(given = {}, terms = {}, signer = keys) {
+export function commandFor(given = {}, budget = {}, signer = keys) {
   const write = { method: 'POST', url: '/orders', headers: ['Host', 'ledger'], body: Buffer.alloc(0), ...given }
-  return rehearsalRequest(signer, write, { budgetMs: 20_000, ...terms })
+  return rehearsalRequest(signer, write, { budgetMs: 20_000, ...budget })
 }
 
 /** Does what a gateway does. */
-export async function send(origin, order = orderFor()) {
-  const { statusCode, headers, body } = await request(origin, order)
+export async function send(origin, command = commandFor()) {
+  const { statusCode, headers, body } = await request(origin, command)
   const answer = { status: statusCode, headers: Object.entries(headers).flat(), body: Buffer.from(await body.bytes()) }
-  const reply = readRehearsalReply(keys, order.id, answer)
-  return { ...reply, prediction: reply.sealedPrediction && openPrediction(keys, order.id, reply.sealedPrediction) }
+  const reply = readRehearsalReply(keys, command.id, answer)
+  return { ...reply, prediction: reply.sealedPrediction && openPrediction(keys, command.id, reply.sealedPrediction) }
 }
 
-export type Stage = Awaited<ReturnType<typeof openStage>>
+export type Candidate = Awaited<ReturnType<typeof startCandidate>>
 
 /** A database, and a candidate whose handler runs whatever `rehearse` is given. */
-export async function openStage({
+export async function startCandidate({
   engine = postgres,
   schema = engine.LEDGER,
   mode = 'statements',
@@ -50,7 +50,7 @@ export async function openStage({
   const shared = openSharedDatabase(url)
   if (mode === 'journal') await shared.installJournal()
   const pool = engine.pool(url)
-  const stage = {
+  const candidate = {
     url,
     db,
     shared,
@@ -58,16 +58,16 @@ export async function openStage({
     verifier,
     act: async () => {},
     /** Gives the reply, with what `act` returned or threw. */
-    async rehearse(act, terms) {
+    async rehearse(act, budget) {
       const seen = {}
-      stage.act = async (...args) => {
+      candidate.act = async (...args) => {
         try {
           seen.value = await (typeof act === 'string' ? pool.query(act) : act(...args))
         } catch (error) {
           seen.error = error
         }
       }
-      return { ...(await send(server.origin, orderFor({}, terms))), ...seen }
+      return { ...(await send(server.origin, commandFor({}, budget))), ...seen }
     },
     /** Lets legacy write, and reads what it left. */
     async legacy(reply, write, identity) {
@@ -83,11 +83,11 @@ export async function openStage({
   }
   const server = await listen(
     verifier.wrap(async (request, response) => {
-      await stage.act(pool, request, response)
+      await candidate.act(pool, request, response)
       response.end()
     }),
   )
-  return Object.assign(stage, { origin: server.origin })
+  return Object.assign(candidate, { origin: server.origin })
 }
 
 /** Changes as short, sorted lines: `accounts 1,ann,100 > 1,ann,90`. */

@@ -9,9 +9,9 @@ import type { Rollback } from '../../model/settings/cutover.js'
 const MAX_WITHHELD_BYTES = 2 ** 20
 
 /** `served` and `failed` both mean that the client gets what the candidate gave. */
-export type Fate = 'served' | 'failed' | 'fell-back'
+export type AttemptOutcome = 'served' | 'failed' | 'fell-back'
 
-export interface Terms {
+export interface AttemptOptions {
   req: IncomingMessage
   res: ServerResponse
   relay: Relay
@@ -20,9 +20,9 @@ export interface Terms {
   upload: PassThrough | undefined
   maxLatencyMs: number
   /** Called once, before anything is written to the client. */
-  decided(fate: Fate): void
+  decided(outcome: AttemptOutcome): void
   /** Called once, with what was wrong with the candidate's answer, if anything. */
-  judged(fault?: Rollback['cause']): void
+  reportHealth(fault?: Rollback['cause']): void
   /** Changes the headers that the client gets. */
   rewrite(raw: Buffer[]): Buffer[]
 }
@@ -37,17 +37,17 @@ export class Attempt implements Dispatcher.DispatchHandler {
   private withheldBytes = 0
   private head: Parameters<Relay['onHeaders']> | undefined
   private abort: (() => void) | undefined
-  private fate: Fate | undefined
-  private isJudged = false
+  private outcome: AttemptOutcome | undefined
+  private isReported = false
 
-  constructor(private readonly terms: Terms) {
-    this.timer = setTimeout(() => this.fail('latency'), terms.maxLatencyMs)
+  constructor(private readonly options: AttemptOptions) {
+    this.timer = setTimeout(() => this.fail('latency'), options.maxLatencyMs)
   }
 
   onConnect(abort: () => void): void {
-    const { req, relay, upload } = this.terms
+    const { req, relay, upload } = this.options
     this.abort = abort
-    if (this.fate === 'fell-back') abort()
+    if (this.outcome === 'fell-back') abort()
     else {
       relay.onConnect(abort)
       if (upload) req.pipe(upload)
@@ -55,7 +55,7 @@ export class Attempt implements Dispatcher.DispatchHandler {
   }
 
   onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
-    const { req, isRead, rewrite } = this.terms
+    const { req, isRead, rewrite } = this.options
     if (status < 200) return true
     if (status >= 500) this.fail('errors')
     this.head = [status, rewrite(raw), resume, statusText]
@@ -65,7 +65,7 @@ export class Attempt implements Dispatcher.DispatchHandler {
   }
 
   onData(chunk: Buffer): boolean {
-    if (this.fate) return this.fate === 'fell-back' || this.terms.relay.onData(chunk)
+    if (this.outcome) return this.outcome === 'fell-back' || this.options.relay.onData(chunk)
     this.withheld.push(chunk)
     this.withheldBytes += chunk.length
     if (this.withheldBytes > MAX_WITHHELD_BYTES) this.pass('served')
@@ -74,42 +74,42 @@ export class Attempt implements Dispatcher.DispatchHandler {
 
   onComplete(trailers: string[] | null): void {
     this.pass('served')
-    if (this.fate !== 'fell-back') this.terms.relay.onComplete(trailers)
+    if (this.outcome !== 'fell-back') this.options.relay.onComplete(trailers)
   }
 
   onError(error: Error): void {
     // A client that leaves says nothing about the candidate.
-    if (this.terms.res.destroyed && this.terms.isRead) this.judge(undefined)
+    if (this.options.res.destroyed && this.options.isRead) this.reportHealth(undefined)
     else this.fail('errors')
     this.decide('failed')
-    if (this.fate !== 'fell-back') this.terms.relay.onError(error)
+    if (this.outcome !== 'fell-back') this.options.relay.onError(error)
   }
 
   private fail(fault: Rollback['cause']): void {
-    this.judge(fault)
-    if (this.fate || (this.abort && !this.terms.isRead)) return
+    this.reportHealth(fault)
+    if (this.outcome || (this.abort && !this.options.isRead)) return
     this.decide('fell-back')
     this.abort?.()
   }
 
-  private pass(fate: Fate): void {
-    if (this.fate || !this.head) return
-    const { relay } = this.terms
-    this.judge(undefined)
-    this.decide(fate)
+  private pass(outcome: AttemptOutcome): void {
+    if (this.outcome || !this.head) return
+    const { relay } = this.options
+    this.reportHealth(undefined)
+    this.decide(outcome)
     relay.onHeaders(...this.head)
     if (this.withheld.length > 0) relay.onData(Buffer.concat(this.withheld.splice(0)))
   }
 
-  private decide(fate: Fate): void {
-    if (this.fate) return
-    this.fate = fate
-    this.terms.decided(fate)
+  private decide(outcome: AttemptOutcome): void {
+    if (this.outcome) return
+    this.outcome = outcome
+    this.options.decided(outcome)
   }
 
-  private judge(fault: Rollback['cause'] | undefined): void {
+  private reportHealth(fault: Rollback['cause'] | undefined): void {
     clearTimeout(this.timer)
-    if (!this.isJudged) this.terms.judged(fault)
-    this.isJudged = true
+    if (!this.isReported) this.options.reportHealth(fault)
+    this.isReported = true
   }
 }

@@ -4,15 +4,18 @@ import { ROLLBACKS_TOPIC, type Rollback, type Rollbacks } from '../../model/sett
 
 const REPEAT_MS = 1000
 
-export interface RollbackBoard {
+export interface SharedRollbacks {
   /** Whether some gateway has rolled back the API's present cutover. */
   has(api: Api): boolean
   add(rollback: Rollback): void
   close(): void
 }
 
-/** Shares rollbacks among gateways, and repeats them until the settings have caught up: until `stands` is false. */
-export function rollbackBoard(coordination: Coordination, stands: (rollback: Rollback) => boolean): RollbackBoard {
+/** Shares rollbacks among gateways, and repeats them until the settings have caught up: until `isCurrent` is false. */
+export function sharedRollbacks(
+  coordination: Coordination,
+  isCurrent: (rollback: Rollback) => boolean,
+): SharedRollbacks {
   const known = new Map<string, Rollback>()
   let heard: Rollbacks = { version: 0, rollbacks: [] }
 
@@ -21,7 +24,7 @@ export function rollbackBoard(coordination: Coordination, stands: (rollback: Rol
   }
 
   function announce(): void {
-    const rollbacks = [...known.values()].filter(stands)
+    const rollbacks = [...known.values()].filter(isCurrent)
     if (rollbacks.length === 0) return
     coordination
       .broadcast(ROLLBACKS_TOPIC, { version: Math.max(heard.version + 1, Date.now()), rollbacks })

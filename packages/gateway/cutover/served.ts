@@ -3,27 +3,31 @@ import { whyNotAdmitted } from '../../apis/admission.js'
 import type { Api, Directory } from '../../apis/directory.js'
 import type { RequestHead } from '../../apis/router.js'
 import type { SkipReason } from '../../model/verdicts/verdict.js'
-import type { Surroundings } from '../capture.js'
+import type { CaptureContext } from '../capture.js'
 import { Tap } from '../tap.js'
-import type { Fate } from './attempt.js'
+import type { AttemptOutcome } from './attempt.js'
 import type { CutoverSwitch } from './switch.js'
 
-const REASONS: Record<Fate, SkipReason> = { served: 'cutover', failed: 'cutover-failed', 'fell-back': 'fell-back' }
+const REASONS: Record<AttemptOutcome, SkipReason> = {
+  served: 'cutover',
+  failed: 'cutover-failed',
+  'fell-back': 'fell-back',
+}
 
 /** Has the candidate serve a request, and counts it once: as served, as a failure, or by comparing it with legacy. */
 export function serveAndCount(
-  { outbox, limits, gateways }: Surroundings,
+  { outbox, limits, gateways }: CaptureContext,
   cutover: CutoverSwitch,
   { directory, api, head }: { directory: Directory; api: Api; head: RequestHead },
   [req, res]: [IncomingMessage, ServerResponse],
   toLegacy: () => void,
 ): void {
   const started = performance.now()
-  cutover.serve(api, head, req, res, (fate) => {
-    const wanted = fate === 'served' && api.settings.cutover.compare && api.settings.mode === 'read'
+  cutover.serve(api, head, req, res, (outcome) => {
+    const wanted = outcome === 'served' && api.settings.cutover.compare && api.settings.mode === 'read'
     if (!wanted || whyNotAdmitted(directory, api, head, Date.now(), gateways())) {
-      outbox.skip(api.name, REASONS[fate])
-      if (fate === 'fell-back') toLegacy()
+      outbox.skip(api.name, REASONS[outcome])
+      if (outcome === 'fell-back') toLegacy()
       return
     }
     void new Tap(req, res, limits, {

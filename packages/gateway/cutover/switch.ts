@@ -14,9 +14,9 @@ import type { Origin } from '../../model/traffic/origin.js'
 import { mayBeDisguisedWrite } from '../../replay/disguise.js'
 import { type Addressed, addressedTo } from '../../replay/request.js'
 import type { Log } from '../../runtime/log.js'
-import { Attempt, type Fate } from './attempt.js'
+import { Attempt, type AttemptOutcome } from './attempt.js'
 import { breaker } from './breaker.js'
-import { rollbackBoard } from './rollbacks.js'
+import { sharedRollbacks } from './rollbacks.js'
 import { mayBeOneInstance } from './same-instance.js'
 
 export interface SwitchOptions {
@@ -31,7 +31,13 @@ export interface SwitchOptions {
 export interface CutoverSwitch {
   takes(api: Api, head: RequestHead, req: IncomingMessage): boolean
   /** `head` has the body of a read that has one. `decided` is called once, before the client is sent anything. */
-  serve(api: Api, head: RequestHead, req: IncomingMessage, res: ServerResponse, decided: (fate: Fate) => void): void
+  serve(
+    api: Api,
+    head: RequestHead,
+    req: IncomingMessage,
+    res: ServerResponse,
+    decided: (outcome: AttemptOutcome) => void,
+  ): void
   close(): Promise<void>
 }
 
@@ -48,7 +54,7 @@ export function cutoverSwitch({
   log,
 }: SwitchOptions): CutoverSwitch {
   const upstream = { connections: connectionsTo(candidate), rewriteHost: false, failed(): void {} }
-  const board = rollbackBoard(
+  const rollbacks = sharedRollbacks(
     coordination,
     ({ apiId, cutoverVersion }) => directory()?.cutovers.get(apiId) === cutoverVersion,
   )
@@ -63,7 +69,7 @@ export function cutoverSwitch({
     })
   }
 
-  function judge(api: Api, fault: Rollback['cause'] | undefined): void {
+  function reportHealth(api: Api, fault: Rollback['cause'] | undefined): void {
     const { id, cutoverVersion, settings } = api
     let watching = breakers.get(id)
     if (!watching || watching.cutoverVersion < cutoverVersion) {
@@ -71,8 +77,8 @@ export function cutoverSwitch({
       breakers.set(id, watching)
     }
     const cause = watching.cutoverVersion === cutoverVersion && watching.report(fault)
-    if (!cause || board.has(api)) return
-    board.add({ apiId: id, cutoverVersion, cause })
+    if (!cause || rollbacks.has(api)) return
+    rollbacks.add({ apiId: id, cutoverVersion, cause })
     log.error({ api: id, cause }, "The candidate is past an API's cutover bounds; its traffic is back on legacy")
   }
 
@@ -89,7 +95,7 @@ export function cutoverSwitch({
   return {
     takes(api, head, req) {
       const { cutover, candidate: addressing } = api.settings
-      if (cutover.share === 0 || board.has(api) || hasOwnCredentials(addressing)) return false
+      if (cutover.share === 0 || rollbacks.has(api) || hasOwnCredentials(addressing)) return false
       // A read whose body was too large to keep stays with legacy, since it could not fall back.
       const isFit = api.isRead ? mayFallBack(api, head, req) : commits
       return isFit && isSampled(cutover.share, cutover.stickyBy ?? null, head.headers, 'cutover')
@@ -108,13 +114,13 @@ export function cutoverSwitch({
         upload,
         maxLatencyMs: api.settings.cutover.maxLatencyMs ?? DEFAULT_MAX_LATENCY_MS,
         decided,
-        judged: (fault) => judge(api, fault),
+        reportHealth: (fault) => reportHealth(api, fault),
         rewrite,
       })
       upstream.connections.send({ method, path, headers, body: upload ?? body ?? null }, attempt)
     },
     close() {
-      board.close()
+      rollbacks.close()
       return upstream.connections.close()
     },
   }

@@ -1,9 +1,9 @@
 import type { StopReason } from '../../model/writes/prediction.js'
-import type { Answers } from '../../rehearsal/protocol/proxy-order.js'
+import type { ProxyReplies } from '../../rehearsal/protocol/proxy-command.js'
 import type { RehearsalReply, Rehearsed } from '../../rehearsal/protocol/reply.js'
 import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import type { Failure } from '../../replay/client.js'
-import type { Unheard } from './proxy-control.js'
+import type { Undelivered } from './proxy-control.js'
 
 const STOPS: Record<StopReason, Omit<FailedRehearsal, 'detail'>> = {
   deadline: { verdict: 'error', reason: 'timeout' },
@@ -36,7 +36,7 @@ export function failureOf(result: Failure | Exclude<RehearsalReply, Rehearsed>):
 
 /** The verdict of a write for which the database proxy did not do as it was asked. */
 export function proxyFailureOf(
-  answer: Exclude<Answers['open'], { outcome: 'open' | 'changed' }> | Unheard,
+  answer: Exclude<ProxyReplies['open'], { outcome: 'open' | 'changed' }> | Undelivered,
 ): FailedRehearsal {
   switch (answer.outcome) {
     case 'stopped':
@@ -45,7 +45,7 @@ export function proxyFailureOf(
       return { verdict: 'error', reason: 'bypass', detail: answer.detail }
     case 'busy':
       return { verdict: 'skipped', reason: 'no-turn', detail: 'another proof or rehearsal has the database proxy' }
-    case 'unheard':
+    case 'undelivered':
       return {
         verdict: answer.reason === 'too-large' ? 'skipped' : 'error',
         reason: answer.reason,

@@ -20,7 +20,7 @@ export function instanceAt(origin: Origin, timeoutMs: number): Instance {
   let latest: Socket | undefined
   let pinned = false
   let refused = false
-  const line = {
+  const single = {
     mayConnect(): boolean {
       refused = pinned
       return !pinned
@@ -29,7 +29,7 @@ export function instanceAt(origin: Origin, timeoutMs: number): Instance {
       latest = socket
     },
   }
-  const client = createClient(origin, timeoutMs, connectionsTo(origin, line))
+  const client = createClient(origin, timeoutMs, connectionsTo(origin, single))
   const connection = (): Socket | undefined => (latest?.writable ? latest : undefined)
   return {
     connection,

@@ -5,7 +5,7 @@ import { rehearsalRequest } from '../../rehearsal/protocol/request.js'
 import { createClient } from '../../replay/client.js'
 import type { Keys } from '../../secret/keys.js'
 import { failureOf } from './failure.js'
-import type { Stage } from './target.js'
+import type { RehearsalTarget } from './target.js'
 
 /** For the answer to travel, after the candidate's own deadline. */
 const GRACE_MS = 100
@@ -13,18 +13,18 @@ const GRACE_MS = 100
 const ROLLBACK_MS = 25
 
 /** A candidate that has the write-verifier library. */
-export function libraryStage(candidate: Origin, keys: Keys, budgetMs: number): Stage {
+export function libraryTarget(candidate: Origin, keys: Keys, budgetMs: number): RehearsalTarget {
   const client = createClient(candidate, budgetMs + GRACE_MS)
   return {
     candidate,
-    async rehearse(request, terms) {
-      const { id, headers, ...order } = rehearsalRequest(
+    async rehearse(request, options) {
+      const { id, headers, ...command } = rehearsalRequest(
         keys,
         { ...request, url: candidate.basePath + request.url },
-        terms,
+        options,
       )
       const askedAt = performance.now()
-      const answer = await client.ask({ ...order, headers: Object.entries(headers).flat() })
+      const answer = await client.ask({ ...command, headers: Object.entries(headers).flat() })
       if (answer === 'unreachable') await sleep(ROLLBACK_MS)
       if (typeof answer === 'string') return failureOf(answer)
       const reply = readRehearsalReply(keys, id, answer)

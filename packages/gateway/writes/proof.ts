@@ -74,13 +74,13 @@ async function proveWith(
   /** Gives how long the answer took, or for a held read `Infinity` if it was the proxy that kept it waiting. */
   async function send(holdMs?: number): Promise<number | FailedRehearsal> {
     const turn = randomUUID()
-    const [hold] = holdMs ? await control.order('hold', { turn, ms: holdMs + SPARE_MS }) : []
+    const [hold] = holdMs ? await control.send('hold', { turn, ms: holdMs + SPARE_MS }) : []
     if (hold && hold.outcome !== 'holding') return proxyFailureOf(hold)
     const pending = instance.ask(read, connection)
     // An answer that came while this process was busy is read before the wait counts as over.
     const early =
       holdMs && (await Promise.race([pending, sleep(holdMs + TIMER_SLACK_MS).then(() => afterPoll(undefined))]))
-    const [release] = holdMs ? await control.order('release', { turn }) : []
+    const [release] = holdMs ? await control.send('release', { turn }) : []
     const answer = await pending
     if (answer === 'reconnected') return RECONNECTED
     if (typeof answer === 'string') return { ...failureOf(answer), detail: 'the instance did not answer a read' }

@@ -3,7 +3,7 @@ import { NO_BYTES } from '../../http/message.js'
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
 import { withoutHeaders } from '../../model/traffic/headers.js'
 import type { Origin } from '../../model/traffic/origin.js'
-import { LINGER_MS } from '../../rehearsal/protocol/proxy-order.js'
+import { LINGER_MS } from '../../rehearsal/protocol/proxy-command.js'
 import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import { withDeadline } from '../../runtime/deadline.js'
 import type { Keys } from '../../secret/keys.js'
@@ -11,7 +11,7 @@ import { failureOf, proxyFailureOf } from './failure.js'
 import { instanceAt } from './instance.js'
 import { type Proof, prove, RECONNECTED } from './proof.js'
 import { proxyControl } from './proxy-control.js'
-import type { Performance, Stage, StageTerms } from './target.js'
+import type { RehearsalResult, RehearsalTarget, RehearseOptions } from './target.js'
 
 /** The part of the budget in which the proxy rolls back, and the time for its word to travel. */
 const MARGIN_MS = 25
@@ -23,7 +23,7 @@ const STILL_PROVING: FailedRehearsal = {
   detail: "the instance's way to the proxy is still being proved",
 }
 
-export interface ProxyStageOptions {
+export interface ProxyTargetOptions {
   /** The rehearsal-only instance. */
   candidate: Origin
   dbProxy: Origin
@@ -32,7 +32,11 @@ export interface ProxyStageOptions {
 }
 
 /** An instance with no library, whose connection string names `understudy db-proxy`. */
-export function proxyStage({ candidate, dbProxy, probe }: ProxyStageOptions, keys: Keys, budgetMs: number): Stage {
+export function proxyTarget(
+  { candidate, dbProxy, probe }: ProxyTargetOptions,
+  keys: Keys,
+  budgetMs: number,
+): RehearsalTarget {
   const instance = instanceAt(candidate, budgetMs + LINGER_MS / 2)
   const control = proxyControl(dbProxy, keys, budgetMs + LINGER_MS / 2)
   let proof: Proof | undefined
@@ -41,7 +45,7 @@ export function proxyStage({ candidate, dbProxy, probe }: ProxyStageOptions, key
   /** A commit that came to light after its write had gone on to legacy. */
   let lateCommit: FailedRehearsal | undefined
 
-  function readsFor({ headers }: CapturedRequest, { reads }: StageTerms): CapturedRequest[] {
+  function readsFor({ headers }: CapturedRequest, { reads }: RehearseOptions): CapturedRequest[] {
     if (!probe) return reads()
     return [
       {
@@ -64,24 +68,24 @@ export function proxyStage({ candidate, dbProxy, probe }: ProxyStageOptions, key
     return withDeadline(ms, 'The instance', proving).catch(() => STILL_PROVING)
   }
 
-  async function perform(
+  async function rehearseOnce(
     request: CapturedRequest,
-    terms: StageTerms,
+    options: RehearseOptions,
     deadline: number,
-  ): Promise<Performance | FailedRehearsal> {
+  ): Promise<RehearsalResult | FailedRehearsal> {
     // An earlier proof holds for as long as the same process answers, with the same connections to the proxy.
     const earlier = proof?.connection && proof.connection === instance.connection() ? proof : undefined
-    const spareMs = deadline - performance.now() - terms.budgetMs / 2
-    const proven = earlier ?? (await proveWithin(spareMs, readsFor(request, terms)))
+    const spareMs = deadline - performance.now() - options.budgetMs / 2
+    const proven = earlier ?? (await proveWithin(spareMs, readsFor(request, options)))
     if ('verdict' in proven) return proven
 
     const turn = randomUUID()
     const left = deadline - performance.now() - MARGIN_MS
-    const order = { turn, connections: earlier?.connections, budgetMs: left, watchMs: terms.watchMs + MARGIN_MS }
-    const [opened] = await control.order('open', order)
+    const args = { turn, connections: earlier?.connections, budgetMs: left, watchMs: options.watchMs + MARGIN_MS }
+    const [opened] = await control.send('open', args)
     if (opened.outcome === 'changed') {
       proof = undefined
-      return perform(request, terms, deadline)
+      return rehearseOnce(request, options, deadline)
     }
     if (opened.outcome !== 'open') return proxyFailureOf(opened)
     proven.connections = opened.connections
@@ -90,9 +94,9 @@ export function proxyStage({ candidate, dbProxy, probe }: ProxyStageOptions, key
     const answer = performance.now() < deadline ? await instance.ask(request, proven.connection) : 'timeout'
     const accepted = typeof answer !== 'string' && answer.status < 400
     // Past the deadline legacy has the request, and its commit must not be taken for the instance's.
-    const alone = (await terms.isAlone()) && performance.now() < deadline
+    const alone = (await options.isAlone()) && performance.now() < deadline
     const runningAt = performance.now()
-    const [finished, sealedPrediction] = await control.order('finish', { turn, alone, accepted })
+    const [finished, sealedPrediction] = await control.send('finish', { turn, alone, accepted })
     const arrived = performance.now()
     // A request that sent the proxy nothing may have been served from elsewhere.
     if (finished.outcome !== 'rehearsed' || finished.statements === 0) proof = undefined
@@ -108,18 +112,18 @@ export function proxyStage({ candidate, dbProxy, probe }: ProxyStageOptions, key
 
   return {
     candidate,
-    async rehearse(request, terms) {
+    async rehearse(request, options) {
       const commit = lateCommit
       lateCommit = undefined
       if (commit) return commit
       // What is left of a request that timed out would run in the next rehearsal, and be taken for part of it.
       if (busy) return { verdict: 'skipped', reason: 'no-turn', detail: 'the instance is still at an earlier write' }
       busy = true
-      const performing = perform(request, terms, performance.now() + terms.budgetMs).finally(() => {
+      const rehearsing = rehearseOnce(request, options, performance.now() + options.budgetMs).finally(() => {
         busy = false
       })
-      return withDeadline(terms.budgetMs + GRACE_MS, 'The instance', performing).catch(() => {
-        void performing.then((result) => {
+      return withDeadline(options.budgetMs + GRACE_MS, 'The instance', rehearsing).catch(() => {
+        void rehearsing.then((result) => {
           if ('verdict' in result && result.reason === 'committed') lateCommit = result
         })
         return failureOf('timeout')

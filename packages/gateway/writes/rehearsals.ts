@@ -1,10 +1,10 @@
 import { z } from 'zod'
 import type { Origin } from '../../model/traffic/origin.js'
-import { DEFAULT_PROXY_PORT } from '../../rehearsal/protocol/proxy-order.js'
+import { DEFAULT_PROXY_PORT } from '../../rehearsal/protocol/proxy-command.js'
 import type { Keys } from '../../secret/keys.js'
-import { libraryStage } from './library-target.js'
-import { proxyStage } from './proxy-target.js'
-import type { Stage } from './target.js'
+import { libraryTarget } from './library-target.js'
+import { proxyTarget } from './proxy-target.js'
+import type { RehearsalTarget } from './target.js'
 
 export const DEFAULT_REHEARSAL_MS = 2000
 export const DEFAULT_TURN_MS = 250
@@ -24,7 +24,7 @@ export interface RehearsalOptions {
 }
 
 export interface Rehearsals {
-  stage: Stage
+  target: RehearsalTarget
   /** The instance that only rehearses, if there is one. A write that it served would be lost. */
   rehearsalOnly?: Origin
   timeoutMs: number
@@ -33,8 +33,8 @@ export interface Rehearsals {
 
 export function rehearsalsOf(options: RehearsalOptions, keys: Keys): Rehearsals {
   const { candidate, dbProxy, probe, timeoutMs = DEFAULT_REHEARSAL_MS, turnMs = DEFAULT_TURN_MS } = options
-  const stage = dbProxy
-    ? proxyStage({ candidate, dbProxy, probe }, keys, timeoutMs)
-    : libraryStage(candidate, keys, timeoutMs)
-  return { stage, rehearsalOnly: dbProxy && candidate, timeoutMs, turnMs }
+  const target = dbProxy
+    ? proxyTarget({ candidate, dbProxy, probe }, keys, timeoutMs)
+    : libraryTarget(candidate, keys, timeoutMs)
+  return { target, rehearsalOnly: dbProxy && candidate, timeoutMs, turnMs }
 }

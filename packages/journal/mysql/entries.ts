@@ -65,14 +65,14 @@ function* whatHappened(rows: TextRow[]): Generator<Entry> {
 
 /** Several paths may reach one row. Equal rows of a table without a key are told apart by their turn on a path. */
 function merged(group: Entry[]): Iterable<Entry> {
-  const turns = new Map<string, number>()
+  const occurrences = new Map<string, number>()
   const rows = new Map<string, Entry>()
   for (const entry of group) {
     const row = `${entry.relation} ${entry.before}`
-    const turn = (turns.get(`${entry.path} ${row}`) ?? 0) + 1
-    turns.set(`${entry.path} ${row}`, turn)
-    const other = rows.get(`${turn} ${row}`)
-    if (!other) rows.set(`${turn} ${row}`, entry)
+    const nth = (occurrences.get(`${entry.path} ${row}`) ?? 0) + 1
+    occurrences.set(`${entry.path} ${row}`, nth)
+    const other = rows.get(`${nth} ${row}`)
+    if (!other) rows.set(`${nth} ${row}`, entry)
     else if (!other.after || !entry.after) other.after = null
     else {
       const [was, first, second] = [entry.before as string, other.after, entry.after].map((image) => JSON.parse(image))

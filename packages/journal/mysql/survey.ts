@@ -6,7 +6,7 @@ import { type Client, catalogueOf } from './install.js'
 const SELECT_DENIED = [1142, 1143]
 
 export async function survey(client: Client): Promise<DatabaseSurvey> {
-  const { tables, nonTransactional: stays } = await (await catalogueOf(client)).schema()
+  const { tables, nonTransactional: unsafe } = await (await catalogueOf(client)).schema()
   const unreadable: string[] = []
   for (const { source, facts } of tables.values()) {
     await client.run(`SELECT * FROM ${source} LIMIT 0`).catch((error) => {
@@ -20,6 +20,6 @@ export async function survey(client: Client): Promise<DatabaseSurvey> {
     version: version.replace(/-.*/, ''),
     now: Number(now),
     unreadable,
-    wayOut: stays && `the ${stays.engine} table ${stays.name}`,
+    unsafeFeature: unsafe && `the ${unsafe.engine} table ${unsafe.name}`,
   }
 }

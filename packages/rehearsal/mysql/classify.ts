@@ -5,23 +5,23 @@ import { callsIn } from './fragment.js'
 import { indexOfKeyword, nameIn, splitAt, type Token, tokenize, walk } from './tokens.js'
 
 /** What a connection has been told about its transactions. */
-export interface Habits {
+export interface TransactionModes {
   autocommit?: boolean
   readOnly?: boolean
   /** For the next transaction only. */
   nextReadOnly?: boolean
 }
 
-export interface Work {
+export interface Analysis {
   /** The whole text that `tokens` point into. */
   sql: string
   tokens: Token[]
   /** The functions that it calls, but for those known to be harmless. */
   calls: string[]
   dml?: Dml
-  habits?: Habits
+  modes?: TransactionModes
   /** What is run in the place of a statement that sets something which the rehearsal must keep to itself. */
-  instead?: string
+  replacement?: string
   /** The database that it switches to. */
   uses?: string
 }
@@ -36,16 +36,16 @@ const KEPT_VARIABLES =
 const SWITCHED: Record<string, boolean> = { 0: false, OFF: false, FALSE: false, 1: true, ON: true, TRUE: true }
 
 /** Splits `sql` into statements, and says what each means for a transaction. The server judges their syntax. */
-export function classify(sql: string, backslashEscapes = true): Statement<Work>[] {
+export function classify(sql: string, backslashEscapes = true): Statement<Analysis>[] {
   const parts = splitAt(tokenize(sql, backslashEscapes), ';').filter(({ length }) => length > 0)
-  if (parts.length === 0) return [{ kind: 'read', text: sql, work: { sql, tokens: [], calls: [] } }]
+  if (parts.length === 0) return [{ kind: 'read', text: sql, analysis: { sql, tokens: [], calls: [] } }]
   return parts.map((tokens) => {
     const text = parts.length > 1 ? sql.slice(tokens[0]?.start, tokens.at(-1)?.end) : sql
     return control(text, tokens) ?? other(text, { sql, tokens, calls: callsIn(tokens) })
   })
 }
 
-function refused(text: string, reason: StopReason, what: string): Statement<Work> {
+function refused(text: string, reason: StopReason, what: string): Statement<Analysis> {
   const detail = `${what} ${reason === 'unsupported' ? 'cannot be rehearsed' : 'could commit, or outlive a rollback'}`
   return { kind: 'refused', text, stop: { reason, detail } }
 }
@@ -61,7 +61,7 @@ function readOnlyIn(words: string): boolean | undefined {
   return /READ (ONLY|WRITE)/.test(words) ? words.includes('READ ONLY') : undefined
 }
 
-function control(text: string, tokens: Token[]): Statement<Work> | undefined {
+function control(text: string, tokens: Token[]): Statement<Analysis> | undefined {
   const words = wordsOf(tokens)
   const name = nameIn(tokens.at(-1)).toLowerCase()
   if (/^(BEGIN( WORK)?$|START TRANSACTION\b)/.test(words))
@@ -75,9 +75,9 @@ function control(text: string, tokens: Token[]): Statement<Work> | undefined {
   return undefined
 }
 
-function other(text: string, work: Work): Statement<Work> {
-  const { sql, tokens, calls } = work
-  let hazard: Statement<Work> | undefined
+function other(text: string, analysis: Analysis): Statement<Analysis> {
+  const { sql, tokens, calls } = analysis
+  let hazard: Statement<Analysis> | undefined
   walk(tokens, ({ kind, keyword }, next) => {
     if (kind === 'executable') hazard = refused(text, 'unsupported', 'an executable comment')
     if (keyword === 'SETVAL' && next?.inner) hazard = refused(text, 'unsafe-statement', 'SETVAL')
@@ -88,32 +88,32 @@ function other(text: string, work: Work): Statement<Work> {
   const words = wordsOf(tokens)
   const at = tokens[0]?.keyword === 'WITH' ? indexOfKeyword(tokens, 'SELECT', ...DML) : 0
   const verb = tokens[at]?.keyword ?? 'SELECT'
-  if (DML.includes(verb)) return { kind: 'write', text, work: { ...work, dml: dmlIn(sql, tokens, at) } }
-  if (READS.test(verb)) return { kind: calls.length > 0 ? 'write' : 'read', text, work }
+  if (DML.includes(verb)) return { kind: 'write', text, analysis: { ...analysis, dml: dmlIn(sql, tokens, at) } }
+  if (READS.test(verb)) return { kind: calls.length > 0 ? 'write' : 'read', text, analysis }
   if (verb === 'CALL')
     return {
       kind: 'write',
       text,
-      work: { ...work, calls: [...calls, nameIn(tokens.findLast(({ inner }) => !inner)).toLowerCase()] },
+      analysis: { ...analysis, calls: [...calls, nameIn(tokens.findLast(({ inner }) => !inner)).toLowerCase()] },
     }
-  if (/^(CREATE( OR REPLACE)?|DROP) TEMPORARY TABLE/.test(words)) return { kind: 'write', text, work }
-  if (verb === 'USE') return { kind: 'setting', text, work: { ...work, uses: nameIn(tokens[1]) } }
-  if (verb === 'SET' && tokens[1]?.keyword !== 'STATEMENT') return setting(text, work, words)
+  if (/^(CREATE( OR REPLACE)?|DROP) TEMPORARY TABLE/.test(words)) return { kind: 'write', text, analysis }
+  if (verb === 'USE') return { kind: 'setting', text, analysis: { ...analysis, uses: nameIn(tokens[1]) } }
+  if (verb === 'SET' && tokens[1]?.keyword !== 'STATEMENT') return setting(text, analysis, words)
   if (UNSUPPORTED.test(verb)) return refused(text, 'unsupported', `this ${verb} statement`)
   return refused(text, 'unsafe-statement', NAMED.test(verb) ? verb : 'a statement of this kind')
 }
 
-function setting(text: string, work: Work, words: string): Statement<Work> {
-  const { sql, tokens, calls } = work
+function setting(text: string, analysis: Analysis, words: string): Statement<Analysis> {
+  const { sql, tokens, calls } = analysis
   const [characteristics, session] = /^SET( SESSION| LOCAL)? TRANSACTION\b/.exec(words) ?? []
   if (characteristics) {
     const readOnly = readOnlyIn(words)
-    const habits = readOnly === undefined ? {} : { [session ? 'readOnly' : 'nextReadOnly']: readOnly }
-    return { kind: 'setting', text, work: { ...work, habits, instead: 'DO 0' } }
+    const modes = readOnly === undefined ? {} : { [session ? 'readOnly' : 'nextReadOnly']: readOnly }
+    return { kind: 'setting', text, analysis: { ...analysis, modes, replacement: 'DO 0' } }
   }
-  const habits: Habits = {}
+  const modes: TransactionModes = {}
   const rewritten: string[] = []
-  let instead = false
+  let replacement = false
   for (const assignment of splitAt(tokens.slice(1), ',')) {
     const [left, right] = sidesOf(assignment)
     const target = left.map(nameIn).join(' ').toLowerCase()
@@ -125,16 +125,16 @@ function setting(text: string, work: Work, words: string): Statement<Work> {
       rewritten.push(given)
       continue
     }
-    instead = true
+    replacement = true
     rewritten.push(`@understudy = ${right.some(({ kind }) => kind === 'parameter') ? '?' : '0'}`)
     if (variable !== 'autocommit' && !ACCESS.test(variable)) continue
     const value = SWITCHED[right.map((token) => token.text.replaceAll("'", '').toUpperCase()).join()]
     if (value === undefined) return refused(text, 'unsupported', `a computed value of ${variable}`)
-    habits[variable === 'autocommit' ? 'autocommit' : 'readOnly'] = value
+    modes[variable === 'autocommit' ? 'autocommit' : 'readOnly'] = value
   }
   return {
     kind: calls.length > 0 ? 'write' : 'setting',
     text,
-    work: { ...work, habits, instead: instead ? `SET ${rewritten.join(', ')}` : undefined },
+    analysis: { ...analysis, modes, replacement: replacement ? `SET ${rewritten.join(', ')}` : undefined },
   }
 }

@@ -16,7 +16,7 @@ describe("MySQL's tokens", () => {
       const name = mysql2.escapeId(`a${text}`, true)
       const sql = `UPDATE ${name} SET v = ${literal}`
       expect(classify(`${sql}; COMMIT`, escapes)).toMatchObject([
-        { text: sql, work: { dml: { tables: [{ name: `a${text}` }] } } },
+        { text: sql, analysis: { dml: { tables: [{ name: `a${text}` }] } } },
         { kind: 'commit' },
       ])
       expect(withoutLiterals(tokenize(sql, escapes))).toBe(`UPDATE ${name} SET v = ?`)

@@ -1,11 +1,11 @@
 import { columnsNamed, findTable, type SchemaCache, sameName } from '../../database/mysql/catalogue.js'
 import type { Run } from '../../database/run.js'
 import { MAX_CHANGED_ROWS } from '../../model/writes/row-change.js'
-import type { Call, Limits, Stage, StepOptions } from '../dialect.js'
+import type { Limits, RehearsalTransaction, StatementOptions, StatementRunner } from '../dialect.js'
 import { tooManyRows } from '../postgres/capture.js'
 import { RehearsalStopped } from '../stopped.js'
 import { type Probe, startCapture } from './capture.js'
-import type { Work } from './classify.js'
+import type { Analysis } from './classify.js'
 import type { Dml, Insertion } from './dml.js'
 import { sqlError, stopFor } from './errors.js'
 import { openTransaction, refuseIfUnsafe } from './opening.js'
@@ -16,7 +16,11 @@ import { withoutLiterals } from './tokens.js'
 const MAX_STATEMENTS_KEPT = 100
 const MAX_STATEMENT_LENGTH = 10_000
 
-export async function openStage(run: Run, limits: Limits, cache: SchemaCache): Promise<Stage<Work>> {
+export async function beginTransaction(
+  run: Run,
+  limits: Limits,
+  cache: SchemaCache,
+): Promise<RehearsalTransaction<Analysis>> {
   const opening = await openTransaction(run, limits, cache)
   const { catalogue, position, isJournaled } = opening
   const capture = startCapture()
@@ -26,7 +30,7 @@ export async function openStage(run: Run, limits: Limits, cache: SchemaCache): P
   let pending: (() => Promise<void>)[] = []
 
   /** Checks wait until the next write, so that the application can still ask for ROW_COUNT() and its warnings. */
-  async function settle(): Promise<void> {
+  async function runPendingChecks(): Promise<void> {
     const due = pending
     pending = []
     for (const check of due) await check()
@@ -69,20 +73,25 @@ export async function openStage(run: Run, limits: Limits, cache: SchemaCache): P
     return checks
   }
 
-  async function step<R>(text: string, work: Work, call: Call<R>, { readOnly }: StepOptions): Promise<R> {
-    const { dml, uses = catalogue.database } = work
+  async function runStatement<R>(
+    text: string,
+    analysis: Analysis,
+    runner: StatementRunner<R>,
+    { readOnly }: StatementOptions,
+  ): Promise<R> {
+    const { dml, uses = catalogue.database } = analysis
     if (uses !== catalogue.database) throw new RehearsalStopped('second-database', 'the request uses a second database')
-    for (const name of work.calls) calls.add(name)
-    if (!dml) return (await call.send(work.instead ?? text)).result
+    for (const name of analysis.calls) calls.add(name)
+    if (!dml) return (await runner.send(analysis.replacement ?? text)).result
     if (readOnly) throw sqlError('read-only')
-    await settle()
+    await runPendingChecks()
     const probe: Probe = ({ sql, positions }) =>
-      call.probe(sql, positions).catch((error) => (stopFor(error) ? Promise.reject(error) : undefined))
-    const checks = await follow(work.sql, dml, probe)
-    const sent = await call.send(text)
+      runner.probe(sql, positions).catch((error) => (stopFor(error) ? Promise.reject(error) : undefined))
+    const checks = await follow(analysis.sql, dml, probe)
+    const sent = await runner.send(text)
     pending = checks.map((check) => () => check(sent.rowCount))
     if (statements.size < MAX_STATEMENTS_KEPT)
-      statements.add(withoutLiterals(work.tokens).slice(0, MAX_STATEMENT_LENGTH))
+      statements.add(withoutLiterals(analysis.tokens).slice(0, MAX_STATEMENT_LENGTH))
     // A row that an upsert or REPLACE changes is counted twice.
     rowCount += dml.verb === 'upsert' || dml.verb === 'replace' ? sent.rowCount / 2 : sent.rowCount
     if (rowCount > MAX_CHANGED_ROWS) throw tooManyRows()
@@ -92,14 +101,14 @@ export async function openStage(run: Run, limits: Limits, cache: SchemaCache): P
   const control = async (sql: string): Promise<void> => void (await run(sql))
 
   return {
-    step,
+    runStatement,
     savepoint: (id) => control(`SAVEPOINT understudy_${id}`),
     release: (id) => control(`RELEASE SAVEPOINT understudy_${id}`),
-    rollbackTo: (id) => settle().then(() => control(`ROLLBACK TO understudy_${id}`)),
+    rollbackTo: (id) => runPendingChecks().then(() => control(`ROLLBACK TO understudy_${id}`)),
     // MySQL defers no check to the commit, and has no settings that last for one transaction.
     checkCommit: async () => {},
     endTransaction: async () => {},
     finish: () =>
-      settle().then(() => predict(run, opening, { capture, calls: [...calls], statements: [...statements] })),
+      runPendingChecks().then(() => predict(run, opening, { capture, calls: [...calls], statements: [...statements] })),
   }
 }

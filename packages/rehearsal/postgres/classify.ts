@@ -12,7 +12,7 @@ import { sqlError } from './errors.js'
 import { type Target, targetsOf } from './targets.js'
 import { findAll, stringsOf } from './tree.js'
 
-export interface Work {
+export interface Analysis {
   targets: Target[]
   /** The functions and procedures that it names. */
   routines: string[]
@@ -27,7 +27,7 @@ export const OWN_NAME = 'understudy_'
 
 const MAX_CACHED = 1000
 const MAX_CACHED_LENGTH = 10_000
-const cache = new Map<string, Statement<Work>[]>()
+const cache = new Map<string, Statement<Analysis>[]>()
 
 const READS = new Set(['SelectStmt', 'VariableShowStmt'])
 const WRITES = new Set(
@@ -39,7 +39,7 @@ const WRITES = new Set(
 const PURE =
   /^(count|sum|min|max|avg|lower|upper|now|version|current_(schema|database|setting)|set_config|jsonb?_\w+|array_agg|unnest)$/
 /** Functions whose effect no rollback undoes. */
-const LASTING =
+const IRREVERSIBLE =
   /^(setval|lo_export|dblink\w*|pg_(terminate_backend|cancel_backend|reload_conf|promote|logical_\w+|\w+_replication_slot|replication_\w+|stat_reset\w*|file_\w+))$/
 /** Settings that change how the server reads text, or whether it may write outside the rehearsal. */
 const GUARDED = /^(default_transaction_read_only|transaction_read_only|standard_conforming_strings|client_encoding)$/
@@ -49,7 +49,7 @@ export function isGuarded(setting: string): boolean {
 }
 
 /** Splits `text` with PostgreSQL's own parser. What is not known to stay inside a transaction is refused. */
-export function classify(text: string): Statement<Work>[] {
+export function classify(text: string): Statement<Analysis>[] {
   const cached = cache.get(text)
   if (cached) return cached
   const bytes = Buffer.from(text)
@@ -70,7 +70,7 @@ function parse(text: string): NonNullable<ReturnType<typeof parseSync>['stmts']>
   }
 }
 
-function classifyOne(node: Node, text: string): Statement<Work> {
+function classifyOne(node: Node, text: string): Statement<Analysis> {
   if ('TransactionStmt' in node) return transactionControl(node.TransactionStmt, text)
   if ('VariableSetStmt' in node) return setting(node.VariableSetStmt, text)
   const type = Object.keys(node)[0] as string
@@ -91,8 +91,8 @@ function classifyOne(node: Node, text: string): Statement<Work> {
   const calls = findAll(node, 'FuncCall')
   if ('CallStmt' in node && node.CallStmt.funccall) calls.push(node.CallStmt.funccall)
   const names = calls.map(({ funcname }) => stringsOf(funcname).at(-1) as string)
-  const lasting = names.find((name) => LASTING.test(name))
-  if (lasting) return refuse(text, `${lasting}()`)
+  const irreversible = names.find((name) => IRREVERSIBLE.test(name))
+  if (irreversible) return refuse(text, `${irreversible}()`)
   const configured = calls
     .filter((_, i) => names[i] === 'set_config')
     .map(({ args = [] }) => ({
@@ -103,14 +103,15 @@ function classifyOne(node: Node, text: string): Statement<Work> {
   const guarded = configured.find(({ name }) => GUARDED.test(name))
   if (guarded) return refuse(text, `SET ${guarded.name}`)
 
-  const work = {
+  const analysis = {
     targets: targetsOf(node),
     routines: [...new Set(names.filter((name) => !PURE.test(name)))],
     localSettings: configured.filter(({ name, local }) => name && local).map(({ name }) => name),
     sessionSettings: configured.filter(({ local }) => !local).map(({ name, parameter }) => name || parameter - 1),
   }
-  if (!READS.has(type) || work.targets.length > 0 || work.routines.length > 0) return { kind: 'write', text, work }
-  return { kind: configured.length > 0 ? 'setting' : 'read', text, work }
+  if (!READS.has(type) || analysis.targets.length > 0 || analysis.routines.length > 0)
+    return { kind: 'write', text, analysis }
+  return { kind: configured.length > 0 ? 'setting' : 'read', text, analysis }
 }
 
 function staysInSession(node: Node): boolean {
@@ -125,7 +126,7 @@ function isTemporary(relation: ViewStmt['view']): boolean {
   return relation?.relpersistence === 't'
 }
 
-function transactionControl(node: TransactionStmt, text: string): Statement<Work> {
+function transactionControl(node: TransactionStmt, text: string): Statement<Analysis> {
   const { kind, options, savepoint_name: name = '', chain = false } = node
   switch (kind) {
     case 'TRANS_STMT_BEGIN':
@@ -147,7 +148,7 @@ function transactionControl(node: TransactionStmt, text: string): Statement<Work
   }
 }
 
-function setting(node: VariableSetStmt, text: string): Statement<Work> {
+function setting(node: VariableSetStmt, text: string): Statement<Analysis> {
   const name = node.name?.toLowerCase() ?? 'ALL'
   if (name === 'transaction' || name === 'transaction_isolation') {
     return { kind: 'characteristics', text, tag: 'SET', readOnly: readOnlyIn(node.args) }
@@ -159,7 +160,7 @@ function setting(node: VariableSetStmt, text: string): Statement<Work> {
   if (name === 'ALL' || changesMode || (GUARDED.test(name) && !harmless)) return refuse(text, `SET or RESET ${name}`)
   const names = [name === 'session characteristics' ? 'default_transaction_isolation' : name]
   const [localSettings, sessionSettings] = node.is_local ? [names, []] : [[], names]
-  return { kind: 'setting', text, work: { targets: [], routines: [], localSettings, sessionSettings } }
+  return { kind: 'setting', text, analysis: { targets: [], routines: [], localSettings, sessionSettings } }
 }
 
 function readOnlyIn(options: Node[] | undefined): boolean | undefined {
@@ -167,6 +168,6 @@ function readOnlyIn(options: Node[] | undefined): boolean | undefined {
   return option && findAll(option.arg, 'A_Const')[0]?.ival?.ival === 1
 }
 
-function refuse(text: string, what: string, reason: StopReason = 'unsafe-statement'): Statement<Work> {
+function refuse(text: string, what: string, reason: StopReason = 'unsafe-statement'): Statement<Analysis> {
   return { kind: 'refused', text, stop: { reason, detail: `${what} cannot be rehearsed` } }
 }

@@ -1,9 +1,9 @@
 import type { Dialect } from '../dialect.js'
-import { classify, type Work } from './classify.js'
+import { type Analysis, classify } from './classify.js'
 import { faultError, stopFor } from './errors.js'
-import { openStage } from './transaction.js'
+import { beginTransaction } from './transaction.js'
 
 /** `loadParser` must have resolved before `postgres.parse` is called. */
 export { loadModule as loadParser } from 'libpg-query'
 
-export const postgres: Dialect<Work> = { parse: classify, open: openStage, error: faultError, stopFor }
+export const postgres: Dialect<Analysis> = { parse: classify, open: beginTransaction, error: faultError, stopFor }

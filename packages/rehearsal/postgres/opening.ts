@@ -1,7 +1,7 @@
 import { CLOCK } from '../../database/postgres/row-text.js'
 import { firstColumn, type Run, runForJson } from '../../database/run.js'
 import { INSTALLED, SCHEMA } from '../../journal/postgres/schema.js'
-import { WAYS_OUT } from '../../journal/postgres/survey.js'
+import { UNSAFE_FEATURE } from '../../journal/postgres/survey.js'
 import type { DatabasePosition } from '../../model/writes/prediction.js'
 import type { Limits } from '../dialect.js'
 import { RehearsalStopped } from '../stopped.js'
@@ -19,7 +19,7 @@ export const BEGIN_UNCOMMITTABLE = `BEGIN ISOLATION LEVEL REPEATABLE READ READ W
 
 const SURVEY = `SELECT json_build_object('database', current_database(), 'snapshot', pg_current_snapshot()::text,
   'transaction', pg_current_xact_id()::text, 'now', ${CLOCK}, 'firstMultixact', mxid_age('1'),
-  'installed', ${INSTALLED}, 'wayOut', ${WAYS_OUT},
+  'installed', ${INSTALLED}, 'unsafeFeature', ${UNSAFE_FEATURE},
   'watchesClient', CASE WHEN version() ~* 'linux' THEN set_config('client_connection_check_interval', '10', true) END)`
 
 const ARM = `SELECT json_build_object('journalUntil', ${SCHEMA}.arm($1), 'underWay',
@@ -32,7 +32,7 @@ interface Survey extends Pick<DatabasePosition, 'database' | 'snapshot' | 'trans
   now: number
   firstMultixact: number
   installed: boolean
-  wayOut: string | null
+  unsafeFeature: string | null
 }
 
 export interface Opening {
@@ -53,9 +53,10 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits): 
       SHOW default_transaction_read_only`).then(firstColumn),
     runForJson<Survey>(run, SURVEY, [], `${OWN_NAME}survey`) as Promise<Survey>,
   ])
-  const { database, snapshot, transaction, now, firstMultixact, installed, wayOut } = survey
+  const { database, snapshot, transaction, now, firstMultixact, installed, unsafeFeature } = survey
   if (readOnly !== 'on') throw new RehearsalStopped('unsafe-database', 'a pooler dropped the connection options')
-  if (wayOut) throw new RehearsalStopped('unsafe-database', `${wayOut} can write where a rollback does not reach`)
+  if (unsafeFeature)
+    throw new RehearsalStopped('unsafe-database', `${unsafeFeature} can write where a rollback does not reach`)
 
   const limitIdling = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout',
     greatest(1, ${now + left()} - ${CLOCK})::int::text, true)`

@@ -25,7 +25,7 @@ const WRITING_ROUTINES = `SELECT DISTINCT proname FROM pg_proc WHERE proname = A
   AND prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('internal', 'c'))`
 
 // Session locks, prepared statements and currval() all survive a rollback.
-const AFTERMATH = `SELECT ${CLOCK}, pg_xact_status($1), pg_advisory_unlock_all(),
+const AFTER_ROLLBACK = `SELECT ${CLOCK}, pg_xact_status($1), pg_advisory_unlock_all(),
   EXISTS (SELECT FROM pg_prepared_statement() WHERE from_sql)`
 
 interface Seen {
@@ -57,7 +57,7 @@ export async function predict(run: Run, limit: string, position: DatabasePositio
     pin && run(`ROLLBACK TO ${START}; ${limit}; ${pin}`),
     images(),
     run('ROLLBACK; DISCARD SEQUENCES'),
-    run(AFTERMATH, [position.transaction], `${OWN_NAME}aftermath`),
+    run(AFTER_ROLLBACK, [position.transaction], `${OWN_NAME}aftermath`),
   ])
   const endedAt = performance.now()
   if (status === 'committed') throw new RehearsalStopped('committed', "the rehearsal's transaction was committed")
@@ -75,16 +75,16 @@ export async function predict(run: Run, limit: string, position: DatabasePositio
   if (changes.length > MAX_CHANGED_ROWS) throw tooManyRows()
 
   const unfollowed: Unfollowed[] = [...capture.unfollowed, ...journaled.unfollowed]
-  let blind = located.length > 0
+  let hasUnjournaled = located.length > 0
   for (const oid of firstColumn(written)) {
     const table = await catalogue.byOid(oid)
     if (!table || (journaling && table.journaled)) continue
-    blind = true
+    hasUnjournaled = true
     const { name } = table.facts
     if (!selected.includes(name) && !unfollowed.some((each) => each.name === name))
       unfollowed.push({ kind: 'table', name })
   }
-  if (blind && routines.length > 0) {
+  if (hasUnjournaled && routines.length > 0) {
     for (const name of firstColumn(await run(WRITING_ROUTINES, [routines]))) unfollowed.push({ kind: 'routine', name })
   }
 

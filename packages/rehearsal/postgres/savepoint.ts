@@ -4,7 +4,7 @@ import { OWN_NAME } from './classify.js'
 const STEP = `${OWN_NAME}step`
 
 /** SQL that travels with the work: ahead of the savepoint, just inside it, before it is kept, and last of all. */
-export interface Surroundings {
+export interface ExtraSql {
   first?: string
   before?: string
   keep?: string
@@ -15,8 +15,8 @@ export interface Surroundings {
  * Sends `work` in a savepoint, with all that must follow it, before any answer is awaited. If the work fails, so
  * does the message that keeps it, and the last one undoes it; otherwise that one undoes an empty savepoint.
  */
-export async function inSavepoint<T>(run: Run, work: () => Promise<T>, around: Surroundings = {}): Promise<T> {
-  const { first = '', before = '', keep = '', last = '' } = around
+export async function inSavepoint<T>(run: Run, work: () => Promise<T>, extra: ExtraSql = {}): Promise<T> {
+  const { first = '', before = '', keep = '', last = '' } = extra
   const sent = [
     run(`${first}; SAVEPOINT ${STEP}; ${before}`),
     work(),

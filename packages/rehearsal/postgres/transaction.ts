@@ -1,9 +1,9 @@
 import { openCatalogue } from '../../database/postgres/catalogue.js'
 import { firstColumn, type Run } from '../../database/run.js'
 import { MAX_CHANGED_ROWS } from '../../model/writes/row-change.js'
-import type { Call, Limits, Stage, StepOptions } from '../dialect.js'
+import type { Limits, RehearsalTransaction, StatementOptions, StatementRunner } from '../dialect.js'
 import { startCapture, tooManyRows } from './capture.js'
-import { OWN_NAME, type Work } from './classify.js'
+import { type Analysis, OWN_NAME } from './classify.js'
 import { stopFor } from './errors.js'
 import { openTransaction } from './opening.js'
 import { predict, START } from './predict.js'
@@ -16,7 +16,7 @@ const MAX_STATEMENT_LENGTH = 10_000
 // Rolling the check back leaves each constraint as deferrable as it was. Deferred triggers run for good at the end.
 const CHECK_DEFERRED = `SAVEPOINT ${OWN_NAME}check; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO ${OWN_NAME}check`
 
-export async function openStage(run: Run, limits: Limits): Promise<Stage<Work>> {
+export async function beginTransaction(run: Run, limits: Limits): Promise<RehearsalTransaction<Analysis>> {
   const opening = await openTransaction(run, limits)
   const { position, limitWork, limitIdling } = opening
   const catalogue = openCatalogue(run)
@@ -42,12 +42,17 @@ export async function openStage(run: Run, limits: Limits): Promise<Stage<Work>> 
     return inSavepoint(run, work, { first: withStart(limitWork()), before, keep, last: limitIdling })
   }
 
-  async function step<R>(text: string, work: Work, call: Call<R>, { commits, readOnly }: StepOptions): Promise<R> {
-    for (const name of work.localSettings.filter((each) => !formerSettings.has(each))) {
+  async function runStatement<R>(
+    text: string,
+    analysis: Analysis,
+    runner: StatementRunner<R>,
+    { commits, readOnly }: StatementOptions,
+  ): Promise<R> {
+    for (const name of analysis.localSettings.filter((each) => !formerSettings.has(each))) {
       formerSettings.set(name, (await run('SELECT pg_catalog.current_setting($1, true)', [name]))[0]?.[0] ?? null)
     }
-    const { returning, sweeps } = await capture.plan(work.targets, ({ sql, positions }) =>
-      attempt(() => call.probe(sql, positions)).then(firstColumn, (error) => {
+    const { returning, sweeps } = await capture.plan(analysis.targets, ({ sql, positions }) =>
+      attempt(() => runner.probe(sql, positions)).then(firstColumn, (error) => {
         if (stopFor(error)) throw error
         // A parameter may owe its type to the SET clause. The table is then swept instead.
         return undefined
@@ -57,7 +62,7 @@ export async function openStage(run: Run, limits: Limits): Promise<Stage<Work>> 
       () =>
         Promise.all([
           Promise.all(sweeps.map(({ before }) => run(before))),
-          call.send(text + (returning?.sql ?? ''), returning?.hidden),
+          runner.send(text + (returning?.sql ?? ''), returning?.hidden),
           Promise.all(sweeps.map(({ after }) => (after ? run(after) : []))),
         ]),
       readOnly ? 'SET LOCAL transaction_read_only = on' : '',
@@ -67,8 +72,8 @@ export async function openStage(run: Run, limits: Limits): Promise<Stage<Work>> 
     sweeps.forEach(({ table }, i) => {
       capture.note(table, firstColumn([...(swept[i] ?? []), ...(sweptAfter[i] ?? [])]))
     })
-    for (const routine of work.routines) routines.add(routine)
-    if (work.targets.length > 0) {
+    for (const routine of analysis.routines) routines.add(routine)
+    if (analysis.targets.length > 0) {
       rowCount += sent.rowCount
       if (statements.size < MAX_STATEMENTS_KEPT) statements.add(text.slice(0, MAX_STATEMENT_LENGTH))
     }
@@ -81,7 +86,7 @@ export async function openStage(run: Run, limits: Limits): Promise<Stage<Work>> 
   }
 
   return {
-    step,
+    runStatement,
     savepoint: (id) => control(`SAVEPOINT ${OWN_NAME}${id}`),
     release: (id) => control(`RELEASE ${OWN_NAME}${id}`),
     rollbackTo: (id) => control(`ROLLBACK TO ${OWN_NAME}${id}`),

@@ -9,7 +9,7 @@ export const MAX_REHEARSAL_BYTES = 64 * 1024 * 1024
 const MAX_BUDGET_MS = 60_000
 const PURPOSE = 'rehearsal request'
 
-export interface RehearsalTerms {
+export interface RehearsalBudget {
   /** The time from now by which the candidate must have let go of all its locks. At most a minute. */
   budgetMs: number
   /** How much longer the journal must log: legacy's slowest answer, the settle time and a second. Default 5000. */
@@ -25,7 +25,7 @@ export interface RehearsalRequest {
   body: Buffer
 }
 
-export interface RehearsalOrder extends Required<RehearsalTerms> {
+export interface RehearsalCommand extends Required<RehearsalBudget> {
   id: string
   /** By the gateway's clock. */
   expires: number
@@ -36,26 +36,26 @@ export interface RehearsalOrder extends Required<RehearsalTerms> {
  * The HTTP request that has a candidate rehearse `request`, once. Nothing of `request` is readable in it, so a
  * candidate without the library has nothing to execute.
  */
-export function rehearsalRequest(keys: Keys, request: CapturedRequest, terms: RehearsalTerms): RehearsalRequest {
+export function rehearsalRequest(keys: Keys, request: CapturedRequest, budget: RehearsalBudget): RehearsalRequest {
   const id = randomUUID()
-  const budgetMs = Math.min(terms.budgetMs, MAX_BUDGET_MS)
+  const budgetMs = Math.min(budget.budgetMs, MAX_BUDGET_MS)
   const { body, ...head } = request
-  const order = { id, budgetMs, watchMs: terms.watchMs ?? 5000, expires: Date.now() + budgetMs, request: head }
+  const command = { id, budgetMs, watchMs: budget.watchMs ?? 5000, expires: Date.now() + budgetMs, request: head }
   return {
     id,
     method: 'POST',
     path: REHEARSAL_PATH,
     headers: { 'content-type': 'application/octet-stream' },
-    body: seal(keys, PURPOSE, joinHead(order, body)),
+    body: seal(keys, PURPOSE, joinHead(command, body)),
   }
 }
 
 /** Undefined unless `body` was made with the same secret. The caller checks `expires`, and that `id` is new. */
-export function openRehearsalRequest(keys: Keys, body: Buffer): RehearsalOrder | undefined {
+export function openRehearsalRequest(keys: Keys, body: Buffer): RehearsalCommand | undefined {
   const plain = unseal(keys, PURPOSE, body)
   if (!plain) return undefined
-  const [order, rest] = splitHead<RehearsalOrder>(plain)
-  return { ...order, request: { ...order.request, body: rest } }
+  const [command, rest] = splitHead<RehearsalCommand>(plain)
+  return { ...command, request: { ...command.request, body: rest } }
 }
 
 /** A line of JSON, followed by bytes. */

@@ -36,7 +36,7 @@ export function mysqlBackends(): MysqlBackends {
     return undefined
   }
 
-  const dismiss = async (id: string): Promise<void> => (await take(id))?.end(() => {})
+  const closeSpare = async (id: string): Promise<void> => (await take(id))?.end(() => {})
 
   async function connect(login: Login): Promise<MysqlBackend> {
     const connection = (await take(login.id)) ?? open(login)
@@ -65,7 +65,7 @@ export function mysqlBackends(): MysqlBackends {
       connection.config.charsetNumber = charsetNumber
       if (!reusable || spare.has(login.id)) return hangUp(connection, running > 0 ? login : undefined)
       connection.stream.unref()
-      const timer = setTimeout(dismiss, IDLE_MS, login.id).unref()
+      const timer = setTimeout(closeSpare, IDLE_MS, login.id).unref()
       spare.set(login.id, { connection, clean: reset(connection), timer })
     }
 
@@ -81,7 +81,7 @@ export function mysqlBackends(): MysqlBackends {
     connect: (login) => unscoped(() => connect(login)),
     cacheOf: ({ id }) => caches.get(id) ?? (caches.set(id, emptySchemaCache()).get(id) as SchemaCache),
     async close() {
-      await Promise.all([...spare.keys()].map(dismiss))
+      await Promise.all([...spare.keys()].map(closeSpare))
     },
   }
 }

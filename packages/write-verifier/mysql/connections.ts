@@ -2,7 +2,7 @@ import type { EventEmitter } from 'node:events'
 import type { Socket } from 'node:net'
 import type { QueryOptions } from 'mysql2'
 import type { Statement } from '../../rehearsal/dialect.js'
-import { classify, type Work } from '../../rehearsal/mysql/classify.js'
+import { type Analysis, classify } from '../../rehearsal/mysql/classify.js'
 import type { Scope } from '../scope.js'
 
 const MAX_SETTINGS = 32
@@ -106,26 +106,26 @@ export function escapesBackslashes(connection: Connection): boolean {
 }
 
 /** Its statements, if it is short and they all do nothing but set up the session. */
-export function settingsIn(connection: Connection, { sql }: Sent): Work[] | undefined {
+export function settingsIn(connection: Connection, { sql }: Sent): Analysis[] | undefined {
   if (sql.length > MAX_SETTING_LENGTH || !SETTING.test(sql)) return undefined
   const statements = statementsIn(connection, { sql })
-  const settings = statements.flatMap((each) => (each.kind === 'setting' ? [each.work] : []))
+  const settings = statements.flatMap((each) => (each.kind === 'setting' ? [each.analysis] : []))
   return settings.length === statements.length ? settings : undefined
 }
 
-export function statementsIn(connection: Connection, { sql }: Sent): Statement<Work>[] {
+export function statementsIn(connection: Connection, { sql }: Sent): Statement<Analysis>[] {
   return classify(sql, escapesBackslashes(connection))
 }
 
 /** Notes SQL that goes to the real connection. */
 export function noteSent(connection: Connection, sent: Sent): void {
   const state = stateOf(connection)
-  const works = settingsIn(connection, sent)
-  if (!works && !asksForVersion(sent)) state.fresh = false
-  if (!works || works.some(({ habits = {} }) => 'nextReadOnly' in habits)) return
-  const uses = works.findLast((work) => work.uses)?.uses
+  const analyses = settingsIn(connection, sent)
+  if (!analyses && !asksForVersion(sent)) state.fresh = false
+  if (!analyses || analyses.some(({ modes = {} }) => 'nextReadOnly' in modes)) return
+  const uses = analyses.findLast((analysis) => analysis.uses)?.uses
   if (uses) state.database = uses
-  if (works.every((work) => work.uses)) return
+  if (analyses.every((analysis) => analysis.uses)) return
   // Settings that differ only in their values replace one another.
   const shape = sent.sql.replace(/=\s*('[^']*'|[\w.-]+)\s*(?=[,;]|$)/g, '=').toLowerCase()
   state.settings.delete(shape)

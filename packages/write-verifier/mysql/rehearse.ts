@@ -1,6 +1,6 @@
 import { AS_TEXT } from '../../database/mysql/connection.js'
 import type { TextRow } from '../../database/run.js'
-import type { Call } from '../../rehearsal/dialect.js'
+import type { StatementRunner } from '../../rehearsal/dialect.js'
 import { type MysqlDialect, type Session, spellOut } from '../../rehearsal/mysql/dialect.js'
 import { sqlError } from '../../rehearsal/mysql/errors.js'
 import type { Rehearsal } from '../../rehearsal/rehearsal.js'
@@ -20,7 +20,7 @@ const STATUS = { inTransaction: 1, autocommit: 2, moreResults: 8, inReadOnlyTran
 const MULTI_STATEMENTS = 0x10000
 
 /** What one rehearsal has to do with the database. */
-export interface MysqlVisit {
+export interface MysqlContext {
   rehearsal: Rehearsal<MysqlBackend>
   dialect: MysqlDialect
   connect(login: Login): Promise<MysqlBackend>
@@ -42,19 +42,19 @@ export type Result = { rows: unknown[]; fields: unknown[] } | { rows: Header; fi
 
 /** Runs SQL of the application's in the rehearsal, and gives the results that its own connection would have. */
 export async function rehearseSql(
-  visit: MysqlVisit,
+  context: MysqlContext,
   connection: Connection,
   login: Login,
   sent: Sent,
 ): Promise<Result[]> {
-  const { rehearsal, dialect, sessions } = visit
-  visit.login ??= login
-  if (visit.login.id !== login.id) throw rehearsal.stop(SECOND_DATABASE)
+  const { rehearsal, dialect, sessions } = context
+  context.login ??= login
+  if (context.login.id !== login.id) throw rehearsal.stop(SECOND_DATABASE)
   if (!sessions.has(connection)) {
     sessions.set(connection, {})
     // One that fails here failed on the connection itself too.
     for (const setting of stateOf(connection).settings.values())
-      await rehearseSql(visit, connection, login, setting).catch(() => {})
+      await rehearseSql(context, connection, login, setting).catch(() => {})
   }
   const session = sessions.get(connection) as Session
   const statements = dialect.split(sent.sql, escapesBackslashes(connection))
@@ -65,9 +65,9 @@ export async function rehearseSql(
   for (const statement of statements) {
     let last: Result[] = []
     for (const text of spellOut(session, statement)) {
-      const call = (backend: MysqlBackend): Call<Result[]> =>
-        callOn(visit, backend, connection, text === statement.text ? sent : { sql: text })
-      last = (await rehearsal.execute(connection, text, () => visit.connect(login), call)).flat()
+      const runner = (backend: MysqlBackend): StatementRunner<Result[]> =>
+        runnerOn(context, backend, connection, text === statement.text ? sent : { sql: text })
+      last = (await rehearsal.execute(connection, text, () => context.connect(login), runner)).flat()
     }
     const status =
       (session.inTransaction ? STATUS.inTransaction : 0) | (session.autocommit === false ? 0 : STATUS.autocommit)
@@ -81,7 +81,12 @@ export async function rehearseSql(
   return results
 }
 
-function callOn({ rehearsal }: MysqlVisit, backend: MysqlBackend, connection: Connection, sent: Sent): Call<Result[]> {
+function runnerOn(
+  { rehearsal }: MysqlContext,
+  backend: MysqlBackend,
+  connection: Connection,
+  sent: Sent,
+): StatementRunner<Result[]> {
   const { parameters } = sent
   return {
     async send(sql) {

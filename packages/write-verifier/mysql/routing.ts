@@ -1,4 +1,4 @@
-import { type Running, SECOND_DATABASE, SHARED_CLIENT } from '../adapter.js'
+import { type RehearsalHandle, SECOND_DATABASE, SHARED_CLIENT } from '../adapter.js'
 import { intercept } from '../intercept.js'
 import { claimSockets } from '../outbound/sockets.js'
 import {
@@ -6,7 +6,7 @@ import {
   boundTo,
   currentScope,
   detached,
-  inTurn,
+  enqueue,
   type RehearsalScope,
   type Scope,
   unscoped,
@@ -27,7 +27,7 @@ import {
   statementsIn,
   stateOf,
 } from './connections.js'
-import { complete, type MysqlVisit, type Result, rehearseSql } from './rehearse.js'
+import { complete, type MysqlContext, type Result, rehearseSql } from './rehearse.js'
 import { replayCommand } from './replay.js'
 
 type Proceed = (...args: unknown[]) => unknown
@@ -37,12 +37,12 @@ export interface Classes {
   Pool: { prototype: object }
 }
 
-export const mysqlVisits = new WeakMap<Running, MysqlVisit>()
+export const mysqlContexts = new WeakMap<RehearsalHandle, MysqlContext>()
 
 let latest: { connection: Connection; Plain: Classes['Connection'] } | undefined
 /** Set while `execute` queues its two commands, and while the library itself talks on an application's connection. */
 let executing = false
-let telling = false
+let sendingInternal = false
 
 /** That of the connection which was opened or used last. */
 export function lastLogin(): Login | undefined {
@@ -64,7 +64,7 @@ export function routeCommands({ Connection: Plain, Pool }: Classes): void {
 
   intercept<Connection>(base, 'addCommand', (connection, [command], proceed) => {
     claimSockets(false)
-    if (telling || ownConnections.has(connection)) return proceed(command)
+    if (sendingInternal || ownConnections.has(connection)) return proceed(command)
     route(connection, command as Command, Plain, () => {
       // A connection that closed while the command waited has an `addCommand` of its own, which refuses it.
       const closed = !connection.stream.writable && Object.hasOwn(connection, 'addCommand')
@@ -85,7 +85,7 @@ export function routeCommands({ Connection: Plain, Pool }: Classes): void {
   intercept<Connection>(base, 'connect', (_, args, proceed) => detached(args, proceed))
 
   intercept<Connection>(base, 'close', (connection, args, proceed) => {
-    leave(connection, currentScope())
+    endSession(connection, currentScope())
     return detached(args, proceed)
   })
 
@@ -102,7 +102,7 @@ export function routeCommands({ Connection: Plain, Pool }: Classes): void {
 
   intercept<{ config: { resetOnRelease?: boolean } }>(pool, 'releaseConnection', (self, [connection], proceed) => {
     const state = stateOf(connection as Connection)
-    if (self.config.resetOnRelease) leave(connection as Connection, state.holder)
+    if (self.config.resetOnRelease) endSession(connection as Connection, state.holder)
     state.holder = undefined
     return unscoped(() => proceed(connection))
   })
@@ -113,11 +113,11 @@ function ownerOf(prototype: object, method: string): object {
 }
 
 /** Ends its transaction in the rehearsal, after what it has already been asked to run. */
-function leave(connection: Connection, scope: Scope | undefined): void {
+function endSession(connection: Connection, scope: Scope | undefined): void {
   if (scope?.kind !== 'rehearsal') return
-  void inTurn(stateOf(connection), async () => {
+  void enqueue(stateOf(connection), async () => {
     scope.rehearsal.disconnect(connection)
-    mysqlVisits.get(scope.rehearsal)?.sessions.delete(connection)
+    mysqlContexts.get(scope.rehearsal)?.sessions.delete(connection)
   })
 }
 
@@ -148,22 +148,22 @@ function route(connection: Connection, command: Command, Plain: Classes['Connect
     if (sent) noteSent(connection, sent)
     if (sent && !scope) noteStrayOn(connection, Plain, sent)
     if (/^(Quit|ChangeUser|ResetConnection)$/.test(kind)) {
-      leave(connection, scope)
+      endSession(connection, scope)
       Object.assign(state, { settings: new Map() }, kind === 'ChangeUser' && { database: undefined })
     }
     latest = { connection, Plain }
-    if (sent && scope?.kind === 'replay') answer(inTurn(state, () => replay(connection, sent, send)))
-    else if (state.tail) void inTurn(state, async () => send())
+    if (sent && scope?.kind === 'replay') answer(enqueue(state, () => replay(connection, sent, send)))
+    else if (state.tail) void enqueue(state, async () => send())
     else send()
   }
 }
 
 function rehearse({ rehearsal }: RehearsalScope, connection: Connection, login: Login, sent: Sent): Promise<Result[]> {
-  const visit = mysqlVisits.get(rehearsal)
-  if (!visit) return Promise.reject(rehearsal.stop(SECOND_DATABASE))
-  const outcome = inTurn(stateOf(connection), () => rehearseSql(visit, connection, login, sent))
-  const done = (): unknown => visit.underWay.delete(outcome)
-  visit.underWay.add(outcome)
+  const context = mysqlContexts.get(rehearsal)
+  if (!context) return Promise.reject(rehearsal.stop(SECOND_DATABASE))
+  const outcome = enqueue(stateOf(connection), () => rehearseSql(context, connection, login, sent))
+  const done = (): unknown => context.underWay.delete(outcome)
+  context.underWay.add(outcome)
   outcome.then(done, done)
   return outcome
 }
@@ -175,24 +175,25 @@ function rehearse({ rehearsal }: RehearsalScope, connection: Connection, login: 
 function preparesConnection(scope: RehearsalScope, connection: Connection, sent: Sent): boolean {
   const state = stateOf(connection)
   if (state.fresh && asksForVersion(sent)) return true
-  const works = state.holder ? undefined : settingsIn(connection, sent)
+  const analyses = state.holder ? undefined : settingsIn(connection, sent)
   const sets =
-    works?.every(
-      ({ instead, habits = {} }) => instead !== 'DO 0' || 'readOnly' in habits || /^\s*set session/i.test(sent.sql),
+    analyses?.every(
+      ({ replacement, modes = {} }) =>
+        replacement !== 'DO 0' || 'readOnly' in modes || /^\s*set session/i.test(sent.sql),
     ) ?? false
   state.fresh &&= sets
   if (state.fresh) state.preparedBy = scope
   else if (sets && state.preparedBy === scope) {
     noteSent(connection, sent)
-    tell(connection, sent).catch(() => {})
+    sendInternal(connection, sent).catch(() => {})
   }
   return state.fresh
 }
 
-async function tell(connection: Connection, sent: Sent): Promise<number> {
-  telling = true
+async function sendInternal(connection: Connection, sent: Sent): Promise<number> {
+  sendingInternal = true
   const asked = unscoped(() => ask(connection, sent))
-  telling = false
+  sendingInternal = false
   return ((await asked).rows as { serverStatus: number }).serverStatus
 }
 
@@ -203,7 +204,7 @@ async function replay(connection: Connection, sent: Sent, send: () => void): Pro
     isSent = true
     send()
   }
-  await replayCommand(connection, sent, (sql) => tell(connection, { sql }), sendOnce).catch(
+  await replayCommand(connection, sent, (sql) => sendInternal(connection, { sql }), sendOnce).catch(
     (error) => isSent || Promise.reject(error),
   )
   return undefined
@@ -212,7 +213,7 @@ async function replay(connection: Connection, sent: Sent, send: () => void): Pro
 function noteStrayOn(connection: Connection, Plain: Classes['Connection'], sent: Sent): void {
   const tables = (): string[] =>
     statementsIn(connection, sent)
-      .flatMap((each) => (each.kind === 'write' && each.work.dml?.tables) || [])
+      .flatMap((each) => (each.kind === 'write' && each.analysis.dml?.tables) || [])
       .map(({ database, name }) => (database ? `${database}.${name}` : name))
   noteStray({ login: () => loginOf(connection, Plain).id, connection: () => connection.threadId, tables })
 }

@@ -34,7 +34,7 @@ export async function guardHttp(): Promise<void> {
       if (letsThrough(scope, origin, options.method, options.path)) return unscoped(() => proceed(...args))
       return unscoped(() => {
         const client = new Client(origin.origin, {
-          connect: (_options, connected) => queueMicrotask(() => connected(null, standIn(scope, origin))),
+          connect: (_options, connected) => queueMicrotask(() => connected(null, inMemoryServer(scope, origin))),
         })
         client.dispatch(options, handler)
         client.close(() => {})
@@ -52,7 +52,7 @@ function start(): Promise<typeof import('undici')> {
     const host = request.host.includes(':') ? `[${request.host}]` : request.host
     const origin = new URL(`${request.protocol}//${host}:${port}`)
     if (letsThrough(scope, origin, request.method, request.path)) return proceed(...args)
-    return request.onSocket(unscoped(() => standIn(scope, origin)))
+    return request.onSocket(unscoped(() => inMemoryServer(scope, origin)))
   })
   guardOwnDispatchers()
   // Whichever undici loads first provides the shared dispatcher. Touching `Headers` keeps that Node's own.
@@ -85,6 +85,6 @@ function letsThrough({ outbound }: RehearsalScope, origin: URL, method: string, 
   return allowed
 }
 
-function standIn({ outbound }: RehearsalScope, origin: URL): Socket {
+function inMemoryServer({ outbound }: RehearsalScope, origin: URL): Socket {
   return connectInMemory((request, response) => outbound.answer(origin, request, response))
 }

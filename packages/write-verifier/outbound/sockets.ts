@@ -6,7 +6,7 @@ import type { Destination } from '../../rehearsal/outbound.js'
 import { intercept } from '../intercept.js'
 import { currentRehearsal, unscoped } from '../scope.js'
 
-const dialled = new WeakMap<Socket, Destination>()
+const destinations = new WeakMap<Socket, Destination>()
 
 let claimed = false
 
@@ -19,7 +19,7 @@ export function claimSockets(claim: boolean): void {
 export function guardSockets(): void {
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, proceed) => {
     const destination = destinationIn(args)
-    dialled.set(socket, destination)
+    destinations.set(socket, destination)
     if (claimed) {
       claimed = false
       return unscoped(() => proceed(...args))
@@ -52,13 +52,13 @@ export function guardSockets(): void {
   })
 
   // An HTTP/2 session writes past its socket's methods, and Node does not export its class.
-  const specimen = connectHttp2('http://localhost', { createConnection: () => duplexPair()[0] })
-  intercept<ClientHttp2Session>(Object.getPrototypeOf(specimen), 'request', (session, args, proceed) => {
+  const sample = connectHttp2('http://localhost', { createConnection: () => duplexPair()[0] })
+  intercept<ClientHttp2Session>(Object.getPrototypeOf(sample), 'request', (session, args, proceed) => {
     const error = refusal(() => peerOf(session.socket))
     if (error) throw error
     return proceed(...args)
   })
-  specimen.on('error', () => {}).destroy()
+  sample.on('error', () => {}).destroy()
 }
 
 /** Stops the running rehearsal, if there is one and it may not write to `destination`. */
@@ -84,7 +84,7 @@ function destinationIn(args: unknown[]): Destination {
 
 function peerOf(socket: Socket): Destination {
   const host = Reflect.get(socket, '_host') ?? socket.remoteAddress ?? 'a local socket'
-  return dialled.get(socket) ?? { host, port: socket.remotePort }
+  return destinations.get(socket) ?? { host, port: socket.remotePort }
 }
 
 function datagramPeer(socket: DatagramSocket, args: unknown[]): Destination {

@@ -1,12 +1,20 @@
 import type pg from 'pg'
-import { classify, type Work } from '../../rehearsal/postgres/classify.js'
+import { type Analysis, classify } from '../../rehearsal/postgres/classify.js'
 import { loadParser, postgres } from '../../rehearsal/postgres/dialect.js'
 import { startRehearsal } from '../../rehearsal/rehearsal.js'
-import { type Door, SHARED_CLIENT } from '../adapter.js'
+import { type DriverAdapter, SHARED_CLIENT } from '../adapter.js'
 import { intercept } from '../intercept.js'
-import { boundTo, currentScope, detached, inTurn, type RehearsalScope, type Scope, unscoped } from '../scope.js'
+import { boundTo, currentScope, detached, enqueue, type RehearsalScope, type Scope, unscoped } from '../scope.js'
 import { noteStray } from '../strays.js'
-import { type Login, ownClients, type PgBackend, type PgModule, type PgVisit, pgBackends, pgVisits } from './backend.js'
+import {
+  type Login,
+  ownClients,
+  type PgBackend,
+  type PgContext,
+  type PgModule,
+  pgBackends,
+  pgContexts,
+} from './backend.js'
 import { type ClientState, isSetting, noteQuery, stateOf } from './clients.js'
 import { deliver, type Query, queryIn } from './query.js'
 import { consistsOf, rehearseQuery } from './rehearse.js'
@@ -18,23 +26,23 @@ type Connected = (error: Error | undefined, client?: pg.PoolClient, release?: (e
 /** That of the client which connected or was used last. */
 let latestLogin: Login | undefined
 
-export function openPgDoor(module: PgModule): Door {
+export function pgAdapter(module: PgModule): DriverAdapter {
   const { connect, close } = pgBackends(module)
   let rehearsedAs: Login | undefined
   routeQueries(module)
   return {
     ready: loadParser(),
     close,
-    visit(limits) {
-      const rehearsal = startRehearsal<Work, PgBackend>(postgres, limits)
-      const visit: PgVisit = { rehearsal, connect, clients: new WeakSet(), named: new Map() }
-      pgVisits.set(rehearsal, visit)
+    start(limits) {
+      const rehearsal = startRehearsal<Analysis, PgBackend>(postgres, limits)
+      const context: PgContext = { rehearsal, connect, clients: new WeakSet(), named: new Map() }
+      pgContexts.set(rehearsal, context)
       return {
         rehearsal,
         async finish() {
-          const login = visit.login ?? rehearsedAs ?? latestLogin
+          const login = context.login ?? rehearsedAs ?? latestLogin
           const finished = await rehearsal.finish(login && (() => connect(login)))
-          rehearsedAs = visit.login ?? rehearsedAs
+          rehearsedAs = context.login ?? rehearsedAs
           return { finished, login: login?.id }
         },
       }
@@ -112,12 +120,12 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
       client,
       scope,
       query,
-      inTurn(state, () => replayQuery(client, query, proceed)),
+      enqueue(state, () => replayQuery(client, query, proceed)),
     )
   }
   if (scope?.kind === 'rehearsal') {
-    pgVisits.get(scope.rehearsal)?.clients.delete(client)
-    const outcome = inTurn(state, async () => proceed({ ...query.config, callback: undefined }))
+    pgContexts.get(scope.rehearsal)?.clients.delete(client)
+    const outcome = enqueue(state, async () => proceed({ ...query.config, callback: undefined }))
     return deliver(client, scope, query, outcome)
   }
   if (!state.tail) return proceed(...args)
@@ -127,7 +135,7 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
     client,
     scope ?? { kind: 'ordinary' },
     query,
-    inTurn(state, async () => proceed(plain)),
+    enqueue(state, async () => proceed(plain)),
   )
 }
 
@@ -143,7 +151,9 @@ function preparesClient({ rehearsal }: RehearsalScope, state: ClientState, { con
 
 function tablesWrittenBy(text: string): string[] {
   try {
-    return classify(text).flatMap((each) => (each.kind === 'write' ? each.work.targets.map(({ name }) => name) : []))
+    return classify(text).flatMap((each) =>
+      each.kind === 'write' ? each.analysis.targets.map(({ name }) => name) : [],
+    )
   } catch {
     // The server could not parse it either.
     return []

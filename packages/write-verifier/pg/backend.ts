@@ -4,7 +4,7 @@ import { runWith } from '../../database/postgres/connection.js'
 import { hangUp } from '../../rehearsal/hang-up.js'
 import { STARTUP_OPTIONS } from '../../rehearsal/postgres/opening.js'
 import type { Backend, Rehearsal } from '../../rehearsal/rehearsal.js'
-import type { Running } from '../adapter.js'
+import type { RehearsalHandle } from '../adapter.js'
 import { unscoped } from '../scope.js'
 
 const IDLE_MS = 30_000
@@ -22,7 +22,7 @@ export interface PgBackend extends Backend {
 }
 
 /** What one rehearsal has to do with the database. */
-export interface PgVisit {
+export interface PgContext {
   rehearsal: Rehearsal<PgBackend>
   connect(login: Login): Promise<PgBackend>
   /** That of its first query. */
@@ -33,7 +33,7 @@ export interface PgVisit {
   named: Map<string, string>
 }
 
-export const pgVisits = new WeakMap<Running, PgVisit>()
+export const pgContexts = new WeakMap<RehearsalHandle, PgContext>()
 
 export interface PgBackends {
   connect(login: Login): Promise<PgBackend>

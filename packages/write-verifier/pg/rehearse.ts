@@ -1,11 +1,11 @@
 import pg from 'pg'
 import { UNPARSED } from '../../database/postgres/connection.js'
-import type { Call } from '../../rehearsal/dialect.js'
+import type { StatementRunner } from '../../rehearsal/dialect.js'
 import { classify } from '../../rehearsal/postgres/classify.js'
 import { sqlError } from '../../rehearsal/postgres/errors.js'
 import { SECOND_DATABASE } from '../adapter.js'
 import type { RehearsalScope } from '../scope.js'
-import { type PgBackend, type PgVisit, pgVisits } from './backend.js'
+import { type PgBackend, type PgContext, pgContexts } from './backend.js'
 import { stateOf } from './clients.js'
 import { oneOrAll, type Query, type QueryConfig } from './query.js'
 
@@ -18,29 +18,29 @@ interface Result extends pg.QueryResult {
 
 /** Runs a query of the application's in the rehearsal, and gives what its own connection would have. */
 export async function rehearseQuery(scope: RehearsalScope, client: pg.Client, query: Query): Promise<unknown> {
-  const database = pgVisits.get(scope.rehearsal)
-  if (!database) throw scope.rehearsal.stop(SECOND_DATABASE)
-  const { rehearsal } = database
+  const context = pgContexts.get(scope.rehearsal)
+  if (!context) throw scope.rehearsal.stop(SECOND_DATABASE)
+  const { rehearsal } = context
   if (query.submittable) {
     throw rehearsal.stop({ reason: 'unsupported', detail: 'a cursor, stream or Query object cannot be rehearsed' })
   }
   const { login, settings } = stateOf(client)
-  database.login ??= login
-  if (database.login.id !== login.id) throw rehearsal.stop(SECOND_DATABASE)
+  context.login ??= login
+  if (context.login.id !== login.id) throw rehearsal.stop(SECOND_DATABASE)
   const { config } = query
-  const text = config.text ?? textNamed(database, client, config.name)
-  if (config.name) database.named.set(config.name, text)
+  const text = config.text ?? textNamed(context, client, config.name)
+  if (config.name) context.named.set(config.name, text)
   if (config.values && !Array.isArray(config.values)) throw new Error('Query values must be an array')
 
   const execute = (sql: string, each: QueryConfig): Promise<Result[]> =>
     rehearsal.execute(
       client,
       sql,
-      () => database.connect(login),
-      (backend) => callOn(backend, client, each),
+      () => context.connect(login),
+      (backend) => runnerOn(backend, client, each),
     )
-  if (!database.clients.has(client)) {
-    database.clients.add(client)
+  if (!context.clients.has(client)) {
+    context.clients.add(client)
     // One that fails here failed on the client's own connection too.
     for (const setting of settings.values()) {
       if (consistsOf(setting, 'setting')) execute(setting.text as string, setting).catch(() => {})
@@ -61,8 +61,8 @@ export function consistsOf({ text = '' }: QueryConfig, kind: 'read' | 'setting')
   }
 }
 
-function textNamed(database: PgVisit, client: pg.Client, name = ''): string {
-  const text = database.named.get(name) ?? Reflect.get(client.connection, 'parsedStatements')[name]
+function textNamed(context: PgContext, client: pg.Client, name = ''): string {
+  const text = context.named.get(name) ?? Reflect.get(client.connection, 'parsedStatements')[name]
   if (text === undefined) throw new Error('A query must have either text or the name of a prepared statement')
   return text
 }
@@ -71,7 +71,7 @@ function emptyResult(client: pg.Client, { rowMode, types }: QueryConfig): Result
   return Reflect.construct(pg.Result, [rowMode, types ?? client])
 }
 
-function callOn(backend: PgBackend, client: pg.Client, config: QueryConfig): Call<Result> {
+function runnerOn(backend: PgBackend, client: pg.Client, config: QueryConfig): StatementRunner<Result> {
   const { values = [], binary = Reflect.get(client, 'binary') } = config
   return {
     async send(text, hidden) {

@@ -25,7 +25,7 @@ export function databaseCheck(url: string): Check {
   }
 }
 
-function remarksOn({ product, version, unreadable, wayOut }: DatabaseSurvey): (Remark | false)[] {
+function remarksOn({ product, version, unreadable, unsafeFeature }: DatabaseSurvey): (Remark | false)[] {
   const grant =
     product === 'PostgreSQL'
       ? 'GRANT pg_read_all_data TO role; with row security, also ALTER ROLE role BYPASSRLS.'
@@ -35,9 +35,9 @@ function remarksOn({ product, version, unreadable, wayOut }: DatabaseSurvey): (R
     tooOld(product, version, OLDEST[product]),
     unreadable.length > 0 &&
       fault(`This role cannot read all of ${listed(unreadable)}, so no write there can match`, grant),
-    wayOut !== undefined &&
+    unsafeFeature !== undefined &&
       fault(
-        `No rehearsal will run: ${wayOut} can write where a rollback does not reach`,
+        `No rehearsal will run: ${unsafeFeature} can write where a rollback does not reach`,
         'Verify writes on a copy of the database without it.',
       ),
   ]

@@ -75,8 +75,8 @@ export function dbProxyCheck(proxy: Origin, { legacy, keys, timeoutMs }: Probing
       if (await mayBeLegacy(proxy, legacy)) return [notAsked('--db-proxy')]
       const [, clock] = await ask(proxy, { ...NOTHING, path: '/healthz' }, timeoutMs)
       const control = proxyControl(proxy, keys ?? deriveKeys(randomUUID()), timeoutMs)
-      const [answer] = await control.order('release', { turn: randomUUID() }).finally(control.close)
-      if (answer.outcome !== 'unheard') return [ok(`${proxy.host} takes orders under this secret`), clock]
+      const [answer] = await control.send('release', { turn: randomUUID() }).finally(control.close)
+      if (answer.outcome !== 'undelivered') return [ok(`${proxy.host} takes commands under this secret`), clock]
       return [fault(answer.detail, answer.reason === 'wrong-secret' ? `Start it with ${SAME_SECRET}.` : mend), clock]
     },
   }

@@ -1,12 +1,17 @@
 import type { Stop } from '../../../packages/model/writes/prediction.js'
 import type { Finished } from '../../../packages/rehearsal/dialect.js'
 import { type OutboundOptions, type OutboundRecorder, outboundRecorder } from '../../../packages/rehearsal/outbound.js'
-import { type Answers, LINGER_MS, type Order, type Orders } from '../../../packages/rehearsal/protocol/proxy-order.js'
+import {
+  LINGER_MS,
+  type ProxyCommand,
+  type ProxyCommands,
+  type ProxyReplies,
+} from '../../../packages/rehearsal/protocol/proxy-command.js'
 import { RehearsalStopped } from '../../../packages/rehearsal/stopped.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 import type { Clients } from '../session/clients.js'
-import { type Rehearsing, startRehearsing } from '../session/rehearsing.js'
-import type { Usher } from '../session/session.js'
+import type { SessionRouter } from '../session/session.js'
+import { type SharedRehearsal, startSharedRehearsal } from '../session/shared-rehearsal.js'
 import { type Survey, survey, suspectsIn } from './bypass.js'
 import { bypassBy, outcomeOf } from './outcome.js'
 import type { OwnBackends } from './own-backends.js'
@@ -14,7 +19,7 @@ import type { OwnBackends } from './own-backends.js'
 const MAX_HOLD_MS = 5000
 const BUSY = { outcome: 'busy' } as const
 
-export interface DeskOptions {
+export interface ControllerOptions {
   keys: Keys
   backends: OwnBackends
   clients: Clients
@@ -24,101 +29,106 @@ export interface DeskOptions {
 }
 
 /** Carries out the gateways' orders. One proof or one rehearsal has the proxy at a time. */
-export interface Desk extends Usher {
-  obey(order: Order): Promise<[Answers[keyof Orders], ...Buffer[]]>
+export interface Controller extends SessionRouter {
+  execute(command: ProxyCommand): Promise<[ProxyReplies[keyof ProxyCommands], ...Buffer[]]>
   /** That of the open rehearsal. */
   recorder(): OutboundRecorder | undefined
   close(): void
 }
 
-interface Turn {
+interface Reservation {
   id: string
   timer: NodeJS.Timeout
   held?: (() => void)[]
-  open?: Rehearsing & { recorder: OutboundRecorder; before: Survey; addresses: string[] }
+  open?: SharedRehearsal & { recorder: OutboundRecorder; before: Survey; addresses: string[] }
 }
 
-export function openDesk({ keys, backends, clients, outbound, role }: DeskOptions): Desk {
-  let current: Turn | undefined
-  const look = async (since?: Survey): Promise<Survey> => survey(await backends.lookout(), since)
+export function createController({ keys, backends, clients, outbound, role }: ControllerOptions): Controller {
+  let current: Reservation | undefined
+  const surveyNow = async (since?: Survey): Promise<Survey> => survey(await backends.monitor(), since)
 
-  function take(id: string, ms: number): Turn | undefined {
+  function reserve(id: string, ms: number): Reservation | undefined {
     if (current) return undefined
-    const turn: Turn = { id, timer: setTimeout(() => end(turn), ms) }
-    current = turn
-    return turn
+    const reservation: Reservation = { id, timer: setTimeout(() => end(reservation), ms) }
+    current = reservation
+    return reservation
   }
 
-  function end(turn: Turn): void {
-    clearTimeout(turn.timer)
-    if (current === turn) current = undefined
-    for (const proceed of turn.held ?? []) proceed()
+  function end(reservation: Reservation): void {
+    clearTimeout(reservation.timer)
+    if (current === reservation) current = undefined
+    for (const proceed of reservation.held ?? []) proceed()
   }
 
-  function hold({ turn: id, ms }: Orders['hold']): Answers['hold'] {
-    const turn = take(id, Math.min(ms, MAX_HOLD_MS))
-    if (!turn) return BUSY
-    turn.held = []
+  function hold({ turn: id, ms }: ProxyCommands['hold']): ProxyReplies['hold'] {
+    const reservation = reserve(id, Math.min(ms, MAX_HOLD_MS))
+    if (!reservation) return BUSY
+    reservation.held = []
     return { outcome: 'holding' }
   }
 
-  function release({ turn: id }: Orders['release']): Answers['release'] {
-    const turn = current
-    if (turn?.id !== id || !turn.held) return BUSY
-    end(turn)
-    return { outcome: 'released', held: turn.held.length, connections: clients.version() }
+  function release({ turn: id }: ProxyCommands['release']): ProxyReplies['release'] {
+    const reservation = current
+    if (reservation?.id !== id || !reservation.held) return BUSY
+    end(reservation)
+    return { outcome: 'released', held: reservation.held.length, connections: clients.version() }
   }
 
-  async function open({ turn: id, connections, budgetMs, watchMs }: Orders['open']): Promise<Answers['open']> {
+  async function open({
+    turn: id,
+    connections,
+    budgetMs,
+    watchMs,
+  }: ProxyCommands['open']): Promise<ProxyReplies['open']> {
     if (connections !== undefined && connections !== clients.version()) return { outcome: 'changed' }
-    const turn = take(id, budgetMs + LINGER_MS)
-    if (!turn) return BUSY
+    const reservation = reserve(id, budgetMs + LINGER_MS)
+    if (!reservation) return BUSY
     const deadline = performance.now() + budgetMs
     const [addresses, version] = [clients.addresses(), clients.version()]
     try {
-      const before = await look()
+      const before = await surveyNow()
       const [direct] = suspectsIn(before, { role, addresses }).certain
       if (direct) return bypassBy(direct)
-      const rehearsing = startRehearsing({ deadline, watchMs }, backends.forRehearsal)
+      const shared = startSharedRehearsal({ deadline, watchMs }, backends.forRehearsal)
       // The journal must be logging before the instance has the request, to show a write that goes past the proxy.
-      await rehearsing.rehearsal.begin(backends.forRehearsal)
-      turn.open = { ...rehearsing, recorder: outboundRecorder(outbound), before, addresses }
+      await shared.rehearsal.begin(backends.forRehearsal)
+      reservation.open = { ...shared, recorder: outboundRecorder(outbound), before, addresses }
       return { outcome: 'open', connections: version }
     } catch (error) {
       return { outcome: 'stopped', stop: stopOf(error) }
     } finally {
-      if (!turn.open) end(turn)
+      if (!reservation.open) end(reservation)
     }
   }
 
-  async function finish(order: Orders['finish']): ReturnType<Desk['obey']> {
-    const turn = current
-    if (turn?.id !== order.turn || !turn.open) return [BUSY]
-    const { rehearsal, recorder, before, addresses, statements } = turn.open
+  async function finish(command: ProxyCommands['finish']): ReturnType<Controller['execute']> {
+    const reservation = current
+    if (reservation?.id !== command.turn || !reservation.open) return [BUSY]
+    const { rehearsal, recorder, before, addresses, statements } = reservation.open
     try {
       const finished = (await rehearsal.finish().catch(() => rehearsal.stopped)) as Finished | Stop
-      const suspects = suspectsIn(await look(before), { role, addresses: [...addresses, ...clients.addresses()] })
-      return outcomeOf(keys, order, { finished, suspects, outbound: recorder.calls, statements: statements() })
+      const suspects = suspectsIn(await surveyNow(before), { role, addresses: [...addresses, ...clients.addresses()] })
+      return outcomeOf(keys, command, { finished, suspects, outbound: recorder.calls, statements: statements() })
     } catch (error) {
       return [{ outcome: 'stopped', stop: stopOf(error), outbound: recorder.calls }]
     } finally {
-      end(turn)
+      end(reservation)
     }
   }
 
-  const live = (): Turn['open'] => (current?.open?.rehearsal.isOver() ? undefined : current?.open)
+  const live = (): Reservation['open'] => (current?.open?.rehearsal.isOver() ? undefined : current?.open)
 
   return {
-    async obey({ verb, terms }) {
+    async execute({ verb, terms }) {
       if (verb === 'finish') return finish(terms)
       if (verb === 'open') return [await open(terms)]
       return [verb === 'hold' ? hold(terms) : release(terms)]
     },
-    admit() {
+    waitWhileHeld() {
       const held = current?.held
       return held && new Promise((proceed) => held.push(proceed))
     },
-    seat: (session) => live()?.seat(session),
+    routeFor: (session) => live()?.routeFor(session),
     recorder: () => current?.open?.recorder,
     close() {
       live()?.rehearsal.stop({ reason: 'database-failed', detail: 'the proxy is stopping' })

@@ -1,11 +1,11 @@
 import type { OutboundCall, Stop } from '../../../packages/model/writes/prediction.js'
 import type { Finished } from '../../../packages/rehearsal/dialect.js'
-import type { Answers, Bypass, Orders } from '../../../packages/rehearsal/protocol/proxy-order.js'
+import type { Bypass, ProxyCommands, ProxyReplies } from '../../../packages/rehearsal/protocol/proxy-command.js'
 import { isUrgent, sealPrediction } from '../../../packages/rehearsal/protocol/reply.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 import { describePeer, type Peer, type Suspects } from './bypass.js'
 
-export interface Ending {
+export interface RehearsalEnd {
   finished: Finished | Stop
   suspects: Suspects
   outbound: OutboundCall[]
@@ -20,29 +20,33 @@ export function bypassBy(peer: Peer): Bypass {
 }
 
 /** What the gateway is told of a rehearsal that has ended. */
-export function outcomeOf(keys: Keys, order: Orders['finish'], ending: Ending): [Answers['finish'], ...Buffer[]] {
-  const { finished, suspects, outbound, statements } = ending
-  const stopped = (stop: Stop): [Answers['finish']] => [{ outcome: 'stopped', stop, outbound }]
-  const committed = (peer: Peer): [Answers['finish']] =>
+export function outcomeOf(
+  keys: Keys,
+  command: ProxyCommands['finish'],
+  end: RehearsalEnd,
+): [ProxyReplies['finish'], ...Buffer[]] {
+  const { finished, suspects, outbound, statements } = end
+  const stopped = (stop: Stop): [ProxyReplies['finish']] => [{ outcome: 'stopped', stop, outbound }]
+  const committed = (peer: Peer): [ProxyReplies['finish']] =>
     stopped({ reason: 'committed', detail: `${describePeer(peer)} committed past the proxy during a rehearsal` })
 
-  const culprit = suspects.certain.find(({ wrote }) => wrote)
-  if (culprit) return committed(culprit)
+  const writer = suspects.certain.find(({ wrote }) => wrote)
+  if (writer) return committed(writer)
   if (suspects.certain[0]) return [bypassBy(suspects.certain[0])]
   if ('reason' in finished) return stopped(finished)
 
   // Beside another write, a commit from a connection that may be legacy's says nothing.
-  const writers = order.alone ? suspects.possible.filter(({ wrote }) => wrote) : []
+  const writers = command.alone ? suspects.possible.filter(({ wrote }) => wrote) : []
   const { changes, position } = finished.prediction
   // Without the journal nothing says which tables it wrote. It is the only write that this request can have made.
-  const unexplained = position?.journalUntil === undefined && order.accepted && changes.length === 0
+  const unexplained = position?.journalUntil === undefined && command.accepted && changes.length === 0
   if (unexplained && writers[0]) return committed(writers[0])
   // The verifier halts if legacy, for this request, writes such a table, which the instance seems to have left out.
   const rehearsed = new Set(changes.map(({ table }) => table))
   const strayed = writers.flatMap(({ tables = [] }) => tables).filter((table) => table && !rehearsed.has(table))
 
   const prediction = { ...finished.prediction, strays: { connections: [], tables: [...new Set(strayed)] } }
-  const sealed = sealPrediction(keys, order.turn, prediction)
+  const sealed = sealPrediction(keys, command.turn, prediction)
   const ageMs = performance.now() - finished.endedAt
   return [{ outcome: 'rehearsed', outbound, urgent: isUrgent(prediction), ageMs, statements }, sealed]
 }

@@ -1,26 +1,26 @@
 import type { Run } from '../../../packages/database/run.js'
-import type { SharedBackend } from '../session/rehearsing.js'
+import type { SharedBackend } from '../session/shared-rehearsal.js'
 import { type Backend, openBackend } from '../wire/backend.js'
 
 /** The connections that the proxy keeps for its own work. Each is opened when it is needed, and again if it is lost. */
 export interface OwnBackends {
   /** Looks at the database from outside the rehearsal. */
-  lookout(): Promise<Run>
+  monitor(): Promise<Run>
   forRehearsal(): Promise<SharedBackend>
   close(): Promise<void>
 }
 
 export function ownBackends(database: string): OwnBackends {
-  let lookout: Backend | undefined
+  let monitor: Backend | undefined
   let spare: Backend | undefined
   return {
-    async lookout() {
-      if (!lookout?.isOpen()) {
+    async monitor() {
+      if (!monitor?.isOpen()) {
         const opened = await openBackend(database)
-        void lookout?.close()
-        lookout = opened
+        void monitor?.close()
+        monitor = opened
       }
-      return lookout.run
+      return monitor.run
     },
     async forRehearsal() {
       const kept = spare
@@ -35,7 +35,7 @@ export function ownBackends(database: string): OwnBackends {
       }
     },
     async close() {
-      await Promise.all([lookout?.close(), spare?.close()])
+      await Promise.all([monitor?.close(), spare?.close()])
     },
   }
 }

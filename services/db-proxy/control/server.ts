@@ -12,39 +12,39 @@ import {
   type OutboundRecorder,
   outboundRecorder,
 } from '../../../packages/rehearsal/outbound.js'
-import { CONTROL_PATH, openOrder, sealAnswer } from '../../../packages/rehearsal/protocol/proxy-order.js'
+import { CONTROL_PATH, openCommand, sealReply } from '../../../packages/rehearsal/protocol/proxy-command.js'
 import { REFUSAL_HEADER } from '../../../packages/rehearsal/protocol/reply.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 import { singleUse } from '../../../packages/secret/single-use.js'
-import type { Desk } from './controller.js'
+import type { Controller } from './controller.js'
 
-const MAX_ORDER_BYTES = 4096
+const MAX_COMMAND_BYTES = 4096
 const ESTABLISHED = 'HTTP/1.1 200 Connection established\r\n\r\n'
 const ignore = (): void => {}
 
-export interface HttpDoorOptions {
+export interface HttpServerOptions {
   /** Absent if the proxy has no secret, and so takes no orders. */
-  control?: { keys: Keys; desk: Desk }
+  control?: { keys: Keys; controller: Controller }
   outbound: OutboundOptions
   tls?: { context: SecureContext; cert: string }
 }
 
 /** Takes the gateways' orders, and is the instance's HTTP proxy. The server is handed connections; it does not listen. */
-export function httpDoor({ control, outbound, tls }: HttpDoorOptions): Server {
+export function createHttpServer({ control, outbound, tls }: HttpServerOptions): Server {
   const whyRefused = singleUse()
   const certificate = tls && new X509Certificate(tls.cert)
   const tunnels = new WeakMap<Socket, URL>()
   // Between rehearsals the same rules hold, and nothing is kept.
-  const recorder = (): OutboundRecorder => control?.desk.recorder() ?? outboundRecorder(outbound)
+  const recorder = (): OutboundRecorder => control?.controller.recorder() ?? outboundRecorder(outbound)
 
-  async function takeOrder(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function handleCommand(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const refuse = (why: string): void => void response.writeHead(403, { [REFUSAL_HEADER]: why }).end()
-    if (!(Number(request.headers['content-length']) <= MAX_ORDER_BYTES)) return refuse('too-large')
-    const order = control && openOrder(control.keys, await buffer(request))
-    if (!order) return refuse('wrong-secret')
-    const refusal = whyRefused(order)
+    if (!(Number(request.headers['content-length']) <= MAX_COMMAND_BYTES)) return refuse('too-large')
+    const command = control && openCommand(control.keys, await buffer(request))
+    if (!command) return refuse('wrong-secret')
+    const refusal = whyRefused(command)
     if (refusal) return refuse(refusal)
-    response.end(sealAnswer(control.keys, order.id, ...(await control.desk.obey(order))))
+    response.end(sealReply(control.keys, command.id, ...(await control.controller.execute(command))))
   }
 
   function passOn(target: URL, request: IncomingMessage, response: ServerResponse): void {
@@ -64,7 +64,7 @@ export function httpDoor({ control, outbound, tls }: HttpDoorOptions): Server {
     const { method = '', url = '', socket } = request
     const tunnel = tunnels.get(socket)
     if (tunnel) return recorder().answer(tunnel, request, response)
-    if (url === CONTROL_PATH) return void takeOrder(request, response).catch(() => response.destroy())
+    if (url === CONTROL_PATH) return void handleCommand(request, response).catch(() => response.destroy())
     if (!/^https?:/i.test(url) || !URL.canParse(url))
       return void response.writeHead(url === '/healthz' ? 200 : 404).end()
     const target = new URL(url)

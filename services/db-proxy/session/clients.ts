@@ -3,17 +3,17 @@ import { randomUUID } from 'node:crypto'
 /** The connections that clients have to the proxy. */
 export interface Clients {
   /** Notes one. The result is to be called when it ends. */
-  arrive(address: string): () => void
+  add(address: string): () => void
   addresses(): string[]
   /** Changes whenever one comes or goes, and when the proxy restarts. */
   version(): string
 }
 
-export function countClients(): Clients {
+export function trackClients(): Clients {
   const present = new Set<{ address: string }>()
   let version = randomUUID()
   return {
-    arrive(address) {
+    add(address) {
       const client = { address }
       present.add(client)
       version = randomUUID()

@@ -1,13 +1,13 @@
+import { Fields, type Frame, frame, frameOf, int16, int32, typeOf } from '../../../packages/database/postgres/frames.js'
+import type { MessageReader } from '../../../packages/database/postgres/reader.js'
 import type { Statement } from '../../../packages/rehearsal/dialect.js'
-import { classify, type Work } from '../../../packages/rehearsal/postgres/classify.js'
+import { type Analysis, classify } from '../../../packages/rehearsal/postgres/classify.js'
 import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
 import { type Binding, UNBOUND } from '../wire/backend.js'
 import { errorFrame } from '../wire/errors.js'
-import { Fields, type Frame, frame, frameOf, int16, int32, typeOf } from '../wire/frames.js'
-import type { Inbox } from '../wire/inbox.js'
-import type { Outbox } from '../wire/outbox.js'
 import { type Result, tagged, withFormats } from '../wire/results.js'
-import { housekeeping } from './housekeeping.js'
+import type { MessageWriter } from '../wire/writer.js'
+import { answerReset } from './reset.js'
 import type { Session } from './session.js'
 
 const MAX_NAMES = 100_000
@@ -20,7 +20,7 @@ const EMPTY = frame('I')
 
 interface Prepared {
   /** Absent if the text is empty. */
-  statement?: Statement<Work>
+  statement?: Statement<Analysis>
   types: number[]
 }
 
@@ -32,10 +32,10 @@ interface Portal extends Prepared {
 }
 
 /** Answers a client's simple and extended queries until it leaves. Throws what is to end its connection. */
-export async function converse(inbox: Inbox, outbox: Outbox, session: Session): Promise<void> {
+export async function serveQueries(reader: MessageReader, writer: MessageWriter, session: Session): Promise<void> {
   const statements = new Map<string, Prepared>()
   const portals = new Map<string, Portal>()
-  const { send } = outbox
+  const { send } = writer
 
   function named<T>(all: Map<string, T>, name: string): T {
     const found = all.get(name)
@@ -53,14 +53,14 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
 
   async function execute(statement: Prepared['statement'], binding: Binding, more: boolean): Promise<Result> {
     if (!statement) return tagged()
-    const result = housekeeping(statement, statements, session) ?? (await session.execute(statement, binding, more))
+    const result = answerReset(statement, statements, session) ?? (await session.execute(statement, binding, more))
     for (const notice of result.notices) send(notice)
     return result
   }
 
   async function describe(prepared: Prepared): Promise<Result> {
     const { statement, types } = prepared
-    if (!statement || !('work' in statement)) return tagged()
+    if (!statement || !('analysis' in statement)) return tagged()
     const result = await session.describe(statement.text, types)
     // The client will encode its values for these types, so later runs must not infer others.
     const fields = new Fields(result.parameters as Frame)
@@ -69,7 +69,7 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
   }
 
   async function run(portal: Portal): Promise<Result> {
-    portal.result ??= await execute(portal.statement, portal.binding, typeOf(await inbox.peek()) !== 'S')
+    portal.result ??= await execute(portal.statement, portal.binding, typeOf(await reader.peek()) !== 'S')
     return portal.result
   }
 
@@ -95,7 +95,7 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
         if (columns) send(columns)
         for (const row of rows) send(row)
         complete(tag)
-        await outbox.keepUp()
+        await writer.drain()
       }
     },
     async P(fields) {
@@ -104,7 +104,7 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
       if (second) throw sqlError('42601', 'cannot insert multiple commands into a prepared statement')
       const prepared = { statement, types: fields.list(() => fields.int32()) }
       // A statement that is used at once shows its faults then, which saves a round trip.
-      if (!'BD'.includes(typeOf(await inbox.peek()))) await describe(prepared)
+      if (!'BD'.includes(typeOf(await reader.peek()))) await describe(prepared)
       keep(statements, name, prepared)
       send(PARSED)
     },
@@ -127,10 +127,10 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
       }
       const portal = portals.get(name)
       if (!portal) return send((await session.describeCursor(name)).columns ?? NO_DATA)
-      const next = await inbox.peek()
+      const next = await reader.peek()
       const execution = new Fields(next)
       if (typeOf(next) === 'E' && execution.string() === name) {
-        await inbox.next()
+        await reader.next()
         send((await run(portal)).columns ?? NO_DATA)
         return deliver(portal, execution.int32())
       }
@@ -145,7 +145,7 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
     F() {
       throw sqlError('0A000', 'the proxy does not pass fast-path function calls on; use SELECT')
     },
-    H: outbox.flush,
+    H: writer.flush,
     S() {},
     // The server too ignores what is left of a COPY that has failed.
     d() {},
@@ -155,7 +155,7 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
 
   let failed = false
   for (;;) {
-    const message = await inbox.next()
+    const message = await reader.next()
     const type = typeOf(message)
     if (type === 'X') return
     const handle = handlers[type]
@@ -167,14 +167,14 @@ export async function converse(inbox: Inbox, outbox: Outbox, session: Session): 
     } catch (error) {
       failed = true
       send(errorFrame(error))
-      if (!'QF'.includes(type)) outbox.flush()
+      if (!'QF'.includes(type)) writer.flush()
     }
     if ('SQF'.includes(type)) {
-      await session.settle(failed).catch((error) => send(errorFrame(error)))
+      await session.sync(failed).catch((error) => send(errorFrame(error)))
       failed = false
       if (session.status() === 'idle') portals.clear()
-      outbox.ready(session.status(), session.settings())
+      writer.ready(session.status(), session.settings())
     }
-    await outbox.keepUp()
+    await writer.drain()
   }
 }

@@ -1,13 +1,13 @@
-import { OWN_NAME, type Work } from '../../../packages/rehearsal/postgres/classify.js'
+import { frame } from '../../../packages/database/postgres/frames.js'
+import { type Analysis, OWN_NAME } from '../../../packages/rehearsal/postgres/classify.js'
 import { postgres } from '../../../packages/rehearsal/postgres/dialect.js'
 import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
 import { inSavepoint } from '../../../packages/rehearsal/postgres/savepoint.js'
 import { RehearsalStopped } from '../../../packages/rehearsal/stopped.js'
-import type { Player } from '../../../packages/rehearsal/transactions.js'
-import { playTransactions } from '../../../packages/rehearsal/transactions.js'
+import type { OuterTransaction } from '../../../packages/rehearsal/transactions.js'
+import { emulateTransactions } from '../../../packages/rehearsal/transactions.js'
 import { type Backend, bindFrame, EXECUTE, parseFrame, UNBOUND } from '../wire/backend.js'
-import { frame } from '../wire/frames.js'
-import type { Link, Venue } from './route.js'
+import type { Channel, Route } from './route.js'
 import { applySettings, differing, type Settings } from './settings.js'
 
 // In one batch with the statement, which the server therefore skips if this fails.
@@ -18,11 +18,11 @@ const ROLLBACK = frame('Q', 'ROLLBACK')
  * A client's own connection, for the times between rehearsals. A function can switch read-only mode off, so that is
  * not relied on: every statement runs in a transaction block, and every block ends in a rollback.
  */
-export function readingOn(backend: Backend, startup: Settings): Venue {
+export function readOnlyRoute(backend: Backend, startup: Settings): Route {
   const { run } = backend
   let applied = startup
   let inBlock = false
-  const link: Link = {
+  const channel: Channel = {
     run,
     cancel: backend.cancel,
     ask: (...frames) => (inBlock ? backend.ask(...frames) : backend.ask(BEGIN, ...frames)),
@@ -36,10 +36,10 @@ export function readingOn(backend: Backend, startup: Settings): Venue {
     })
   }
 
-  const player: Player<Work> = {
-    async step(text, _work, call) {
-      if (inBlock) return (await inSavepoint(run, () => call.send(text))).result
-      const sent = call.send(text)
+  const outer: OuterTransaction<Analysis> = {
+    async runStatement(text, _analysis, runner) {
+      if (inBlock) return (await inSavepoint(run, () => runner.send(text))).result
+      const sent = runner.send(text)
       backend.ask(ROLLBACK).catch(backend.close)
       return (await sent).result
     },
@@ -55,22 +55,22 @@ export function readingOn(backend: Backend, startup: Settings): Venue {
       inBlock = false
     },
   }
-  const transactions = playTransactions(postgres, player)
+  const transactions = emulateTransactions(postgres, outer)
 
   return {
-    async execute(statement, settings, call) {
+    async execute(statement, settings, runner) {
       if (!inBlock && settings !== applied) {
         const names = differing(applied, settings)
         applied = settings
         if (names.length > 0) await applySettings(run, names, settings, false)
       }
-      return transactions.execute(backend, statement, call(link)).catch((error) => {
+      return transactions.execute(backend, statement, runner(channel)).catch((error) => {
         if (!(error instanceof RehearsalStopped)) throw error
         throw sqlError('0A000', `the proxy is read-only, and ${error.stop.detail}`)
       })
     },
     status: () => transactions.status(backend),
     isOver: () => false,
-    leave: () => void backend.close(),
+    close: () => void backend.close(),
   }
 }

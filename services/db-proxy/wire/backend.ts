@@ -1,11 +1,19 @@
 import { connect, type Socket } from 'node:net'
 import pg from 'pg'
+import {
+  type Frame,
+  frame,
+  frameOf,
+  int16,
+  int32,
+  splitFrames,
+  typeOf,
+} from '../../../packages/database/postgres/frames.js'
 import type { Run } from '../../../packages/database/run.js'
 import { hangUp } from '../../../packages/rehearsal/hang-up.js'
 import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
 import { STARTUP_OPTIONS } from '../../../packages/rehearsal/postgres/opening.js'
 import { serverError } from './errors.js'
-import { type Frame, frame, frameOf, int16, int32, splitFrames, typeOf } from './frames.js'
 import { resultOf, textOf } from './results.js'
 
 export const CANCEL_REQUEST = 80877102

@@ -1,6 +1,6 @@
 import pg from 'pg'
+import { Fields, type Frame, frame } from '../../../packages/database/postgres/frames.js'
 import { RehearsalStopped } from '../../../packages/rehearsal/stopped.js'
-import { Fields, type Frame, frame } from './frames.js'
 
 /** An error that reaches the client as the server sent it. Without a `code`, a rehearsal does not take it for its own. */
 export class ServerError extends Error {

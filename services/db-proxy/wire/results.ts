@@ -1,4 +1,4 @@
-import { Fields, type Frame, frame, HEADER_BYTES, int16, typeOf } from './frames.js'
+import { Fields, type Frame, frame, HEADER_BYTES, int16, typeOf } from '../../../packages/database/postgres/frames.js'
 
 /** The server's answer to one statement. */
 export interface Result {

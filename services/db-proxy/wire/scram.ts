@@ -1,6 +1,6 @@
 import { createHash, createHmac, pbkdf2Sync, randomBytes, timingSafeEqual } from 'node:crypto'
+import { Fields, type Frame, frame, int32, typeOf } from '../../../packages/database/postgres/frames.js'
 import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
-import { Fields, type Frame, frame, int32, typeOf } from './frames.js'
 
 const MECHANISM = 'SCRAM-SHA-256'
 const ITERATIONS = 4096
@@ -17,8 +17,8 @@ export function scramCheck(password: string): PasswordCheck {
   const storedKey = createHash('sha256').update(clientKey).digest()
 
   return async (ask) => {
-    async function answerTo(step: number, ...parts: (string | Buffer)[]): Promise<Fields> {
-      const answer = await ask(frame('R', int32(step), ...parts))
+    async function answerTo(runStatement: number, ...parts: (string | Buffer)[]): Promise<Fields> {
+      const answer = await ask(frame('R', int32(runStatement), ...parts))
       if (typeOf(answer) !== 'p') throw sqlError('08P01', 'expected a SASL response')
       return new Fields(answer)
     }

@@ -1,26 +1,26 @@
 import type { Limits } from '../../../packages/rehearsal/dialect.js'
-import { isGuarded, type Work } from '../../../packages/rehearsal/postgres/classify.js'
+import { type Analysis, isGuarded } from '../../../packages/rehearsal/postgres/classify.js'
 import { postgres } from '../../../packages/rehearsal/postgres/dialect.js'
-import { type Backend as Held, type Rehearsal, startRehearsal } from '../../../packages/rehearsal/rehearsal.js'
+import { type Backend, type Rehearsal, startRehearsal } from '../../../packages/rehearsal/rehearsal.js'
 import type { Result } from '../wire/results.js'
-import type { Link, Venue } from './route.js'
+import type { Channel, Route } from './route.js'
 import { applySettings, differing, type Settings } from './settings.js'
 
-export type SharedBackend = Held & Link
+export type SharedBackend = Backend & Channel
 
 /** The rehearsal keeps its own time limits and isolation level. */
-const NOT_TAKEN_OVER = /_timeout$|^client_connection_check_interval$|^(default_)?transaction_/
+const NOT_APPLIED = /_timeout$|^client_connection_check_interval$|^(default_)?transaction_/
 
 /** One rehearsal, with all the clients that have a part in it. */
-export interface Rehearsing {
+export interface SharedRehearsal {
   rehearsal: Rehearsal<SharedBackend>
-  seat(session: object): Venue
+  routeFor(session: object): Route
   /** How many statements clients have sent. */
   statements(): number
 }
 
-export function startRehearsing(limits: Limits, connect: () => Promise<SharedBackend>): Rehearsing {
-  const rehearsal = startRehearsal<Work, SharedBackend>(postgres, limits)
+export function startSharedRehearsal(limits: Limits, connect: () => Promise<SharedBackend>): SharedRehearsal {
+  const rehearsal = startRehearsal<Analysis, SharedBackend>(postgres, limits)
   let statements = 0
   let first: Settings | undefined
   const varying = new Set<string>()
@@ -29,11 +29,9 @@ export function startRehearsing(limits: Limits, connect: () => Promise<SharedBac
    * Gives the shared connection one client's settings. Most are the same for a whole pool, and are set once. Any that
    * has had a second value is set before every statement, since a rollback to a savepoint may have changed it.
    */
-  function takeOver({ run }: SharedBackend, settings: Settings, local: Set<string>): void {
+  function applyClientSettings({ run }: SharedBackend, settings: Settings, local: Set<string>): void {
     for (const name of differing(first ?? settings, settings)) varying.add(name)
-    const names = [...(first ? varying : settings.keys())].filter(
-      (name) => !NOT_TAKEN_OVER.test(name) && !local.has(name),
-    )
+    const names = [...(first ? varying : settings.keys())].filter((name) => !NOT_APPLIED.test(name) && !local.has(name))
     first ??= settings
     if (names.length === 0) return
     applySettings(run, names, settings, true).catch(({ code }) =>
@@ -41,28 +39,28 @@ export function startRehearsing(limits: Limits, connect: () => Promise<SharedBac
     )
   }
 
-  function seat(session: object): Venue {
+  function routeFor(session: object): Route {
     // A client takes its seat anew for each transaction.
     const local = new Set<string>()
     return {
-      async execute(statement, settings, call) {
+      async execute(statement, settings, runner) {
         statements++
         const [result] = await rehearsal.execute(session, statement.text, connect, (backend) => {
-          takeOver(backend, settings, local)
-          if ('work' in statement) {
-            for (const name of statement.work.localSettings) local.add(name)
-            for (const name of statement.work.sessionSettings)
+          applyClientSettings(backend, settings, local)
+          if ('analysis' in statement) {
+            for (const name of statement.analysis.localSettings) local.add(name)
+            for (const name of statement.analysis.sessionSettings)
               if (typeof name === 'string' && !isGuarded(name)) varying.add(name)
           }
-          return call(backend)
+          return runner(backend)
         })
         return result as Result
       },
       status: () => rehearsal.status(session),
       isOver: rehearsal.isOver,
-      leave: () => rehearsal.disconnect(session),
+      close: () => rehearsal.disconnect(session),
     }
   }
 
-  return { rehearsal, seat, statements: () => statements }
+  return { rehearsal, routeFor, statements: () => statements }
 }

@@ -10,14 +10,14 @@ import { createBackoff } from '../../runtime/backoff.js'
 import { withDeadline } from '../../runtime/deadline.js'
 import { recentReads } from './recent-reads.js'
 import type { Rehearsals } from './rehearsals.js'
-import type { Performance } from './target.js'
+import type { RehearsalResult } from './target.js'
 
 const POLL_MS = 3
 const MAX_WAITING = 16
 /** How long legacy may take before its write loses the turn, and the journal stops logging for it. */
 const LEGACY_MS = 10_000
 /** How long a turn waits for a verifier to read the database. */
-const READING_MS = 2000
+const VERIFIER_READ_MS = 2000
 /** Legacy may go on with a request whose client has left. */
 const ABANDONED_MS = 1000
 
@@ -28,7 +28,7 @@ export interface PendingWrite {
   abandon(): void
 }
 
-export interface WriteGate {
+export interface WriteCoordinator {
   /** Notes a write that goes to legacy without a turn, since it can disturb one that is being verified. */
   letThrough(api: Api | undefined, res: ServerResponse): void
   /** Notes an exchange that is not a write. A stage may need a read to try the candidate with. */
@@ -38,7 +38,7 @@ export interface WriteGate {
   close(): Promise<void>
 }
 
-interface Terms {
+interface HeldTurn {
   turn: string
   /** By the clock of the turns. */
   takenAt: number
@@ -48,7 +48,7 @@ interface Terms {
 
 const ignore = (): undefined => undefined
 
-export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined): WriteGate {
+export function writeCoordinator(turns: Turns, rehearsals: Rehearsals | undefined): WriteCoordinator {
   const backoff = createBackoff()
   const reads = recentReads()
   let waiting = 0
@@ -73,22 +73,25 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
     }
   }
 
-  function open({ turn, takenAt, settleMs, candidate }: Terms, { id, reply, runningAt }: Performance): PendingWrite {
+  function pendingWrite(
+    { turn, takenAt, settleMs, candidate }: HeldTurn,
+    { id, reply, runningAt }: RehearsalResult,
+  ): PendingWrite {
     // The window is laid on the database's clock from the rehearsal's end, which may truly have been this much sooner.
     // Staying that much longer keeps the settle time inside the window, and the next turn outside it.
-    const doubtMs = Math.max(0, reply.endedAt - runningAt)
+    const uncertaintyMs = Math.max(0, reply.endedAt - runningAt)
     const from = Date.now()
     turns.note(turn, LONGEST_WRITE_MS).catch(ignore)
     return {
       async close() {
         const answeredMs = performance.now() - runningAt
-        await sleep(settleMs + doubtMs)
+        await sleep(settleMs + uncertaintyMs)
         const windowMs = performance.now() - reply.endedAt
         const legacyRun = { from, to: Date.now() }
         const [others] = await Promise.all([
           turns.othersSince(turn, takenAt).catch(ignore),
           turns.note(turn, 0).catch(ignore),
-          (reply.urgent ? turns.take(turn, READING_MS) : turns.release(turn)).catch(ignore),
+          (reply.urgent ? turns.take(turn, VERIFIER_READ_MS) : turns.release(turn)).catch(ignore),
         ])
         const { response, outbound, sealedPrediction, run: candidateRun } = reply
         const seen = {
@@ -122,11 +125,11 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
 
     async rehearse(directory, api, captured) {
       if (!rehearsals) return { verdict: 'skipped', reason: 'not-rehearsing' }
-      const { stage, timeoutMs, turnMs } = rehearsals
+      const { target, timeoutMs, turnMs } = rehearsals
       const { settleMs, candidate } = api.settings
       const isHalted = (): boolean => directory.global.halted !== null || haltedInVersion === directory.version
       if (isHalted()) return { verdict: 'skipped', reason: 'halted' }
-      const request = rehearsalOf(captured, candidate, stage.candidate)
+      const request = rehearsalOf(captured, candidate, target.candidate)
       if (!request) return { verdict: 'error', reason: 'no-credentials' }
 
       const turn = randomUUID()
@@ -140,18 +143,18 @@ export function createWriteGate(turns: Turns, rehearsals: Rehearsals | undefined
       if (isHalted()) return giveUp({ verdict: 'skipped', reason: 'halted' })
       if (!backoff.allows(api.id, Date.now())) return giveUp({ verdict: 'skipped', reason: 'backoff' })
 
-      const result = await stage.rehearse(request, {
+      const result = await target.rehearse(request, {
         budgetMs: timeoutMs,
         watchMs: LEGACY_MS + settleMs,
         isAlone: async () => (await turns.othersSince(turn, takenAt).catch(ignore))?.overlapped === false,
-        reads: () => reads.list(directory, stage.candidate),
+        reads: () => reads.list(directory, target.candidate),
       })
       backoff.report(api.id, 'verdict' in result && result.verdict === 'error', Date.now())
-      if ('reply' in result) return open({ turn, takenAt, settleMs, candidate: stage.candidate }, result)
+      if ('reply' in result) return pendingWrite({ turn, takenAt, settleMs, candidate: target.candidate }, result)
       if (result.reason === 'committed') haltedInVersion = directory.version
       return giveUp(result)
     },
 
-    close: async () => rehearsals?.stage.close(),
+    close: async () => rehearsals?.target.close(),
   }
 }

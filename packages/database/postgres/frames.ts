@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer'
-import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
+import { sqlError } from '../../rehearsal/postgres/errors.js'
 
 /** One whole message of PostgreSQL's protocol 3.0: a type byte, a length and the rest. */
 export type Frame = Buffer

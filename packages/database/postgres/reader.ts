@@ -6,14 +6,14 @@ const MAX_MESSAGE_BYTES = 64 * 2 ** 20
 const READ_AHEAD_BYTES = 2 ** 20
 
 /** A client's messages. Both calls reject once the client is gone, or has sent something that is no message. */
-export interface Inbox {
+export interface MessageReader {
   next(): Promise<Frame>
   peek(): Promise<Frame>
   /** Lifts the size limit that holds until the client has logged in. */
   trust(): void
 }
 
-export function inboxOf(socket: Socket): Inbox {
+export function messageReader(socket: Socket): MessageReader {
   let frames: Frame[] = []
   let position = 0
   let unread = 0

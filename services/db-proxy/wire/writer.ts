@@ -1,24 +1,24 @@
 import type { Socket } from 'node:net'
+import { type Frame, frame } from '../../../packages/database/postgres/frames.js'
 import type { Status } from '../../../packages/rehearsal/transactions.js'
 import { differing, type Settings } from '../session/settings.js'
-import { type Frame, frame } from './frames.js'
 
 const FLUSH_BYTES = 64 * 1024
 const ready = (status: string): Frame => frame('Z', Buffer.from(status))
 const READY: Record<Status, Frame> = { idle: ready('I'), open: ready('T'), failed: ready('E') }
 
 /** The messages for a client. They leave together, when it waits for them. */
-export interface Outbox {
+export interface MessageWriter {
   send(message: Frame): void
   flush(): void
   /** Reports changed settings and the transaction's status, and flushes. */
   ready(status: Status, settings: Settings): void
   /** Pending while the client reads more slowly than it asks. */
-  keepUp(): Promise<void> | undefined
+  drain(): Promise<void> | undefined
 }
 
 /** `reported` are the settings that the server tells its clients of, as they are with `startup`. */
-export function outboxOf(socket: Socket, reported: Settings, startup: Settings): Outbox {
+export function messageWriter(socket: Socket, reported: Settings, startup: Settings): MessageWriter {
   let frames: Frame[] = []
   let bytes = 0
   let told = startup
@@ -48,7 +48,7 @@ export function outboxOf(socket: Socket, reported: Settings, startup: Settings):
       send(READY[status])
       flush()
     },
-    keepUp() {
+    drain() {
       if (!socket.writableNeedDrain) return undefined
       return new Promise((resolve) => {
         const done = (): void => {

@@ -3,7 +3,7 @@ import type { Stop } from '../../model/writes/prediction.js'
 import type { Keys } from '../../secret/keys.js'
 import { seal, unseal } from '../../secret/seal.js'
 import type { Rehearsed, Stopped } from './reply.js'
-import { joinHead, type RehearsalTerms, splitHead } from './request.js'
+import { joinHead, type RehearsalBudget, splitHead } from './request.js'
 
 /** Where the database proxy takes a gateway's orders, on the port that also serves SQL. */
 export const CONTROL_PATH = '/.understudy/control'
@@ -15,12 +15,12 @@ const LIFETIME_MS = 30_000
 const PURPOSE = 'proxy order'
 
 /** What a gateway can ask. `turn` names the proof or rehearsal that has the proxy to itself. */
-export interface Orders {
+export interface ProxyCommands {
   /** Keeps all statements waiting until `release`, for `ms` at most. */
   hold: { turn: string; ms: number }
   release: { turn: string }
   /** With `connections`, it is refused unless they are still those of the proof. */
-  open: { turn: string; connections?: string } & Required<RehearsalTerms>
+  open: { turn: string; connections?: string } & Required<RehearsalBudget>
   /** `alone`: no other write was on its way to legacy. `accepted`: the instance answered with success. */
   finish: { turn: string; alone: boolean; accepted: boolean }
 }
@@ -36,7 +36,7 @@ interface Busy {
   outcome: 'busy'
 }
 
-export interface Answers {
+export interface ProxyReplies {
   hold: { outcome: 'holding' } | Busy
   /** `connections` changes whenever a client comes or goes. */
   release: { outcome: 'released'; held: number; connections: string } | Busy
@@ -54,33 +54,42 @@ export interface Answers {
     | Busy
 }
 
-export type Order = { [V in keyof Orders]: { verb: V; terms: Orders[V] } }[keyof Orders] & {
+export type ProxyCommand = { [V in keyof ProxyCommands]: { verb: V; terms: ProxyCommands[V] } }[keyof ProxyCommands] & {
   id: string
   /** By the gateway's clock. */
   expires: number
 }
 
-export function sealOrder<V extends keyof Orders>(keys: Keys, verb: V, terms: Orders[V]): { id: string; body: Buffer } {
+export function sealCommand<V extends keyof ProxyCommands>(
+  keys: Keys,
+  verb: V,
+  terms: ProxyCommands[V],
+): { id: string; body: Buffer } {
   const id = randomUUID()
   return { id, body: seal(keys, PURPOSE, joinHead({ id, expires: Date.now() + LIFETIME_MS, verb, terms })) }
 }
 
 /** Undefined unless `body` was made with the same secret. The caller checks `expires`, and that `id` is new. */
-export function openOrder(keys: Keys, body: Buffer): Order | undefined {
+export function openCommand(keys: Keys, body: Buffer): ProxyCommand | undefined {
   const plain = unseal(keys, PURPOSE, body)
-  return plain && splitHead<Order>(plain)[0]
+  return plain && splitHead<ProxyCommand>(plain)[0]
 }
 
-export function sealAnswer(keys: Keys, id: string, answer: Answers[keyof Orders], ...rest: Buffer[]): Buffer {
+export function sealReply(
+  keys: Keys,
+  id: string,
+  answer: ProxyReplies[keyof ProxyCommands],
+  ...rest: Buffer[]
+): Buffer {
   return seal(keys, `proxy answer ${id}`, joinHead(answer, ...rest))
 }
 
 /** Undefined unless `body` is the proxy's answer to the order `id`. */
-export function openAnswer<V extends keyof Orders>(
+export function openReply<V extends keyof ProxyCommands>(
   keys: Keys,
   id: string,
   body: Buffer,
-): [Answers[V], Buffer] | undefined {
+): [ProxyReplies[V], Buffer] | undefined {
   const plain = unseal(keys, `proxy answer ${id}`, body)
-  return plain && splitHead<Answers[V]>(plain)
+  return plain && splitHead<ProxyReplies[V]>(plain)
 }

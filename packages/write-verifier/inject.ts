@@ -11,24 +11,24 @@ export type Handler = (request: IncomingMessage, response: ServerResponse) => un
 
 const FRAMING = new Set(['content-length', 'transfer-encoding', 'connection', 'expect', 'upgrade'])
 
-const performed = new WeakSet<IncomingMessage>()
+const injected = new WeakSet<IncomingMessage>()
 
 /** Whether `request` is one that a rehearsal gave to the application. */
-export function isPerformed(request: IncomingMessage): boolean {
-  return performed.has(request)
+export function isInjected(request: IncomingMessage): boolean {
+  return injected.has(request)
 }
 
 /**
  * Gives `request` to the application through Node's own HTTP parser, so frameworks get real objects. It seems to come
  * from where `outer`, the gateway's connection, does.
  */
-export function perform(handler: Handler, scope: Scope, request: CapturedRequest, outer: Socket): Promise<Observation> {
+export function inject(handler: Handler, scope: Scope, request: CapturedRequest, outer: Socket): Promise<Observation> {
   return new Promise((resolve, reject) => {
     const fail = (): void => reject(new RehearsalStopped('handler-failed', 'the handler threw or hung up'))
     const { remoteAddress, remotePort, remoteFamily, localAddress, localPort } = outer
     const socket = connectInMemory(
       (incoming, response) => {
-        performed.add(incoming)
+        injected.add(incoming)
         bindEvents(scope, incoming, response)
         inScope(scope, async () => handler(incoming, response)).catch(fail)
       },

@@ -1,8 +1,8 @@
-import type { Call } from '../../../packages/rehearsal/dialect.js'
+import { frame } from '../../../packages/database/postgres/frames.js'
+import type { StatementRunner } from '../../../packages/rehearsal/dialect.js'
 import { type Binding, bindFrame, EXECUTE, parseFrame, SYNC } from '../wire/backend.js'
-import { frame } from '../wire/frames.js'
 import { formatAt, type Result, resultOf, tagged, textOf, withoutLastColumn } from '../wire/results.js'
-import type { Link } from './route.js'
+import type { Channel } from './route.js'
 
 const DESCRIBE_PORTAL = frame('D', 'P')
 const DESCRIBE_STATEMENT = frame('D', 'S')
@@ -11,9 +11,9 @@ const DESCRIBE_STATEMENT = frame('D', 'S')
  * Runs a client's statement. It is always the server's unnamed one, so the names that clients give theirs cannot
  * collide, and in the extended protocol, so the server itself refuses a second statement in the text.
  */
-export function executing(link: Link, binding: Binding): Call<Result> {
+export function statementRunner(channel: Channel, binding: Binding): StatementRunner<Result> {
   const execute = async (sql: string, bound: Binding): Promise<Result> =>
-    resultOf(await link.ask(parseFrame(sql, bound.types), bindFrame(bound), DESCRIBE_PORTAL, EXECUTE, SYNC))
+    resultOf(await channel.ask(parseFrame(sql, bound.types), bindFrame(bound), DESCRIBE_PORTAL, EXECUTE, SYNC))
   const { types, formats, values, resultFormats } = binding
   return {
     async send(sql, hidden) {
@@ -44,7 +44,7 @@ export function executing(link: Link, binding: Binding): Call<Result> {
 }
 
 /** Takes the turn of a statement that only reads, to do `work` in its place. */
-export function instead(work: () => Promise<Result>): Call<Result> {
+export function customRunner(work: () => Promise<Result>): StatementRunner<Result> {
   return {
     send: async () => ({ result: await work(), rowCount: 0, hidden: [] }),
     probe: async () => [],
@@ -52,10 +52,10 @@ export function instead(work: () => Promise<Result>): Call<Result> {
   }
 }
 
-export function describing(link: Link, sql: string, types: number[]): Call<Result> {
-  return instead(async () => resultOf(await link.ask(parseFrame(sql, types), DESCRIBE_STATEMENT, SYNC)))
+export function describeRunner(channel: Channel, sql: string, types: number[]): StatementRunner<Result> {
+  return customRunner(async () => resultOf(await channel.ask(parseFrame(sql, types), DESCRIBE_STATEMENT, SYNC)))
 }
 
-export function describingCursor(link: Link, name: string): Call<Result> {
-  return instead(async () => resultOf(await link.ask(frame('D', `P${name}`), SYNC)))
+export function cursorDescribeRunner(channel: Channel, name: string): StatementRunner<Result> {
+  return customRunner(async () => resultOf(await channel.ask(frame('D', `P${name}`), SYNC)))
 }

@@ -9,7 +9,7 @@ const DEALLOCATE = /^\s*deallocate(?: prepare)? (?:"([^"]+)"|(\w+))\s*$/i
  * Answers what pools and drivers send to clean a connection. It concerns what the proxy keeps for the client, and on a
  * rehearsal's connection it would be refused. Gives undefined for any other statement.
  */
-export function housekeeping(
+export function answerReset(
   { kind, text }: Statement,
   prepared: Map<string, unknown>,
   session: Session,
