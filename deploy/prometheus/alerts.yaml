@@ -7,13 +7,13 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A candidate committed during a rehearsal, so a write may have happened twice
-          description: Find the write in the log, mend the candidate, then resume rehearsals.
+          description: Find the write in the log, fix the candidate, then resume rehearsals.
       - alert: UnderstudyCutoverRolledBack
         expr: max(understudy_apis{stage="rolled-back"}) > 0
         labels: { severity: warning }
         annotations:
           summary: The candidate failed clients, and an API's traffic went back to legacy
-          description: The console names the API. Mend the candidate, then raise its share again.
+          description: The console names the API. Fix the candidate, then raise its share again.
       - alert: UnderstudyProcessDown
         expr: >-
           up == 0
@@ -84,7 +84,7 @@ groups:
           > max(min_over_time(understudy_uncounted_records{state="missing"}[10m] offset 30m))
         labels: { severity: warning }
         annotations:
-          summary: Batches of exchanges never reached the books
+          summary: Batches of exchanges were never counted
           description: A gateway was killed, or Kafka lost records.
       - alert: UnderstudyCandidateFailing
         expr: >-

@@ -56,10 +56,10 @@ describeWith(['kafka', 'redis', 'postgres'], "docker-compose.yml's own services,
     expect(await admin.findings()).toContainEqual(expect.objectContaining({ place: '$.body.exchangeRef' }))
   })
 
-  it('give every metric that the alerts, the dashboard and docs/guides/running.md name', async () => {
+  it('give every metric that the alerts, the dashboard and the docs name', async () => {
     const texts = await Promise.all(statusUrls.map(async (url) => (await fetch(`${url}/metrics`)).text()))
     const given = new Set(texts.join('').match(/^\w+|(?<=^# TYPE )\w+/gm))
-    const naming = [...alerts.map(({ expr }) => expr), ...panelQueries, read('docs/guides/running.md')].join(' ')
+    const naming = [...alerts.map(({ expr }) => expr), ...panelQueries, read('docs/reference/metrics.md')].join(' ')
     const named = naming.match(/\b(understudy|process)_[a-z_]+/g)
     expect(named.length).toBeGreaterThan(30)
     expect(named.filter((name) => !given.has(name))).toEqual([])
