@@ -16,7 +16,7 @@ it('every source file is in a folder that the docs list, and imports only from t
   const upwards = sources.flatMap((file) =>
     [...read(file).matchAll(/(?:from |import\()'(\.[^']+)'/g)]
       .map(([, target]) => join(dirname(file), target))
-      .filter((target) => layerOf(target) < layerOf(file))
+      .filter((target) => !target.endsWith('.md?raw') && layerOf(target) < layerOf(file))
       .map((target) => `${file} imports ${target}`),
   )
   expect(sources.length).toBeGreaterThan(100)

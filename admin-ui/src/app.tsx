@@ -12,6 +12,7 @@ import { AuditView } from './views/audit.js'
 import { CausesView, CauseView } from './views/causes.js'
 import { FindingView } from './views/finding.js'
 import { OverviewView } from './views/overview.js'
+import { ReasonsView } from './views/reasons.js'
 import { ReportPage } from './views/report.js'
 import { ReportsView } from './views/reports.js'
 import { SettingsPage } from './views/settings.js'
@@ -25,6 +26,7 @@ const SECTIONS = [
   { href: '/settings', label: 'Settings', covers: /^\/settings/ },
   { href: '/access', label: 'Access', covers: /^\/access/ },
   { href: '/audit', label: 'Audit log', covers: /^\/audit/ },
+  { href: '/reasons', label: 'Reasons', covers: /^\/reasons/ },
 ]
 
 document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? 'system'
@@ -52,6 +54,8 @@ function Shell({ session }: { session: Session }): ReactNode {
   useEffect(() => {
     if (shown.current === location) return
     shown.current = location
+    // A view that is opened at an anchor moves there itself.
+    if (window.location.hash) return
     scrollTo(0, 0)
     main.current?.focus({ preventScroll: true })
   }, [location])
@@ -96,6 +100,7 @@ function Shell({ session }: { session: Session }): ReactNode {
           <Route path="/settings" component={SettingsPage} />
           <Route path="/access" component={AccessView} />
           <Route path="/audit" component={AuditView} />
+          <Route path="/reasons" component={ReasonsView} />
           <Page title="Not found">
             <Empty title="There is no such view">
               <Link href="/">Go to the overview</Link>

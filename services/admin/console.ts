@@ -14,6 +14,7 @@ const VIEWS = [
   '/settings',
   '/access',
   '/audit',
+  '/reasons',
 ]
 
 const HEADERS = {

@@ -120,6 +120,27 @@ describeWith(['chromium'], 'the console of a new installation', () => {
     expect(problems).toEqual([])
   })
 
+  it('links a reason to what it means and what to do about it', async () => {
+    const { page, problems } = browser
+    const api = await serve.api.declare({ name: 'GET /unsampled', ratio: 0 })
+    await fetch(`${serve.proxy}/unsampled`)
+    expect(await serve.api.settled('GET /unsampled', 1)).toEqual({ skipped: 1, ratio: 1 })
+    await page.goto(`${serve.admin}/apis/${api.id}`)
+    await page.getByRole('link', { name: 'ratio', exact: true }).click()
+
+    const entry = page.getByRole('heading', { name: 'ratio', exact: true })
+    const isAtTop = async () => Math.abs((await entry.boundingBox()).y) < 50
+    await expect.poll(isAtTop).toBe(true)
+    expect(await page.locator('#ratio + p + p').innerText()).toBe('What to do: Nothing, or raise ratio.')
+
+    await page.goto('about:blank')
+    await page.goto(`${serve.admin}/reasons#ratio`)
+    await expect.poll(isAtTop).toBe(true)
+    // Markdown that the console cannot render would show as its source.
+    expect(await page.getByRole('article').innerText()).not.toMatch(/`|\*\*|\]\(|^[#|-]|^\d+\. /m)
+    expect([...(await violations(page)), ...problems]).toEqual([])
+  })
+
   it('does not let one operator overwrite another unawares', async () => {
     const { page } = browser
     await page.goto(`${serve.admin}/settings`)

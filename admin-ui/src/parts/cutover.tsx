@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react'
 import { DEFAULT_MAX_ERROR_RATE, DEFAULT_MAX_LATENCY_MS } from '../../../packages/model/settings/cutover-bounds.js'
+import type { Reason } from '../../../packages/model/verdicts/verdict.js'
 import type { Stage } from '../../../packages/report/stage.js'
 import { counted, numberText } from '../../../packages/report/wording.js'
 import type { Overview } from '../../../packages/store/verdicts/read-overview.js'
@@ -8,6 +9,7 @@ import { change } from '../client.js'
 import { fromPercent, momentText, toPercent } from '../format.js'
 import { Action, Choice, DialogButton, Field, type Fields, Tick } from './forms.js'
 import { Badge, Facts, Panel } from './layout.js'
+import { ReasonLink } from './reasons.js'
 
 const STAGES: Record<Stage, { label: string; tone: string }> = {
   migrated: { label: 'Migrated', tone: 'good' },
@@ -58,6 +60,9 @@ export function MigrationPanel({ stages }: Pick<Overview, 'stages'>): ReactNode 
 
 export function CutoverPanel({ api }: { api: ApiDetail }): ReactNode {
   const { stage, rolledBack, reasons, settings } = api
+  const countOf = (reason: Reason): ReactNode => (
+    <ReasonLink reason={reason}>{numberText(reasons[reason] ?? 0)}</ReasonLink>
+  )
   const { share, override, stickyBy } = settings.cutover
   const [sticky] = Object.entries(stickyBy ?? {})
   // No revision: going back must not fail because someone changed something else.
@@ -85,9 +90,9 @@ export function CutoverPanel({ api }: { api: ApiDetail }): ReactNode {
           className="figures"
           facts={{
             'Sticky by': sticky ? sticky.join(' ') : 'nothing',
-            'Served, not compared': numberText(reasons.cutover ?? 0),
-            'Fell back to legacy': numberText(reasons['fell-back'] ?? 0),
-            Failed: numberText(reasons['cutover-failed'] ?? 0),
+            'Served, not compared': countOf('cutover'),
+            'Fell back to legacy': countOf('fell-back'),
+            Failed: countOf('cutover-failed'),
           }}
         />
       )}

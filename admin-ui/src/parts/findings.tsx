@@ -5,6 +5,7 @@ import type { CauseView } from '../../../packages/store/verdicts/read-causes.js'
 import type { Finding, FindingState } from '../../../packages/store/verdicts/read-findings.js'
 import { useLive } from '../client.js'
 import { Ago, ApiName, Badge, Empty, Loaded, PAGE_SIZE, Pager, Panel, Table, useOffset } from './layout.js'
+import { ReasonLink } from './reasons.js'
 
 export const STATE_LABELS: Record<FindingState, string> = {
   open: 'Open',
@@ -17,7 +18,16 @@ export const STATE_LABELS: Record<FindingState, string> = {
 export function StateBadge({ finding: { state, triage, noise, kind } }: { finding: Finding }): ReactNode {
   if (state !== 'open')
     return <Badge tone={state === 'fixed' || state === 'ruled' ? 'good' : 'info'}>{STATE_LABELS[state]}</Badge>
-  if (noise) return <Badge>{kind === 'unfollowed' ? 'Not followed' : 'Noise'}</Badge>
+  if (noise)
+    return (
+      <Badge>
+        {kind === 'unfollowed' ? (
+          <ReasonLink reason="unfollowed">Not followed</ReasonLink>
+        ) : (
+          <ReasonLink reason="noise">Noise</ReasonLink>
+        )}
+      </Badge>
+    )
   return <Badge tone="bad">{triage && triage.state !== 'open' ? 'Recurred' : 'Open'}</Badge>
 }
 

@@ -7,6 +7,7 @@ import { change, useLive } from '../client.js'
 import { agoText, latencyText, momentText } from '../format.js'
 import { Action, DialogButton } from './forms.js'
 import { Ago, Facts, Loaded, Panel } from './layout.js'
+import { ReasonCounts, ReasonLink } from './reasons.js'
 
 const SILENT_MS = 120_000
 const LAGGING_MS = 10_000
@@ -52,7 +53,7 @@ export function PipelinePanel(): ReactNode {
         {(pipeline) => {
           const { lastComparedAt, lagMs, lastHour, missingBatches, unreadable } = pipeline
           const unread = unreadable.reduce((sum, { count }) => sum + count, 0)
-          const drops = Object.entries(lastHour.dropped).map(([reason, count]) => `${numberText(count)} ${reason}`)
+          const drops = Object.entries(lastHour.dropped)
           return (
             <Facts
               facts={{
@@ -62,7 +63,10 @@ export function PipelinePanel(): ReactNode {
                 ),
                 Lag: flagged((lagMs ?? 0) > LAGGING_MS, latencyText(lagMs)),
                 'Candidate errors, last hour': flagged(lastHour.errors > 0, numberText(lastHour.errors)),
-                'Dropped, last hour': flagged(drops.length > 0, drops.join(', ') || '0'),
+                'Dropped, last hour': flagged(
+                  drops.length > 0,
+                  drops.length > 0 ? <ReasonCounts counts={drops} /> : '0',
+                ),
                 'Unreadable records': flagged(
                   unread > 0,
                   numberText(unread),
@@ -92,7 +96,8 @@ export function Banners(): ReactNode {
       {settings.halted && (
         <div className="notice bad" role="alert">
           <p>
-            <b>Rehearsals are halted.</b> On {momentText(settings.halted.at)} the candidate committed a rehearsal of{' '}
+            <b>Rehearsals are halted.</b> On {momentText(settings.halted.at)} the candidate{' '}
+            <ReasonLink reason="committed" /> a rehearsal of{' '}
             <Link href={`/apis/${settings.halted.apiId}`}>this API</Link>. Writes go to legacy, unverified.
           </p>
           <DialogButton
@@ -103,7 +108,7 @@ export function Banners(): ReactNode {
             submit={(_, seen) => patch({ halted: null }, seen)}
           >
             <p>
-              That write may have been made twice. Check the database, and mend how the candidate connects to it, before
+              That write may have been made twice. Check the database, and fix how the candidate connects to it, before
               you resume.
             </p>
           </DialogButton>

@@ -12,6 +12,7 @@ import { Action, Choice, DialogButton, Editor, Field } from '../parts/forms.js'
 import { Ago, ApiName, Empty, Facts, Loaded, Page, Panel, Table } from '../parts/layout.js'
 import { PolicyPanels } from '../parts/policy.js'
 import { CriteriaButton, criteriaText, ReadinessBadge } from '../parts/readiness.js'
+import { ReasonCounts } from '../parts/reasons.js'
 
 const SPANS = {
   hour: { span: 'minute', limit: 60, stepMs: 60_000 },
@@ -44,9 +45,7 @@ export function ApiPage({ id }: { id: string }): ReactNode {
         const start = (Math.floor(Date.now() / stepMs) - limit + 1) * stepMs
         const byStart = new Map(api.periods.map((period) => [Date.parse(period.start), period]))
         const steps = Array.from({ length: limit }, (_, step) => byStart.get(start + step * stepMs))
-        const reasons = Object.entries(api.reasons).flatMap(([reason, count]) =>
-          count ? `${reason} ${numberText(count)}` : [],
-        )
+        const reasons = Object.entries(api.reasons).filter(([, count]) => count > 0)
         return (
           <Page
             title={api.name}
@@ -70,7 +69,13 @@ export function ApiPage({ id }: { id: string }): ReactNode {
             <div className="columns">
               <Panel
                 title="Verdicts"
-                actions={reasons.length > 0 && <span className="muted">Reasons so far: {reasons.join(', ')}</span>}
+                actions={
+                  reasons.length > 0 && (
+                    <span className="muted">
+                      Reasons so far: <ReasonCounts counts={reasons} />
+                    </span>
+                  )
+                }
               >
                 <VerdictChart steps={steps.map((step) => step?.counts ?? {})} start={start} stepMs={stepMs} />
               </Panel>

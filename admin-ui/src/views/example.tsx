@@ -10,6 +10,7 @@ import { SideBySide } from '../diff/side-by-side.js'
 import { latencyText, momentText } from '../format.js'
 import { CopyButton, Failure, Field, type Fields, onSubmit } from '../parts/forms.js'
 import { Facts, Loaded, Panel, Scroller, Table } from '../parts/layout.js'
+import { ReasonLink } from '../parts/reasons.js'
 import { WritePanels } from './write.js'
 
 const MAX_LISTED = 12
@@ -53,7 +54,9 @@ export function ExamplePanels({ finding, id }: { finding: Finding; id: string })
                       'Trace id': example.traceId && <code>{example.traceId}</code>,
                       Build: <code>{example.build || 'unnamed'}</code>,
                       'Replayed after': write ? undefined : latencyText(example.delayMs),
-                      'On a retry': example.intermittent ? 'the candidate agreed' : undefined,
+                      'On a retry': example.intermittent ? (
+                        <ReasonLink reason="intermittent">the candidate agreed</ReasonLink>
+                      ) : undefined,
                     }}
                   />
                 </Panel>

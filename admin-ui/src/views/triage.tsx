@@ -63,7 +63,7 @@ export function Triage({ finding }: { finding: Finding }): ReactNode {
         submit={({ note }, seen) => decide({ state: 'legacy-bug', note }, seen)}
       >
         <p className="muted">
-          It leaves the open causes. Its exchanges stay mismatches until legacy is mended or the difference is waived.
+          It leaves the open causes. Its exchanges stay mismatches until legacy is fixed or the difference is waived.
         </p>
         <Field label="Note" name="note" maxLength={1000} spellCheck />
       </DialogButton>
