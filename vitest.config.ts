@@ -10,6 +10,8 @@ export default defineConfig({
     reporters: ['default', summaryReporter],
     // Most slow tests wait for a server. Vitest's default would run them one by one on two cores.
     maxWorkers: Math.max(2, availableParallelism() - 1),
+    // It sees the code that a test imports, and not what runs from dist/ in another process or thread.
+    coverage: { include: ['{packages,services}/**/*.ts'], reporter: ['text-summary', 'html'], reportOnFailure: true },
     testTimeout: 60_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
