@@ -1,4 +1,5 @@
 import type { MessagePort } from 'node:worker_threads'
+import pLimit from 'p-limit'
 import type { Publisher, Subscribe } from './bus.js'
 
 interface Sent {
@@ -51,7 +52,7 @@ export function portPublisher(port: MessagePort): Publisher {
 /** Delivers what the `portPublisher` at the other end sends. `close()` closes the channel. */
 export function portSubscribe(port: MessagePort): Subscribe {
   return (accept) => {
-    let turn = Promise.resolve()
+    const oneAtATime = pLimit(1)
     let stopped = false
 
     async function offer({ buffer }: Uint8Array): Promise<boolean> {
@@ -62,11 +63,11 @@ export function portSubscribe(port: MessagePort): Subscribe {
 
     function stop(): Promise<void> {
       stopped = true
-      return turn
+      return oneAtATime(() => {})
     }
 
     port.on('message', ({ id, value }: Sent) => {
-      turn = turn.then(async () => {
+      void oneAtATime(async () => {
         port.postMessage({ id, accepted: await offer(value).catch(() => false) } satisfies Receipt)
       })
     })

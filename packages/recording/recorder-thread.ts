@@ -1,6 +1,7 @@
 import { closeSync, fchmodSync, fstatSync, ftruncateSync, openSync, writeFileSync } from 'node:fs'
 import { receiveMessageOnPort } from 'node:worker_threads'
 import { gzipSync } from 'node:zlib'
+import pLimit from 'p-limit'
 import { createDirectory, type Directory } from '../apis/directory.js'
 import type { Batch } from '../bus/wire/batch.js'
 import { openRecord } from '../bus/wire/record.js'
@@ -23,7 +24,7 @@ await runThread(async ({ file, fileBytes, keys, port }: RecorderStart) => {
   let isFull = false
   let directory: Directory | undefined
   let deadline = Number.POSITIVE_INFINITY
-  let work = Promise.resolve()
+  const oneAtATime = pLimit(1)
 
   function linesOf({ exchanges, legacy }: Batch, apis: Directory): string {
     const lines = exchanges.map(({ api: name, exchange: { at, latencyMs = 0, request, response } }) => {
@@ -77,7 +78,7 @@ await runThread(async ({ file, fileBytes, keys, port }: RecorderStart) => {
   }
 
   function accept(message: ToRecorder): void {
-    work = work.then(async () => {
+    void oneAtATime(async () => {
       if ('snapshot' in message) directory = createDirectory(message.snapshot)
       else port.postMessage({ bytes: message.sealed.length, ...(await record(message.sealed)) } satisfies Receipt)
     })
@@ -91,7 +92,7 @@ await runThread(async ({ file, fileBytes, keys, port }: RecorderStart) => {
       // The order to stop comes by another port, and may overtake batches.
       port.off('message', accept)
       for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) accept(next.message)
-      await work
+      await oneAtATime(() => {})
       closeSync(descriptor)
     },
   }

@@ -1,3 +1,5 @@
+import pLimit from 'p-limit'
+
 const COMMIT_DELAY_MS = 250
 
 export interface Commit {
@@ -28,7 +30,8 @@ export function membership(partitions: number[], commit: (offsets: Commit[]) => 
   const ending = new AbortController()
   const progress = new Map<number, Progress>()
   let timer: NodeJS.Timeout | undefined
-  let committing = Promise.resolve()
+  // An older commit must not land after a newer one.
+  const oneAtATime = pLimit(1)
 
   async function commitAcknowledged(): Promise<void> {
     timer = undefined
@@ -46,9 +49,7 @@ export function membership(partitions: number[], commit: (offsets: Commit[]) => 
 
   function flush(): Promise<void> {
     clearTimeout(timer)
-    // One at a time, so that an older commit cannot land after a newer one.
-    committing = committing.then(commitAcknowledged)
-    return committing
+    return oneAtATime(commitAcknowledged)
   }
 
   function schedule(): void {

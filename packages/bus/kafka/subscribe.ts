@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import pLimit from 'p-limit'
 import type { Log } from '../../runtime/log.js'
 import { outageLog } from '../../runtime/outage-log.js'
 import type { Delivery, Subscribe } from '../bus.js'
@@ -25,12 +26,12 @@ export function kafkaSubscribe(options: KafkaSubscribeOptions, log: Log): Subscr
     const stopping = new AbortController()
     const sessions = new Map<Source, Session>()
     const refusals = outageLog(log, 'Accepting a record from Kafka')
-    let turn = Promise.resolve(true)
+    const oneAtATime = pLimit(1)
 
     const rest = (): Promise<void> => sleep(RETRY_DELAY_MS, undefined, { signal: stopping.signal }).catch(() => {})
 
     function offer(delivery: Delivery, wanted: () => boolean): Promise<boolean> {
-      turn = turn.then(async () => {
+      return oneAtATime(async () => {
         if (stopping.signal.aborted || !wanted()) return false
         try {
           await accept(delivery)
@@ -43,7 +44,6 @@ export function kafkaSubscribe(options: KafkaSubscribeOptions, log: Log): Subscr
           return false
         }
       })
-      return turn
     }
 
     async function consume(source: Source): Promise<void> {
@@ -61,7 +61,7 @@ export function kafkaSubscribe(options: KafkaSubscribeOptions, log: Log): Subscr
     async function stop(): Promise<void> {
       stopping.abort()
       for (const session of sessions.values()) session.pause()
-      await turn
+      await oneAtATime(() => {})
     }
 
     for (const source of sources) void consume(source)

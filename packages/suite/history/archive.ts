@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFile
 import { join } from 'node:path'
 import { type DecodedArray, type FileMetaData, parquetMetadata, parquetRead } from 'hyparquet'
 import { type ColumnSource, parquetWriteBuffer } from 'hyparquet-writer'
+import { LRUCache } from 'lru-cache'
 import { UsageError } from '../../runtime/usage-error.js'
 
 const FILE_NAME = /^([\da-f]{40,64})-(\d{13})-(clean|dirty)-[\da-f]+\.parquet$/
@@ -108,8 +109,11 @@ export interface OpenCheck {
   column<K extends keyof Case>(name: K): Promise<ArrayLike<Case[K]>>
 }
 
-/** `layouts` remembers the last one read, since most checks have that of the one before. */
-export function openCheck(path: string, layouts: Map<string, OpenCheck['layout']>): OpenCheck {
+/** Most checks have the layout of the one before, so the last one is not parsed again. */
+const layouts = new LRUCache<string, OpenCheck['layout']>({ max: 1 })
+
+/** Opens one file of the archive. Each column is decoded when it is first asked for. */
+export function openCheck(path: string): OpenCheck {
   const damaged = (error: unknown): never => {
     throw new UsageError(`${path} cannot be read (${(error as Error).message}). Take it out of the archive.`)
   }
@@ -133,7 +137,6 @@ export function openCheck(path: string, layouts: Map<string, OpenCheck['layout']
       layout.set(name, { start, count, steps })
       start += count
     }
-    layouts.clear()
     layouts.set(noted('layout'), layout)
   }
   const columns = new Map<string, DecodedArray>()

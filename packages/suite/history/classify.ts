@@ -39,7 +39,6 @@ export async function classify(
   to: string,
   between: string[],
 ): Promise<Classified> {
-  const layouts = new Map<string, Map<string, Stretch>>()
   const labels = new Map<string, Map<string, number>>()
 
   /** Each step's place in its scenario. Decoding text is the slow part, so it is done only where something changed. */
@@ -58,7 +57,7 @@ export async function classify(
   async function byScenario(commit: string): Promise<Map<string, Sheet[]>> {
     const scenarios = new Map<string, Sheet[]>()
     for (const { path } of checks.get(commit) ?? []) {
-      const check = openCheck(path, layouts)
+      const check = openCheck(path)
       const [fingerprints, definitions] = [await check.column('fingerprint'), await check.column('definition')]
       for (const [name, { start, count, steps }] of check.layout) {
         const sheet = { start, count, steps, check, fingerprints, definition: definitions[start] }
@@ -122,7 +121,7 @@ export async function classify(
 
   for (const commit of between) {
     for (const { path } of sought.length > 0 ? (checks.get(commit) ?? []) : []) {
-      const check = openCheck(path, layouts)
+      const check = openCheck(path)
       const fingerprints = await check.column('fingerprint')
       const left: Sought[] = []
       for (const each of sought) {

@@ -1,5 +1,6 @@
 import { hkdfSync } from 'node:crypto'
 import type { Redis } from 'ioredis'
+import pLimit from 'p-limit'
 import type { Directory } from '../../apis/directory.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import { deriveKeys } from '../../secret/keys.js'
@@ -68,20 +69,12 @@ async function connectRedis(url: string): Promise<Redis> {
   return redis
 }
 
-/** Gives the results in the order of `items`. After a failure none is begun, and those under way are awaited. */
+/** Maps `items`, `parallel` at a time. After a failure it starts no more, and throws once those under way have ended. */
 export async function sideBySide<T, R>(items: T[], parallel: number, work: (item: T) => Promise<R>): Promise<R[]> {
-  const results: R[] = []
-  const waiting = [...items.entries()].reverse()
-  async function take(): Promise<void> {
-    for (let next = waiting.pop(); next; next = waiting.pop()) {
-      results[next[0]] = await work(next[1]).catch((error) => {
-        waiting.length = 0
-        throw error
-      })
-    }
-  }
-  for (const lane of await Promise.allSettled(Array.from({ length: parallel }, take))) {
-    if (lane.status === 'rejected') throw lane.reason
-  }
-  return results
+  const errors: unknown[] = []
+  const results = await pLimit(parallel).map(items, (item) =>
+    errors.length > 0 ? undefined : work(item).catch((error) => void errors.push(error)),
+  )
+  if (errors.length > 0) throw errors[0]
+  return results as R[]
 }
