@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises'
 import { UsageError } from '../runtime/usage-error.js'
-import type { Sql } from './store.js'
+import type { Sql } from './sql.js'
 
 const FOLDER = new URL('migrations/', import.meta.url)
 

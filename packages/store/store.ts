@@ -1,10 +1,9 @@
 import pg from 'pg'
 import { UsageError } from '../runtime/usage-error.js'
 import { migrate } from './migrate.js'
+import type { Sql } from './sql.js'
 
 const TIMEOUT_MS = 20_000
-
-export type Sql = <Row extends object = object>(text: string, values?: unknown[]) => Promise<Row[]>
 
 export interface Store {
   /** Do not nest calls: the embedded store runs one transaction at a time. */

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit'
 import type { Coordination } from '../../packages/coordination/coordination.js'
 import { renderSlack } from '../../packages/report/formats/text.js'
 import type { Log } from '../../packages/runtime/log.js'
@@ -12,7 +13,7 @@ import { newsDigest } from './reports/digest.js'
 import { makeDueReports } from './reports/make.js'
 import type { Webhook } from './reports/webhook.js'
 
-export interface ChoreOptions {
+export interface BackgroundOptions {
   store: Store
   relay: Relay
   coordination: Coordination
@@ -21,61 +22,50 @@ export interface ChoreOptions {
   webhook?: Webhook
 }
 
-export interface Chores {
-  webhook?: Webhook
-  /** Hands the stored schedules to the job scheduler now. If that fails, it is done later unaided. */
-  reschedule(): Promise<void>
-  close(): Promise<void>
-}
-
-/** What the admin role does unasked. Any number of processes may do it at once: the store gives each piece to one. */
-export function startChores(options: ChoreOptions): Chores {
+/**
+ * Starts the periodic work of the admin role. Any number of processes may run it at once: the store gives each piece of
+ * work to one of them. `reschedule` hands the stored schedules to the job scheduler without waiting for the next run.
+ */
+export function startBackgroundJobs(options: BackgroundOptions): Record<'reschedule' | 'close', () => Promise<void>> {
   const { store, relay, coordination, log, exampleDays, webhook } = options
   const closing = new AbortController()
-  const timers: NodeJS.Timeout[] = []
-  const running = new Set<Promise<void>>()
+  const jobs: { timer: NodeJS.Timeout; run(): Promise<void> }[] = []
 
-  /** Runs `work` now and then every `everyMs`, one run after another. Gives the function that runs it out of turn. */
-  function chore(activity: string, everyMs: number, work: () => Promise<void>): () => Promise<void> {
+  /** Runs `work` now and then every `everyMs`, one run at a time. Gives a function that asks for an extra run. */
+  function repeat(activity: string, everyMs: number, work: () => Promise<void>): () => Promise<void> {
     const outage = outageLog(log, activity)
-    let last = Promise.resolve()
-    let waiting = false
+    const oneAtATime = pLimit(1)
+    let queued: Promise<void> | undefined
     function run(): Promise<void> {
-      if (waiting) return last
-      waiting = true
-      const done = last
-        .then(() => {
-          waiting = false
-          return closing.signal.aborted ? undefined : work()
-        })
+      queued ??= oneAtATime(async () => {
+        queued = undefined
+        if (closing.signal.aborted) return
         // PostgreSQL's messages can quote a value; its codes cannot.
-        .then(outage.recovered, (error) => outage.failed(error.code ?? error))
-        .finally(() => running.delete(done))
-      running.add(done)
-      last = done
-      return done
+        await work().then(outage.recovered, (error) => outage.failed(error.code ?? error))
+      })
+      return queued
     }
-    timers.push(setInterval(run, everyMs))
+    jobs.push({ timer: setInterval(run, everyMs), run })
     void run()
     return run
   }
 
-  // The job scheduler makes a report punctual. This interval makes up for a time that it lost.
-  const report = chore('Making reports', 60_000, () => makeDueReports(store, relay.verifyDiscovered, webhook))
-  const reschedule = chore('Scheduling reports', 60_000, async () =>
+  // The job scheduler makes a report punctual. This interval catches any run that the scheduler missed.
+  const report = repeat('Making reports', 60_000, () => makeDueReports(store, relay.verifyDiscovered, webhook))
+  const reschedule = repeat('Scheduling reports', 60_000, async () =>
     coordination.schedule('reports', await store.transaction(readSchedules), report),
   )
-  chore('Pruning old examples and counts', 3_600_000, () => prune(store, exampleDays))
+  repeat('Pruning old examples and counts', 3_600_000, () => prune(store, exampleDays))
   followRollbacks(options)
-  if (webhook) chore('Serving the webhook', 2000, () => serveWebhook(store, webhook, log, closing.signal))
+  if (webhook) repeat('Serving the webhook', 2000, () => serveWebhook(store, webhook, log, closing.signal))
 
   return {
-    webhook,
     reschedule,
     async close() {
       closing.abort()
-      for (const timer of timers) clearInterval(timer)
-      await Promise.all(running)
+      for (const { timer } of jobs) clearInterval(timer)
+      // A run now does no work, and ends after the one before it.
+      await Promise.all(jobs.map(({ run }) => run()))
     },
   }
 }

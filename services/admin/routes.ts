@@ -7,7 +7,7 @@ import { UsageError } from '../../packages/runtime/usage-error.js'
 import type { Keys } from '../../packages/secret/keys.js'
 import type { Relay } from '../../packages/store/settings/relay.js'
 import type { Store } from '../../packages/store/store.js'
-import type { Chores } from './background.js'
+import type { Webhook } from './reports/webhook.js'
 
 export type Api = FastifyInstance<RawServerDefault, IncomingMessage, ServerResponse, FastifyBaseLogger, ZodTypeProvider>
 
@@ -16,7 +16,9 @@ export interface Backing {
   store: Store
   relay: Relay
   keys: Keys
-  chores: Chores
+  webhook?: Webhook
+  /** Hands the stored schedules to the job scheduler now. If that fails, a later run does it. */
+  reschedule(): Promise<void>
   /** Where a read is sent to run it again. */
   candidate?: Origin
   /** Where clients connect, if this process knows. */

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 /** Who the audit log names for what Understudy does by itself. No token can have a name with a colon. */
 export const HALT_AUTHOR = 'understudy: candidate committed'

@@ -1,7 +1,7 @@
 import { hash, randomBytes } from 'node:crypto'
 import { z } from 'zod'
 import { newId } from '../settings/revision.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { audit } from './audit.js'
 
 export const holderSchema = z.object({ name: z.string(), role: z.enum(['viewer', 'operator']) })

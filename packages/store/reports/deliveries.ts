@@ -1,8 +1,7 @@
 import { z } from 'zod'
 import type { DifferenceKind } from '../../model/verdicts/difference.js'
 import type { ApiSource } from '../settings/settings.js'
-import type { Sql } from '../store.js'
-import { lockBooks } from '../verdicts/record.js'
+import { lockForWriting, type Sql } from '../sql.js'
 
 const MAX_ATTEMPTS = 12
 const FIRST_PAUSE_SECONDS = 2
@@ -91,7 +90,7 @@ export async function takeNews(sql: Sql): Promise<News[]> {
   )
   if (!alerts) return []
   // It updates many findings, as the recording of verdicts does.
-  await lockBooks(sql)
+  await lockForWriting(sql)
   const news = await sql<News>(
     `with taken as (
        update findings set announced = true where not announced and first_seen < now() - interval '3 seconds' returning *

@@ -1,6 +1,6 @@
 import type { DifferenceKind } from '../../model/verdicts/difference.js'
 import { VERDICTS } from '../../model/verdicts/verdict.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import type { CountsRow } from '../verdicts/read-apis.js'
 import type { FindingState } from '../verdicts/read-findings.js'
 import { add, type Tally } from '../verdicts/record-counts.js'

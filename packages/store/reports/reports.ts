@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import type { Document } from '../../report/document.js'
 import { newId } from '../settings/revision.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { DELIVERY_STATE } from './deliveries.js'
 
 export const reportSchema = z.object({

@@ -2,7 +2,7 @@ import { Cron } from 'croner'
 import { z } from 'zod'
 import { zoneSchema } from '../../model/settings/window.js'
 import { revisionOf } from '../settings/revision.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 /** What BullMQ's parser and the in-process one read alike. */
 const FIVE_FIELDS = /^([\d*,/-]+ ){3}([\d*,/-]|[a-z]{3})+ ([\d*,/-]|[a-z]{3})+$/i

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Cutover } from '../../model/settings/cutover.js'
 import { audit, type Change } from '../access/audit.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { guardCutover } from './cutover-guard.js'
 import { type ApiRow, beginChange, type SettingsRow } from './settings.js'
 

@@ -2,7 +2,7 @@ import type { Cutover } from '../../model/settings/cutover.js'
 import { hasOwnCredentials } from '../../model/settings/settings.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import type { Change } from '../access/audit.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { readApis } from '../verdicts/read-apis.js'
 
 /**

@@ -1,14 +1,13 @@
 import type { Rollback } from '../../model/settings/cutover.js'
 import { ROLLBACK_AUTHOR } from '../access/audit.js'
-import type { Sql } from '../store.js'
+import { lockForWriting, type Sql } from '../sql.js'
 import { type ApiView, readApis } from '../verdicts/read-apis.js'
-import { lockBooks } from '../verdicts/record.js'
 import { changeSettings } from './change.js'
 import { overrideApi } from './settings.js'
 
 /** Makes a gateway's rollback a setting. Gives the API as it was, or undefined if its cutover has changed since. */
 export async function rollBack(sql: Sql, { apiId, cutoverVersion, cause }: Rollback): Promise<ApiView | undefined> {
-  await lockBooks(sql)
+  await lockForWriting(sql)
   const [stands] = await sql('select from apis where id = $1 and cutover_version = $2', [apiId, cutoverVersion])
   const [api] = stands ? await readApis(sql, false, apiId) : []
   if (!api) return undefined

@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { ApiSettings, Config, Declaration, GlobalSettings, When } from '../../model/settings/settings.js'
 import { globalSettings, type ListedApi, listedApi, type Snapshot } from '../../model/settings/snapshot.js'
 import { type Criteria, DEFAULT_CRITERIA } from '../../report/readiness.js'
-import type { Sql } from '../store.js'
-import { lockBooks } from '../verdicts/record.js'
+import { lockForWriting, type Sql } from '../sql.js'
 import { revisionOf } from './revision.js'
 
 /** Settings by name. Those under `defaults` are named `defaults.ratio` and so on, since each is changed alone. */
@@ -78,7 +77,7 @@ export async function readSnapshot(sql: Sql, verifyDiscovered: boolean, known?: 
 
 /** Comes first in every change of settings, so that changes take turns and each has a version. */
 export async function beginChange(sql: Sql): Promise<void> {
-  await lockBooks(sql)
+  await lockForWriting(sql)
   await sql('update settings set version = greatest(version + 1, extract(epoch from clock_timestamp()) * 1000)')
 }
 

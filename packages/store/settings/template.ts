@@ -6,7 +6,7 @@ import { VERDICTS } from '../../model/verdicts/verdict.js'
 import { causeOf } from '../../report/causes.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import { moveMarks } from '../reports/period.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { addingCounts, TALLIES } from '../verdicts/record-counts.js'
 import { type ApiRow, listedApiOf, readGlobal, saveApis } from './settings.js'
 

@@ -6,7 +6,7 @@ import { type Counts, countsSchema, VERDICTS, zeroCounts } from '../../model/ver
 import { criteriaSchema, readinessSchema, standingSchema } from '../../report/readiness.js'
 import { stageOf, stageSchema } from '../../report/stage.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { assess, STANDINGS, type StandingRow } from './read-standing.js'
 import type { Span } from './record-counts.js'
 

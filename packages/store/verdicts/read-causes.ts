@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { differenceKindSchema } from '../../model/verdicts/difference.js'
 import { causeOf, type Groupable, patternSchema, patternsOf } from '../../report/causes.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 /** Patterns are read from this many of a cause's findings, the commonest. */
 const FINDINGS_READ = 12

@@ -5,7 +5,7 @@ import { type Example, exampleSchema } from '../../model/verdicts/example.js'
 import { EXAMPLES_PER_FINDING } from '../../model/verdicts/outcome.js'
 import { causeOf } from '../../report/causes.js'
 import { revisionOf } from '../settings/revision.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 const exampleSummarySchema = exampleSchema
   .pick({ at: true, traceId: true, delayMs: true, build: true, intermittent: true })

@@ -5,7 +5,7 @@ import { VERDICTS, verdictSchema, zeroCounts } from '../../model/verdicts/verdic
 import { type Readiness, readinessSchema } from '../../report/readiness.js'
 import { stageOf, stageSchema } from '../../report/stage.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { apiViewSchema, figuresOf, figuresSchema } from './read-apis.js'
 import { assess, STANDINGS, type StandingRow } from './read-standing.js'
 import { add, SPAN_MS, TALLIES, type Tally } from './record-counts.js'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { SkipReason } from '../../model/verdicts/verdict.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 const DROPS: SkipReason[] = ['overload', 'expired', 'backoff', 'no-settings']
 

@@ -1,5 +1,5 @@
 import type { Outcome } from '../../model/verdicts/outcome.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import { SKETCH_BITS } from './read-standing.js'
 import { add, type Tally } from './record-counts.js'
 

@@ -1,7 +1,7 @@
 import { type Histogram, latencyBound } from '../../model/verdicts/latency.js'
 import type { Outcome } from '../../model/verdicts/outcome.js'
 import { type Counts, VERDICTS, zeroCounts } from '../../model/verdicts/verdict.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 export const SPAN_MS = { minute: 60_000, hour: 3_600_000, day: 86_400_000, all: Number.MAX_SAFE_INTEGER }
 export type Span = keyof typeof SPAN_MS

@@ -7,7 +7,7 @@ import {
   type Sighting,
 } from '../../model/verdicts/outcome.js'
 import { causeOf, glimpseOf } from '../../report/causes.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import type { ExampleSummary } from './read-findings.js'
 
 const OVERFLOW = { kind: 'value', place: '$' } as const

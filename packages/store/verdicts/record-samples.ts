@@ -1,6 +1,6 @@
 import { type Outcome, SAMPLES_PER_API } from '../../model/verdicts/outcome.js'
 import { traitsOf } from '../../report/traits.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 /** Each API keeps the traits of its newest samples. */
 export async function recordSamples(sql: Sql, outcomes: Outcome[]): Promise<void> {

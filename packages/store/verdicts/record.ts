@@ -1,7 +1,8 @@
 import { MAX_DISCOVERED } from '../../apis/discovery.js'
 import { apiId, catchAllName, parseApiName } from '../../model/settings/api-name.js'
 import type { Outcome } from '../../model/verdicts/outcome.js'
-import type { Sql, Store } from '../store.js'
+import { lockForWriting, type Sql } from '../sql.js'
+import type { Store } from '../store.js'
 import { recordBuilds } from './record-builds.js'
 import { recordCounts } from './record-counts.js'
 import { recordFindings } from './record-findings.js'
@@ -21,7 +22,7 @@ export interface Entry extends Identity {
  */
 export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]> {
   return store.transaction(async (sql) => {
-    await lockBooks(sql)
+    await lockForWriting(sql)
     const fresh = await dropRepeats(sql, entries)
     const outcomes = await listApis(
       sql,
@@ -35,13 +36,6 @@ export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]
     await recordHeartbeat(sql, fresh)
     return fresh
   })
-}
-
-/** Writers take turns, which rules out deadlocks between them. One that freezes loses its turn. */
-export async function lockBooks(sql: Sql): Promise<void> {
-  await sql(
-    `set local idle_in_transaction_session_timeout = '10s'; select pg_advisory_xact_lock(hashtext('understudy books'))`,
-  )
 }
 
 /** Lists the APIs that are new. Past the limit, their outcomes move to the catch-all of their method. */

@@ -1,5 +1,5 @@
 import type { Position } from '../../bus/bus.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 
 /** What tells a record from any other. */
 export interface Identity {

@@ -1,6 +1,6 @@
 import { audit } from '../access/audit.js'
 import { restartReadiness, SETTLE_MS } from '../settings/change.js'
-import type { Sql } from '../store.js'
+import type { Sql } from '../sql.js'
 import type { Finding, FindingState } from './read-findings.js'
 
 export interface Decision {

@@ -12,7 +12,7 @@ import { audit } from '../../../packages/store/access/audit.js'
 import { changeSettings } from '../../../packages/store/settings/change.js'
 import { declareApi, overrideApi, setCriteria } from '../../../packages/store/settings/settings.js'
 import { correctTemplate, foldDiscovered } from '../../../packages/store/settings/template.js'
-import type { Sql } from '../../../packages/store/store.js'
+import type { Sql } from '../../../packages/store/sql.js'
 import {
   type ApiView,
   apiViewSchema,

@@ -8,7 +8,7 @@ import { audit } from '../../../packages/store/access/audit.js'
 import { readPeriod } from '../../../packages/store/reports/period.js'
 import { readDocument, readReports, reportSchema } from '../../../packages/store/reports/reports.js'
 import { readSchedules, timetableSchema } from '../../../packages/store/reports/schedules.js'
-import type { Sql } from '../../../packages/store/store.js'
+import type { Sql } from '../../../packages/store/sql.js'
 import { type Api, type Backing, found, idParams, pageQuery } from '../routes.js'
 import { makeReport } from './make.js'
 

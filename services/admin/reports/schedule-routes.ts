@@ -22,7 +22,7 @@ import {
   timetableSchema,
 } from '../../../packages/store/reports/schedules.js'
 import { newId, revisionOf } from '../../../packages/store/settings/revision.js'
-import type { Sql } from '../../../packages/store/store.js'
+import type { Sql } from '../../../packages/store/sql.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
 import type { Asker } from '../access/routes.js'
 import { type Api, type Backing, checkRevision, conditionalHeaders, found, idParams, refusal } from '../routes.js'
@@ -37,7 +37,7 @@ const webhookViewSchema = z.object({
 })
 export type WebhookView = z.infer<typeof webhookViewSchema>
 
-export function scheduleRoutes(app: Api, { store, relay, chores }: Backing): void {
+export function scheduleRoutes(app: Api, { store, relay, webhook, reschedule }: Backing): void {
   /** Makes a schedule if there is no `id`, and deletes one if there is no `timetable`. */
   async function change({ holder, headers }: Asker, id: string | undefined, timetable?: Timetable): Promise<Schedule> {
     const changed = await store.transaction(async (sql) => {
@@ -62,7 +62,7 @@ export function scheduleRoutes(app: Api, { store, relay, chores }: Backing): voi
       ])
       return schedule
     })
-    await chores.reschedule()
+    await reschedule()
     return changed
   }
   const changing = { params: idParams, headers: conditionalHeaders, response: { 200: scheduleSchema } }
@@ -97,7 +97,7 @@ export function scheduleRoutes(app: Api, { store, relay, chores }: Backing): voi
   async function readWebhook(sql: Sql): Promise<WebhookView> {
     const alerts = await readAlerts(sql)
     return {
-      host: chores.webhook?.host ?? null,
+      host: webhook?.host ?? null,
       alerts,
       revision: revisionOf(alerts),
       deliveries: await readDeliveries(sql),
@@ -122,9 +122,9 @@ export function scheduleRoutes(app: Api, { store, relay, chores }: Backing): voi
   )
   app.post('/webhook/test', { schema: { summary: 'Send a test message', response } }, ({ holder }) =>
     store.transaction(async (sql) => {
-      if (!chores.webhook) throw refusal(409, 'Set UNDERSTUDY_WEBHOOK_URL for the admin process first.')
+      if (!webhook) throw refusal(409, 'Set UNDERSTUDY_WEBHOOK_URL for the admin process first.')
       const title = `Understudy: a test from ${holder.name}`
-      await queueDelivery(sql, title, renderSlack({ title, sections: [] }, chores.webhook.linkTo('')))
+      await queueDelivery(sql, title, renderSlack({ title, sections: [] }, webhook.linkTo('')))
       await audit(sql, holder.name, [{ action: 'test webhook', target: 'Webhook' }])
       return readWebhook(sql)
     }),

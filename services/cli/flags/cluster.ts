@@ -4,7 +4,7 @@ import type { KafkaOptions } from '../../../packages/bus/kafka/client.js'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { checked, optional, port, required, text, toggle, url, type Values } from './flags.js'
 
-export const topicName = checked(z.string().regex(/^[\w.-]{1,249}$/, 'may hold only letters, digits, ".", "_" and "-"'))
+const topicName = checked(z.string().regex(/^[\w.-]{1,249}$/, 'may hold only letters, digits, ".", "_" and "-"'))
 const mechanism = checked(
   z
     .string()

@@ -1,5 +1,5 @@
 import { VERDICTS } from '../../../packages/model/verdicts/verdict.js'
-import type { Sql } from '../../../packages/store/store.js'
+import type { Sql } from '../../../packages/store/sql.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
 import { readExample, readFindings } from '../../../packages/store/verdicts/read-findings.js'
 

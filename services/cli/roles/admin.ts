@@ -9,7 +9,7 @@ import { foldDiscovered } from '../../../packages/store/settings/template.js'
 import type { Store } from '../../../packages/store/store.js'
 import { CONFIG_FILE } from '../../admin/access/routes.js'
 import { adminServer } from '../../admin/admin.js'
-import { startChores } from '../../admin/background.js'
+import { startBackgroundJobs } from '../../admin/background.js'
 import { webhookAt } from '../../admin/reports/webhook.js'
 import { followConfig, readConfig } from '../files/config.js'
 import { type commonFlags, count, optional, port, required, text, url, type Values } from '../flags/flags.js'
@@ -49,8 +49,8 @@ export function prepareAdmin(
   return async (life, parts) => {
     const { log, registry, keep } = life
     const { store, relay } = parts
-    const chores = keep(startChores({ ...parts, log, webhook, exampleDays: flags.keepExamples }))
-    const app = adminServer({ ...parts, log, registry, chores, candidate: flags.candidate })
+    const { reschedule } = keep(startBackgroundJobs({ ...parts, log, webhook, exampleDays: flags.keepExamples }))
+    const app = adminServer({ ...parts, log, registry, webhook, reschedule, candidate: flags.candidate })
     const address = await serveHttp(life, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
     async function apply(next: Config): Promise<void> {
       await store.transaction((sql) =>

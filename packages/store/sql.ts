@@ -1,0 +1,12 @@
+/** Runs one statement in the open transaction, and gives its rows. */
+export type Sql = <Row extends object = object>(text: string, values?: unknown[]) => Promise<Row[]>
+
+/**
+ * Takes the lock that every change of counts, findings or settings holds until it commits, which rules out deadlocks
+ * between them. The server ends a transaction that idles with the lock. Its name must be the same in every version.
+ */
+export async function lockForWriting(sql: Sql): Promise<void> {
+  await sql(
+    `set local idle_in_transaction_session_timeout = '10s'; select pg_advisory_xact_lock(hashtext('understudy books'))`,
+  )
+}
