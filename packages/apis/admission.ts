@@ -4,7 +4,7 @@ import type { Api, Directory } from './directory.js'
 import type { RequestHead } from './router.js'
 import { isSampled } from './sampling.js'
 
-/** Why the switches keep a request from being replayed, if they do. */
+/** The reason to skip a request because of `paused` or its API's mode, if there is one. */
 export function switchedOff(directory: Directory, api: Api, method: string): SkipReason | undefined {
   if (directory.global.paused) return 'paused'
   if (api.settings.mode === 'read') return undefined
@@ -12,8 +12,8 @@ export function switchedOff(directory: Directory, api: Api, method: string): Ski
 }
 
 /**
- * Why a request of live traffic is not to be verified, if it is not. Each call may use up rate, of which this
- * process has one share in `sharers`.
+ * The reason to skip a live request, or undefined to verify it. An admitted request counts against its API's rate
+ * limit, which `sharers` processes divide equally.
  */
 export function whyNotAdmitted(
   directory: Directory,

@@ -40,7 +40,7 @@ export interface Directory {
   settle(request: RequestHead, status: number, route?: string): Api
 }
 
-/** `previous` hands on what it has discovered. */
+/** Indexes the APIs of a snapshot. The APIs that `previous` has discovered are carried over. */
 export function createDirectory(snapshot: Snapshot, previous?: Directory): Directory {
   const discovery = previous?.discovery ?? createDiscovery()
   const listed = new Map(snapshot.apis.map((api) => [api.id, api]))
@@ -77,8 +77,8 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     if (declared) return named(declared.name)
     if (request.method === 'HEAD') {
       // Servers answer HEAD by running the GET handler, so a GET that is switched off must cover it.
-      const twin = resolve({ ...request, method: 'GET' }, template)
-      if (twin && listed.get(twin.id)?.settings.mode === 'off') return twin
+      const asGet = resolve({ ...request, method: 'GET' }, template)
+      if (asGet && listed.get(asGet.id)?.settings.mode === 'off') return asGet
     }
     if (template) return named(`${request.method} ${template}`)
     const name =

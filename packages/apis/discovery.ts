@@ -6,8 +6,8 @@ const MAX_SIBLINGS = 200
 const MAX_DEPTH = 12
 const PARAMETER = ':id'
 
-/** What legacy answers to a path that it does not have, or to a stranger. Scanners get little else. */
-const UNWELCOME = new Set([400, 401, 403, 404, 405, 501, 502])
+/** Legacy's answers to an unknown path or client. They discover no API, so that scanners cannot fill the list. */
+const REJECTION_STATUSES = new Set([400, 401, 403, 404, 405, 501, 502])
 
 /** A word that a programmer chose: `orders`, `v2`, `report-2024.csv`, `계좌`. */
 const WORD = /^[\p{L}\p{M}\p{N}._$~-]{1,64}$/u
@@ -29,7 +29,7 @@ interface Node {
 export interface Discovery {
   /** The name of the API that a path folds into, if it has been discovered. */
   known(method: string, segments: string[]): string | undefined
-  /** Discovers the API of a path, unless legacy's answer or a limit speaks against it. */
+  /** Discovers the API of a path, unless legacy rejected the request or a limit is reached. */
   discover(method: string, segments: string[], status: number): string | undefined
   /** Keeps an API that was discovered elsewhere, whatever the limits. */
   remember(name: string): void
@@ -77,7 +77,7 @@ export function createDiscovery(): Discovery {
     discover(method, segments, status) {
       const path = fold(method, segments)
       if (!path || path.node?.name) return path?.node?.name
-      return UNWELCOME.has(status) || size >= MAX_DISCOVERED ? undefined : add(method, path.folded)
+      return REJECTION_STATUSES.has(status) || size >= MAX_DISCOVERED ? undefined : add(method, path.folded)
     },
     remember(name) {
       const { method, segments, label } = parseApiName(name)

@@ -4,7 +4,7 @@ import { type HeaderList, headerValue, headerValues } from '../model/traffic/hea
 
 /**
  * Whether a request falls in the share `ratio`. With `by`, the answer depends on that value alone, so a user is in
- * or out on every API and gateway, and stays in when the ratio is raised. A request without the value is drawn by lot.
+ * or out on every API and gateway, and stays in when the ratio is raised. A request without the value is sampled at random.
  * Shares with another `salt` are independent.
  */
 export function isSampled(ratio: number, by: SampleBy | null, headers: HeaderList, salt = ''): boolean {

@@ -39,7 +39,7 @@ function contract(newWorld) {
     await expect.poll(() => seen.map(({ version }) => version)).toEqual([0, 1])
   })
 
-  it('runs a timetable, and the next one in its place', async () => {
+  it('runs a schedule, and the next one in its place', async () => {
     const coordination = open()
     const ran = []
     const everySecond = [{ cron: '* * * * * *', zone: 'Asia/Seoul' }]

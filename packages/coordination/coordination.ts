@@ -1,6 +1,6 @@
 /**
  * What processes share besides exchanges. Opening it never waits for a server. While the server is away, calls
- * reject quickly and nothing queues up; they work again unaided when it is back. Whatever leaves the process is sealed.
+ * reject quickly and nothing queues up; they work again by themselves when it is back. Whatever leaves the process is sealed.
  */
 export interface Coordination {
   /** Makes `value` the current one of `topic`, unless one with a higher version is there, and tells every watcher. */
@@ -14,8 +14,8 @@ export interface Coordination {
   /** Runs the jobs of `queue`. All its workers together start at most `perSecond` jobs a second. */
   work(queue: string, limits: { perSecond: number }, run: (payload: Buffer) => Promise<void>): void
   /**
-   * Makes `times` the whole timetable of `queue`, at each of which one caller's `run` is called. A time may be lost or
-   * come twice, so `run` must look for itself what is due. Call it now and then, since a restarted Redis forgets.
+   * Replaces the cron times of `queue`. At each time, one process's `run` is called. A call may be lost or doubled,
+   * so `run` must check what is due. Call it now and then, since a restarted Redis forgets.
    */
   schedule(queue: string, times: CronTime[], run: () => Promise<void>): Promise<void>
   ready(): boolean

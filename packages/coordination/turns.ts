@@ -4,8 +4,8 @@ export const LONGEST_WRITE_MS = 60_000
 export const WRITE_MEMORY_MS = 10 * 60_000
 
 /**
- * The write lock, and a record of when writes reached legacy, verified or not. Times are by one clock, that of the
- * coordination. Calls reject quickly while its server is away.
+ * Writes are verified one at a time, and a write's turn is its hold on a lock that all gateways share. This also records
+ * when every write reached legacy. All times are by Redis's clock, if it is used. Calls reject quickly while it is away.
  */
 export interface Turns {
   /** Takes the lock for `ttlMs`, or sets what is left of it if `id` holds it. Gives the time, or undefined if it is taken. */

@@ -63,7 +63,7 @@ const traits = (currency: string, n: number) =>
 const patterns = (matchCurrency: (n: number) => string, matches: number) =>
   patternsOf('fee', [
     {
-      glimpses: [1, 2, 3, 4, 5].map((n) => ({ pairs: [], traits: traits('USD', n) })),
+      excerpts: [1, 2, 3, 4, 5].map((n) => ({ pairs: [], traits: traits('USD', n) })),
       matches: Array.from({ length: matches }, (_, n) => traits(matchCurrency(n), n)),
       sinceBuild: '4f2a',
     },

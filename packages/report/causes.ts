@@ -90,14 +90,14 @@ export function groupCauses<F extends Groupable>(findings: F[]): Cause<F>[] {
   return [...causes.values()].sort((a, b) => +a.noise - +b.noise || b.count - a.count || a.id.localeCompare(b.id))
 }
 
-/** The little of one example that patterns are read from. */
-export interface Glimpse {
+/** The part of one example that patterns are read from. The store has it in the column `glimpse`. */
+export interface Excerpt {
   pairs: Pair[]
   traits: Traits
 }
 
 /** `evidence` must be masked. */
-export function glimpseOf(evidence: Evidence, { kind, place }: Pick<Groupable, 'kind' | 'place'>): Glimpse {
+export function excerptOf(evidence: Evidence, { kind, place }: Pick<Groupable, 'kind' | 'place'>): Excerpt {
   const pairs = evidence.differences
     .filter((difference) => difference.kind === kind && difference.place === place)
     .slice(0, MAX_PAIRS)
@@ -109,7 +109,7 @@ export function glimpseOf(evidence: Evidence, { kind, place }: Pick<Groupable, '
 /** What is known of one finding of a cause. Whatever is left out gives no pattern. */
 export interface Clues {
   /** One for each example. */
-  glimpses: Glimpse[]
+  excerpts: Excerpt[]
   /** The traits of some exchanges of the same API that matched. */
   matches?: Traits[]
   /** The build on which it first showed, if an earlier build was compared and did not show it. */
@@ -124,13 +124,13 @@ export type Pattern = z.infer<typeof patternSchema>
 
 /** What holds for all the findings of a cause. The texts hold masked values from traffic. */
 export function patternsOf(subject: string, clues: Clues[]): Pattern[] {
-  const glimpses = clues.flatMap((each) => each.glimpses)
-  const examples = `in all ${counted(glimpses.length, 'kept example')}`
+  const excerpts = clues.flatMap((each) => each.excerpts)
+  const examples = `in all ${counted(excerpts.length, 'kept example')}`
   const patterns: Pattern[] = []
-  const values = valuePattern(glimpses.flatMap(({ pairs }) => pairs))
+  const values = valuePattern(excerpts.flatMap(({ pairs }) => pairs))
   if (values) patterns.push({ text: values, basis: examples })
   const matches = clues.flatMap((each) => each.matches ?? [])
-  const traits = glimpses.map((glimpse) => glimpse.traits)
+  const traits = excerpts.map((excerpt) => excerpt.traits)
   const condition = conditionOf(traits, matches, subject)
   if (condition) {
     const basis = `${examples}, and in ${condition.matchesWithIt} of ${matches.length} sampled matches`

@@ -8,7 +8,7 @@ export interface Backoff {
   report(api: string, failed: boolean, now: number): void
 }
 
-/** Spares a candidate that keeps failing, API by API, for pauses that double up to ten seconds. */
+/** A circuit breaker for each API. While the candidate keeps failing, replays pause for times that double up to 10 s. */
 export function createBackoff(): Backoff {
   const failing = new Map<string, { failures: number; pauseMs: number; until: number }>()
   return {

@@ -24,6 +24,7 @@ export async function startThread(file: URL, data: unknown, transferList: Messag
   }
 }
 
+/** Call it in a module that `startThread` runs. The thread ends once what `start` gave is closed. */
 export async function runThread<Data>(start: (data: Data) => Promise<Running>): Promise<void> {
   const running = await start(workerData)
   parentPort?.once('message', async () => {

@@ -4,7 +4,7 @@ import type { Sql } from './sql.js'
 
 const FOLDER = new URL('migrations/', import.meta.url)
 
-/** Applies the numbered SQL files that the store lacks. Processes that start together take turns. */
+/** Applies the numbered SQL files that the store lacks. Processes that start together run it one at a time. */
 export async function migrate(sql: Sql): Promise<void> {
   await sql(`select pg_advisory_xact_lock(hashtext('understudy migrations'))`)
   // `create schema if not exists` needs the right to create one, even if it exists.

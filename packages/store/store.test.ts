@@ -49,7 +49,7 @@ describeWith(['postgres'], 'the store', () => {
   const view = async () => (await store.transaction((sql) => readApis(sql, true, api.id)))[0]
   const findings = () => store.transaction((sql) => readFindings(sql, { limit: 1000, offset: 0 }))
 
-  describe('keeps the books', () => {
+  describe('records verdicts', () => {
     it('by API, minute and build, with both latencies', async () => {
       const answer = (build: string) => ({ build, legacyMs: 4, candidateMs: 40 })
       await record(store, [

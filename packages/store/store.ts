@@ -62,7 +62,7 @@ export function openStore({ url, maxConnections = 5 }: StoreOptions): Store {
   }
 }
 
-/** A wrong password, a missing database or missing rights will not mend themselves. */
+/** Turns errors that no retry can cure (a wrong password, no database, no rights) into a `UsageError`. */
 function explain(error: unknown): unknown {
   const lasting = error instanceof pg.DatabaseError && /^(28|3D|42)/.test(error.code ?? '')
   if (!lasting) return error

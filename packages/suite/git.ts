@@ -27,6 +27,7 @@ export function gitList(...call: Parameters<typeof git>): string[] | undefined {
     .filter(Boolean)
 }
 
+/** The full hash of a revision, or undefined if git does not know it. */
 export function commitOf(cwd: string, revision: string): string | undefined {
   return git(cwd, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${revision}^{commit}`])?.trim()
 }

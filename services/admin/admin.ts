@@ -11,10 +11,10 @@ import { settingsRoutes } from './apis/settings-routes.js'
 import { consoleFiles } from './console.js'
 import { findingRoutes } from './findings/routes.js'
 import { triageRoutes } from './findings/triage-routes.js'
-import { bookMetrics } from './metrics.js'
+import { storeMetrics } from './metrics.js'
 import { reportRoutes } from './reports/routes.js'
 import { scheduleRoutes } from './reports/schedule-routes.js'
-import type { Backing } from './routes.js'
+import type { RouteContext } from './routes.js'
 import { type StatusOptions, statusServer } from './status.js'
 
 const UNSTORABLE_TEXT = new Set(['22P05', '22021', '22P02'])
@@ -29,14 +29,14 @@ const ROUTES = [
   accessRoutes,
 ]
 
-export interface AdminOptions extends Backing, StatusOptions {
+export interface AdminOptions extends RouteContext, StatusOptions {
   token: string
   log: Log
 }
 
 /** The status routes, the console, and under `/api` everything that needs a bearer token. */
 export function adminServer(options: AdminOptions): FastifyInstance {
-  bookMetrics(options.registry, options)
+  storeMetrics(options.registry, options)
   return statusServer(options)
     .register(consoleFiles)
     .register(

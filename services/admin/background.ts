@@ -3,13 +3,18 @@ import type { Coordination } from '../../packages/coordination/coordination.js'
 import { renderSlack } from '../../packages/report/formats/text.js'
 import type { Log } from '../../packages/runtime/log.js'
 import { outageLog } from '../../packages/runtime/outage-log.js'
-import { claimDelivery, queueDelivery, settleDelivery, takeNews } from '../../packages/store/reports/deliveries.js'
+import {
+  claimDelivery,
+  queueDelivery,
+  recordAttempt,
+  takeNewFindings,
+} from '../../packages/store/reports/deliveries.js'
 import { readSchedules } from '../../packages/store/reports/schedules.js'
 import type { Relay } from '../../packages/store/settings/relay.js'
 import type { Store } from '../../packages/store/store.js'
 import { prune } from '../../packages/store/verdicts/retention.js'
 import { followRollbacks } from './apis/rollbacks.js'
-import { newsDigest } from './reports/digest.js'
+import { newFindingsDigest } from './reports/digest.js'
 import { makeDueReports } from './reports/make.js'
 import type { Webhook } from './reports/webhook.js'
 
@@ -73,9 +78,9 @@ export function startBackgroundJobs(options: BackgroundOptions): Record<'resched
 async function serveWebhook(store: Store, webhook: Webhook, log: Log, closing: AbortSignal): Promise<void> {
   while (!closing.aborted) {
     const delivery = await store.transaction(async (sql) => {
-      const news = await takeNews(sql)
-      if (news.length > 0) {
-        const digest = newsDigest(news)
+      const newFindings = await takeNewFindings(sql)
+      if (newFindings.length > 0) {
+        const digest = newFindingsDigest(newFindings)
         await queueDelivery(sql, digest.title, renderSlack(digest, webhook.linkTo('causes')))
       }
       return claimDelivery(sql)
@@ -83,6 +88,6 @@ async function serveWebhook(store: Store, webhook: Webhook, log: Log, closing: A
     if (!delivery) return
     const failure = await webhook.send(delivery.message, closing)
     if (failure) log.warn({ host: webhook.host, cause: failure }, 'The webhook did not take a message')
-    await store.transaction((sql) => settleDelivery(sql, delivery.id, failure))
+    await store.transaction((sql) => recordAttempt(sql, delivery.id, failure))
   }
 }

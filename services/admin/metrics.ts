@@ -4,13 +4,13 @@ import { withDeadline } from '../../packages/runtime/deadline.js'
 import type { Store } from '../../packages/store/store.js'
 import { type ApiView, readApis } from '../../packages/store/verdicts/read-apis.js'
 import { readPipeline } from '../../packages/store/verdicts/read-pipeline.js'
-import type { Backing } from './routes.js'
+import type { RouteContext } from './routes.js'
 
-/** A frozen store must not cost a scrape the metrics that say so. */
+/** A scrape waits this long for the store, so that a frozen store does not hide the other metrics. */
 const SCRAPE_MS = 3000
 
-/** The books of the whole installation. These are gauges because a retry can take a mismatch back. */
-export function bookMetrics(registry: Registry, { store, relay }: Pick<Backing, 'store' | 'relay'>): void {
+/** Registers the whole installation's counts, read from the store. They are gauges: a retry can withdraw a mismatch. */
+export function storeMetrics(registry: Registry, { store, relay }: Pick<RouteContext, 'store' | 'relay'>): void {
   const registers = [registry]
   const read: Store['transaction'] = (work) => withDeadline(SCRAPE_MS, 'The store', store.transaction(work))
   let reading: Promise<ApiView[]> | undefined

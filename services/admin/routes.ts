@@ -9,10 +9,16 @@ import type { Relay } from '../../packages/store/settings/relay.js'
 import type { Store } from '../../packages/store/store.js'
 import type { Webhook } from './reports/webhook.js'
 
-export type Api = FastifyInstance<RawServerDefault, IncomingMessage, ServerResponse, FastifyBaseLogger, ZodTypeProvider>
+export type AdminApp = FastifyInstance<
+  RawServerDefault,
+  IncomingMessage,
+  ServerResponse,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>
 
 /** What every group of routes is given. */
-export interface Backing {
+export interface RouteContext {
   store: Store
   relay: Relay
   keys: Keys
@@ -48,10 +54,12 @@ export const inForceSchema = z.object({
     .describe('False if Redis was away: the change is stored, and reaches gateways when it is back'),
 })
 
+/** An error whose message the admin API sends to the client, with this status. */
 export function refusal(statusCode: number, message: string): Error {
   return Object.assign(new UsageError(message), { statusCode })
 }
 
+/** Gives `value`, or throws a 404 that names `what`. */
 export function found<T>(value: T | undefined, what: string): T {
   if (value === undefined) throw refusal(404, `There is no such ${what}`)
   return value

@@ -9,9 +9,9 @@ export const DEMO_CONFIG = new URL('config.yaml', import.meta.url)
 /** Starts the ledger's database, legacy and the candidate, each on its own thread, and gives their URLs. */
 export async function startLedger(
   secret: string,
-  keep: (running: Running) => Running,
+  manage: (running: Running) => Running,
 ): Promise<Record<'legacy' | 'candidate' | 'database', string>> {
-  const { url: database } = keep(await startEmbeddedPostgres())
+  const { url: database } = manage(await startEmbeddedPostgres())
   const client = new pg.Client(database)
   await client.connect()
   await client.query(await readFile(new URL('ledger.sql', import.meta.url), 'utf8'))
@@ -19,7 +19,7 @@ export async function startLedger(
   const shared = openSharedDatabase(database)
   await shared.installJournal().finally(shared.close)
   const start = async (system: string): Promise<string> =>
-    keep(await startThread(new URL('system-thread.js', import.meta.url), { system, database, secret })).url
+    manage(await startThread(new URL('system-thread.js', import.meta.url), { system, database, secret })).url
   const [legacy, candidate] = await Promise.all([start('legacy'), start('candidate')])
   return { legacy, candidate, database }
 }

@@ -14,6 +14,7 @@ export interface Traffic {
   close(): Promise<void>
 }
 
+/** The demo's clients, which send their requests to `gateway`. */
 export function ledgerTraffic(gateway: string): Traffic {
   const pool = new Pool(gateway)
 

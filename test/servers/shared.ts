@@ -46,16 +46,16 @@ export async function freshKafka(): Promise<{ brokers: string[]; topic: string; 
 
 /** Vitest's global setup. It starts no server itself: test files ask it for one, and the first to ask waits. */
 export async function setup(): Promise<() => Promise<void>> {
-  const desk = createServer((request, response) => {
+  const portServer = createServer((request, response) => {
     startOnce(request.url?.slice(1) as SharedName).then(
       (server) => response.end(String(server.port)),
       (error) => response.writeHead(500).end(String(error)),
     )
   })
-  await once(desk.listen(0, '127.0.0.1'), 'listening')
-  process.env.TEST_SERVERS_URL = `http://127.0.0.1:${(desk.address() as AddressInfo).port}`
+  await once(portServer.listen(0, '127.0.0.1'), 'listening')
+  process.env.TEST_SERVERS_URL = `http://127.0.0.1:${(portServer.address() as AddressInfo).port}`
   return async () => {
-    desk.close().closeAllConnections()
+    portServer.close().closeAllConnections()
     await Promise.allSettled([...started.values()].map(async (server) => (await server).close()))
   }
 }

@@ -1,14 +1,8 @@
 import { readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterEach, beforeAll, describe, expect, it } from 'vitest'
-import {
-  type Condition,
-  concessionsSince,
-  type GateOptions,
-  gateSuite,
-  isOpen,
-} from '../../packages/suite/gate/gate.js'
-import { type Concession, termsOf } from '../../packages/suite/gate/terms.js'
+import { type Condition, type GateOptions, gateSuite, isOpen, weakeningsSince } from '../../packages/suite/gate/gate.js'
+import { suiteStateOf, type Weakening } from '../../packages/suite/gate/weakening.js'
 import { readSuite } from '../../services/cli/files/suite.js'
 import { run } from '../harness/command.js'
 import { OPTIONS, type Project, project, RIGHT, TINY_SUITE as SUITE, TINY_SYSTEM, tinyProject } from './project.js'
@@ -22,7 +16,7 @@ const unmet = (conditions: Condition[], topic?: string) =>
     .filter((each) => !isOpen([each]) && (!topic || each.topic === topic))
     .map(({ state, subject }) => `${state} ${subject}`)
 const conceded = ({ folder }: Project) =>
-  (concessionsSince(termsOf(readSuite(folder)), AGAINST_MAIN) as Concession[]).map(({ kind }) => kind)
+  (weakeningsSince(suiteStateOf(readSuite(folder)), AGAINST_MAIN) as Weakening[]).map(({ kind }) => kind)
 const baseline = (name: string) => readFileSync(join(repo.folder, `baselines/${name}.yaml`), 'utf8')
 const settings = (more: object) => ({ 'suite.yaml': { ...SUITE, ...more } })
 const WAIVER = { at: '$.body.fee', by: 'an-agent', reason: 'Close enough' }

@@ -44,10 +44,10 @@ const TOPIC_SETTINGS = {
 }
 const RETRY = { retries: 4, initialRetryTime: 50, maxRetryTime: 250, restartOnFailure: async () => false }
 
-let amended = false
+let patched = false
 
 export function kafkaClient(options: KafkaOptions): KafkaClient {
-  if (!amended) amendKafkajs()
+  if (!patched) patchKafkajs()
   const sockets = new Set<net.Socket>()
   let destroyed = false
   // kafkajs moves on from a first broker that refuses, but never from one that is frozen.
@@ -137,8 +137,8 @@ async function create(admin: Admin, topic: string): Promise<void> {
   for (let tries = 0; tries < 50 && !(await exists(admin, topic)); tries++) await sleep(100)
 }
 
-function amendKafkajs(): void {
-  amended = true
+function patchKafkajs(): void {
+  patched = true
   // After each response, kafkajs 2.2.4 arms a timer to look at its queue of held-back requests. With the queue empty
   // the delay is negative and the timer re-arms itself for ever. Holding a request back arms it anyway.
   const queue = createRequire(import.meta.url)('kafkajs/src/network/requestQueue/index.js').prototype

@@ -8,7 +8,7 @@ export interface Commit {
   offset: string
 }
 
-/** A consumer's hold on some partitions, from one rebalance to the next. */
+/** A consumer's assignment of partitions, from one rebalance to the next. */
 export interface Membership {
   /** Aborted once the partitions may be someone else's. Acknowledgements then count for nothing. */
   ended: AbortSignal
@@ -26,6 +26,7 @@ interface Progress {
   committed: number
 }
 
+/** Tracks the offsets of `partitions`, and commits the acknowledged ones shortly afterwards. */
 export function membership(partitions: number[], commit: (offsets: Commit[]) => Promise<void>): Membership {
   const ending = new AbortController()
   const progress = new Map<number, Progress>()

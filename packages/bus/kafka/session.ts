@@ -18,7 +18,7 @@ export interface Source {
 }
 
 export interface Receiver {
-  /** Delivers when it is this record's turn, if it is still `wanted`. Says whether it was taken; never rejects. */
+  /** Delivers after all earlier records, if it is still `wanted`. Says whether it was taken; never rejects. */
   offer(delivery: Delivery, wanted: () => boolean): Promise<boolean>
   /** Called whenever a fetch has worked. */
   healthy(): void

@@ -15,6 +15,7 @@ export interface KafkaSubscribeOptions extends KafkaOptions {
   group?: string
 }
 
+/** Reads the topics in consumer groups, and reconnects after any failure. */
 export function kafkaSubscribe(options: KafkaSubscribeOptions, log: Log): Subscribe {
   const { brokers, topic = DEFAULT_TOPIC, plainTopic, group = 'understudy' } = options
   // A group each, so that a plain topic that is missing or unreadable holds up nothing else.

@@ -21,6 +21,7 @@ export async function sealBatch(keys: Keys, batch: Buffer): Promise<Buffer> {
   return Buffer.concat([Buffer.of(MAGIC, VERSION), seal(keys, PURPOSE, packed)])
 }
 
+/** Opens what `sealBatch` made. Throws an `UnreadableError` if it cannot. */
 export async function openRecord(keys: Keys, record: Buffer): Promise<Batch> {
   if (record[0] !== MAGIC) throw new UnreadableError('not written by an Understudy gateway')
   if (record[1] !== VERSION) throw new UnreadableError('written in an unknown format version; upgrade the verifiers')

@@ -21,7 +21,7 @@ export function localCoordination(name: string): Coordination {
   const members = new Map<string, Message & { kind: 'present' }>()
   const watchers = new Set<{ topic: string; version: number; listener(value: Versioned): void }>()
   const stopWorkers: (() => Promise<void>)[] = []
-  const timetables = new Map<string, Cron[]>()
+  const schedules = new Map<string, Cron[]>()
   let open = true
 
   function receive(message: Message): void {
@@ -77,8 +77,8 @@ export function localCoordination(name: string): Coordination {
     enqueue: async (queue, payload, delayMs) => queueOf(queue).add(payload, delayMs),
     work: (queue, { perSecond }, run) => void stopWorkers.push(queueOf(queue).work(perSecond, run)),
     async schedule(queue, times, run) {
-      for (const timer of timetables.get(queue) ?? []) timer.stop()
-      timetables.set(
+      for (const timer of schedules.get(queue) ?? []) timer.stop()
+      schedules.set(
         queue,
         times.map(({ cron, zone }) => new Cron(cron, { timezone: zone, unref: true, catch: true }, run)),
       )
@@ -87,7 +87,7 @@ export function localCoordination(name: string): Coordination {
     async close() {
       open = false
       watchers.clear()
-      for (const timer of [...timetables.values()].flat()) timer.stop()
+      for (const timer of [...schedules.values()].flat()) timer.stop()
       await Promise.all(stopWorkers.map((stop) => stop()))
       channel.close()
     },

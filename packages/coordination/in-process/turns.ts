@@ -3,7 +3,7 @@ import { type Turns, WRITE_MEMORY_MS } from '../turns.js'
 
 type Message = { kind: 'release'; id: string } | { kind: 'begun'; at: number }
 
-/** Steady, and the same on every thread. */
+/** Monotonic, and the same on every thread. */
 const clock = (): number => Number(process.hrtime.bigint() / 1000n) / 1000
 
 /**

@@ -22,6 +22,7 @@ const PRESENT = `
   if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
   return redis.call('ZCARD', KEYS[1])`
 
+/** Coordination between processes, through Redis. */
 export function redisCoordination({ url, prefix = DEFAULT_PREFIX }: RedisOptions, keys: Keys, log: Log): Coordination {
   const link = redisLink(url, log)
   const broadcasts = redisBroadcasts(link, prefix, keys, log)

@@ -14,6 +14,7 @@ const TICKS_PER_SECOND = 10
 
 export type Jobs = Pick<Coordination, 'enqueue' | 'work' | 'schedule' | 'close'>
 
+/** Job queues and cron schedules on BullMQ. Payloads are sealed. */
 export function redisJobs(link: RedisLink, server: { url: string; prefix: string }, keys: Keys, log: Log): Jobs {
   const prefix = `${server.prefix}:jobs`
   const queues = new Map<string, { queue: Queue<string>; adding: number }>()

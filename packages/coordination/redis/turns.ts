@@ -23,6 +23,7 @@ const OTHERS = `${NOW}
   end
   return { string.format('%.3f', now), 0 }`
 
+/** Turns that all gateways and verifiers share, through Redis. */
 export function redisTurns({ url, prefix = DEFAULT_PREFIX }: RedisOptions, log: Log): Turns {
   const link = redisLink(url, log)
   const begun = `${prefix}:writes:begun`

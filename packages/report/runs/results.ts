@@ -2,7 +2,7 @@ import type { Difference } from '../../model/verdicts/difference.js'
 import type { Evidence } from '../../model/verdicts/example.js'
 import { EXAMPLES_PER_FINDING, findingId, MAX_FINDINGS_PER_API, type Sighting } from '../../model/verdicts/outcome.js'
 import { type Counts, VERDICTS, type Verdict, zeroCounts } from '../../model/verdicts/verdict.js'
-import { type Glimpse, glimpseOf } from '../causes.js'
+import { type Excerpt, excerptOf } from '../causes.js'
 
 const DIFFERENCES_PER_EXAMPLE = 3
 const OVERFLOW: Sighting = { kind: 'value', place: '$', noise: false }
@@ -33,7 +33,7 @@ export interface Finding extends Sighting {
   api: string
   count: number
   examples: ShownExample[]
-  glimpses: Glimpse[]
+  excerpts: Excerpt[]
 }
 
 export interface ApiResults {
@@ -63,7 +63,7 @@ export function createTally(): Tally {
       let finding = findings.get(keyOf(sighting))
       if (!finding) {
         const id = findingId(api.id, sighting)
-        finding = { id, apiId: api.id, api: api.name, ...sighting, count: 0, examples: [], glimpses: [] }
+        finding = { id, apiId: api.id, api: api.name, ...sighting, count: 0, examples: [], excerpts: [] }
         findings.set(keyOf(sighting), finding)
       }
       if (counted.has(finding)) continue
@@ -77,7 +77,7 @@ export function createTally(): Tally {
         request: { method, url },
         differences: differences.slice(0, DIFFERENCES_PER_EXAMPLE),
       })
-      finding.glimpses.push(glimpseOf(evidence, seen))
+      finding.excerpts.push(excerptOf(evidence, seen))
     }
   }
 

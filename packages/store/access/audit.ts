@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import type { Sql } from '../sql.js'
 
-/** Who the audit log names for what Understudy does by itself. No token can have a name with a colon. */
+/** The authors of changes that Understudy makes by itself. No token's name can hold a colon, so none can pose as one. */
 export const HALT_AUTHOR = 'understudy: candidate committed'
 export const ROLLBACK_AUTHOR = 'understudy: rollback for'
 

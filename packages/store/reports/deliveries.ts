@@ -21,11 +21,12 @@ export const deliverySchema = z.object({
 })
 export type Delivery = z.infer<typeof deliverySchema>
 
+/** Queues a message for the webhook. */
 export async function queueDelivery(sql: Sql, subject: string, message: object, reportId?: string): Promise<void> {
   await sql('insert into deliveries (subject, message, report_id) values ($1, $2, $3)', [subject, message, reportId])
 }
 
-/** Takes the oldest message that is due. If its taker dies, it comes due again. */
+/** Leases the oldest message that is due. If this process dies, the message comes due again when the lease ends. */
 export async function claimDelivery(sql: Sql): Promise<{ id: number; message: object } | undefined> {
   const [row] = await sql<{ id: number; message: object }>(
     `update deliveries set attempts = attempts + 1, next_at = now() + interval '${LEASE}'
@@ -36,7 +37,7 @@ export async function claimDelivery(sql: Sql): Promise<{ id: number; message: ob
 }
 
 /** After a failure the message is tried again, at pauses that double, for a little over an hour. */
-export async function settleDelivery(sql: Sql, id: number, failure: string | undefined): Promise<void> {
+export async function recordAttempt(sql: Sql, id: number, failure: string | undefined): Promise<void> {
   await sql(
     `update deliveries set failure = $2, next_at = case when $2::text is not null and attempts < ${MAX_ATTEMPTS}
        then now() + ${FIRST_PAUSE_SECONDS} * 2 ^ (attempts - 1) * interval '1 second' end
@@ -45,6 +46,7 @@ export async function settleDelivery(sql: Sql, id: number, failure: string | und
   )
 }
 
+/** The last ten messages for the webhook. */
 export async function readDeliveries(sql: Sql): Promise<Delivery[]> {
   const rows = await sql<Omit<Delivery, 'at'> & { at: Date }>(
     `select id, subject, created_at as at, ${DELIVERY_STATE} as state, attempts, failure from deliveries
@@ -59,6 +61,7 @@ export const alertsSchema = z.strictObject({
 })
 export type Alerts = z.infer<typeof alertsSchema>
 
+/** Reads the alert settings, and locks them until the transaction ends. */
 export async function readAlerts(sql: Sql): Promise<Alerts> {
   return (await sql('select causes, writes from alerts for update'))[0] as Alerts
 }
@@ -67,7 +70,7 @@ export async function saveAlerts(sql: Sql, { causes, writes }: Alerts): Promise<
   await sql('update alerts set causes = $1, writes = $2', [causes, writes])
 }
 
-export interface News {
+export interface NewFinding {
   id: string
   apiId: string
   api: string
@@ -79,10 +82,10 @@ export interface News {
 }
 
 /**
- * Takes the findings that are worth an alert and have had none. For five minutes after it gave any it gives none, and
- * they gather. A finding waits a few seconds first, since a retry may take it back.
+ * Gives the findings that need an alert, and marks them as announced. Alerts are at least five minutes apart. A finding
+ * waits a few seconds first, because a retry may withdraw it.
  */
-export async function takeNews(sql: Sql): Promise<News[]> {
+export async function takeNewFindings(sql: Sql): Promise<NewFinding[]> {
   const [alerts] = await sql<Alerts>(
     `select causes, writes from alerts
      where coalesce(sent_at < now() - interval '${ALERT_PAUSE}', true) and exists (select from findings where not announced)
@@ -91,7 +94,7 @@ export async function takeNews(sql: Sql): Promise<News[]> {
   if (!alerts) return []
   // It updates many findings, as the recording of verdicts does.
   await lockForWriting(sql)
-  const news = await sql<News>(
+  const newFindings = await sql<NewFinding>(
     `with taken as (
        update findings set announced = true where not announced and first_seen < now() - interval '3 seconds' returning *
      ), judged as (
@@ -103,6 +106,6 @@ export async function takeNews(sql: Sql): Promise<News[]> {
      select * from judged where ($1 and fresh) or ($2 and write) order by write desc, count desc`,
     [alerts.causes, alerts.writes],
   )
-  if (news.length > 0) await sql('update alerts set sent_at = now()')
-  return news
+  if (newFindings.length > 0) await sql('update alerts set sent_at = now()')
+  return newFindings
 }

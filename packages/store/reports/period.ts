@@ -11,15 +11,15 @@ export interface ApiFigures {
   candidate_ms: Tally
 }
 
-interface Books {
+interface Totals {
   apis: Record<string, ApiFigures>
   findings: Tally
 }
 
-/** Where a period ended: the books at that moment, and what they had gained during it. */
+/** The end of a report's period: the totals of all time (`books`), and their growth in the period. Stored as JSON. */
 export interface Mark {
-  books: Books
-  gained: Books
+  books: Totals
+  gained: Totals
 }
 
 export interface PeriodFinding {
@@ -38,28 +38,28 @@ export interface PeriodFinding {
 export interface Period {
   start: Date | undefined
   end: Date
-  apis: Books['apis']
-  apisBefore: Books['apis']
+  apis: Totals['apis']
+  apisBefore: Totals['apis']
   findings: PeriodFinding[]
   mark: Mark
 }
 
-const NO_BOOKS: Books = { apis: {}, findings: {} }
+const NO_TOTALS: Totals = { apis: {}, findings: {} }
 
-/** What the books have gained since the mark of a schedule, or with none since they were opened. */
+/** The verdicts and findings since a schedule's last report, or of all time if `scheduleId` is undefined. */
 export async function readPeriod(sql: Sql, scheduleId: string | undefined): Promise<Period> {
   const [schedule] = await sql<{ mark: string; marked_at: Date }>(
     'select mark, marked_at from schedules where id = $1 and mark is not null',
     [scheduleId],
   )
-  const last: Mark = schedule ? JSON.parse(schedule.mark) : { books: NO_BOOKS, gained: NO_BOOKS }
-  const books: Books = { apis: {}, findings: {} }
-  const gained: Books = { apis: {}, findings: {} }
+  const last: Mark = schedule ? JSON.parse(schedule.mark) : { books: NO_TOTALS, gained: NO_TOTALS }
+  const totals: Totals = { apis: {}, findings: {} }
+  const gained: Totals = { apis: {}, findings: {} }
   for (const row of await sql<Required<CountsRow> & { api_id: string }>(`select * from counts where span = 'all'`)) {
     const { api_id, legacy_ms, candidate_ms } = row
     const counts = Object.fromEntries(VERDICTS.map((verdict) => [verdict, row[verdict]]))
     const earlier = last.books.apis[api_id]
-    books.apis[api_id] = { counts, legacy_ms, candidate_ms }
+    totals.apis[api_id] = { counts, legacy_ms, candidate_ms }
     gained.apis[api_id] = {
       counts: gain(counts, earlier?.counts),
       legacy_ms: gain(legacy_ms, earlier?.legacy_ms),
@@ -73,7 +73,7 @@ export async function readPeriod(sql: Sql, scheduleId: string | undefined): Prom
   )
   for (const finding of stored) {
     const { id, apiId } = finding
-    books.findings[id] = finding.count
+    totals.findings[id] = finding.count
     const count = Math.max(0, finding.count - (last.books.findings[id] ?? 0))
     const countBefore = last.gained.findings[id] ?? 0
     if (count === 0 && countBefore === 0) continue
@@ -81,10 +81,10 @@ export async function readPeriod(sql: Sql, scheduleId: string | undefined): Prom
     const absent = match || waived || partial || mismatch ? 'resolved' : 'unexercised'
     const trend = count === 0 ? absent : countBefore > 0 ? 'continuing' : 'new'
     findings.push({ ...finding, trend, count, countBefore })
-    // Silence resolves nothing, so the finding is carried into the next period.
+    // A period in which the API was not compared resolves nothing, so the finding is carried into the next.
     if (trend !== 'resolved') gained.findings[id] = count || countBefore
   }
-  const mark = { books, gained }
+  const mark = { books: totals, gained }
   return {
     start: schedule?.marked_at,
     end: new Date(),
@@ -100,7 +100,7 @@ export async function closePeriod(sql: Sql, scheduleId: string, { mark, end }: P
   await sql('update schedules set mark = $2, marked_at = $3 where id = $1', [scheduleId, JSON.stringify(mark), end])
 }
 
-/** When APIs and findings are folded into others, what has been reported of them goes along. `into` maps their ids. */
+/** Updates every schedule's mark after APIs and findings were merged. `into` maps old ids to new ones. */
 export async function moveMarks(sql: Sql, into: Map<string, string>): Promise<void> {
   for (const row of await sql<{ id: string; mark: string }>(
     'select id, mark from schedules where mark is not null for update',
@@ -123,7 +123,7 @@ export async function moveMarks(sql: Sql, into: Map<string, string>): Promise<vo
   }
 }
 
-/** A retry can take back a mismatch of an earlier period, which is no loss to this one. */
+/** Never negative, although a retry can withdraw a mismatch that an earlier period counted. */
 function gain(now: Tally, earlier: Tally = {}): Tally {
   return Object.fromEntries(Object.entries(now).map(([key, count]) => [key, Math.max(0, count - (earlier[key] ?? 0))]))
 }

@@ -24,6 +24,7 @@ export const reportSchema = z.object({
 })
 export type Report = z.infer<typeof reportSchema>
 
+/** Stores a report, and gives its id. */
 export async function saveReport(
   sql: Sql,
   report: Omit<Report, 'id' | 'delivery'>,

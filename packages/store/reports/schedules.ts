@@ -4,10 +4,10 @@ import { zoneSchema } from '../../model/settings/window.js'
 import { revisionOf } from '../settings/revision.js'
 import type { Sql } from '../sql.js'
 
-/** What BullMQ's parser and the in-process one read alike. */
+/** The cron syntax that BullMQ and the in-process scheduler read in the same way. */
 const FIVE_FIELDS = /^([\d*,/-]+ ){3}([\d*,/-]|[a-z]{3})+ ([\d*,/-]|[a-z]{3})+$/i
 
-export const timetableSchema = z.strictObject({
+export const scheduleInputSchema = z.strictObject({
   name: z
     .string()
     .trim()
@@ -28,9 +28,9 @@ export const timetableSchema = z.strictObject({
     .describe('Null for all APIs'),
   deliver: z.boolean().default(true).describe('Whether a digest goes to the webhook'),
 })
-export type Timetable = z.infer<typeof timetableSchema>
+export type ScheduleInput = z.infer<typeof scheduleInputSchema>
 
-export const scheduleSchema = timetableSchema.extend({
+export const scheduleSchema = scheduleInputSchema.extend({
   id: z.string(),
   api: z.string().nullable(),
   dueAt: z.iso.datetime(),
@@ -43,24 +43,26 @@ export async function readSchedules(sql: Sql): Promise<Schedule[]> {
     `select schedules.id, schedules.name, cron, zone, api_id as "apiId", apis.name as api, deliver, due_at as "dueAt"
      from schedules left join apis on apis.id = api_id order by schedules.name, schedules.id`,
   )
-  return rows.map((row) => ({ ...row, dueAt: row.dueAt.toISOString(), revision: revisionOf(timetableOf(row)) }))
+  return rows.map((row) => ({ ...row, dueAt: row.dueAt.toISOString(), revision: revisionOf(scheduleInputOf(row)) }))
 }
 
-export function timetableOf({ name, cron, zone, apiId, deliver }: Timetable): Timetable {
+/** Only the fields that an operator sets. */
+export function scheduleInputOf({ name, cron, zone, apiId, deliver }: ScheduleInput): ScheduleInput {
   return { name, cron, zone, apiId, deliver }
 }
 
-/** Comes first in every change of a schedule, so that changes take turns. */
+/** Call it first in every change of a schedule, so that changes run one at a time. */
 export async function lockSchedules(sql: Sql): Promise<void> {
   await sql('lock table schedules in exclusive mode')
 }
 
-export async function saveSchedule(sql: Sql, id: string, timetable: Timetable): Promise<void> {
-  const { name, cron, zone, apiId, deliver } = timetable
+/** Adds or replaces a schedule, and works out when it is next due. */
+export async function saveSchedule(sql: Sql, id: string, input: ScheduleInput): Promise<void> {
+  const { name, cron, zone, apiId, deliver } = input
   await sql(
     `insert into schedules (id, name, cron, zone, api_id, deliver, due_at) values ($1, $2, $3, $4, $5, $6, $7)
      on conflict (id) do update set name = $2, cron = $3, zone = $4, api_id = $5, deliver = $6, due_at = $7`,
-    [id, name, cron, zone, apiId, deliver, nextTime(timetable)],
+    [id, name, cron, zone, apiId, deliver, nextTime(input)],
   )
 }
 
@@ -68,7 +70,7 @@ export async function deleteSchedule(sql: Sql, id: string): Promise<void> {
   await sql('delete from schedules where id = $1', [id])
 }
 
-/** Moves a schedule on if it is due, and gives whether it was. Of several processes that ask, one is told so. */
+/** Advances a schedule that is due to its next time. Of several processes that call it, only one gets true. */
 export async function claimSchedule(sql: Sql, schedule: Schedule): Promise<boolean> {
   const claimed = await sql('update schedules set due_at = $2 where id = $1 and due_at <= $3 returning id', [
     schedule.id,
@@ -78,7 +80,7 @@ export async function claimSchedule(sql: Sql, schedule: Schedule): Promise<boole
   return claimed.length > 0
 }
 
-function nextTime({ cron, zone }: Pick<Timetable, 'cron' | 'zone'>): Date | null {
+function nextTime({ cron, zone }: Pick<ScheduleInput, 'cron' | 'zone'>): Date | null {
   return new Cron(cron, { timezone: zone }).nextRun()
 }
 

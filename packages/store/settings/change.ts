@@ -13,8 +13,8 @@ type Settings = Record<string, unknown>
 type Stored = Map<string, { target: string; settings: Settings }>
 
 /**
- * Runs `work`, which changes settings, and draws the consequences: an entry in the audit log for each API that it
- * changed, and a new start for readiness wherever earlier verdicts would now have come out otherwise.
+ * Runs `work`, which changes settings. Then adds an audit entry for each API that it changed, and restarts readiness
+ * wherever the new settings would have given other verdicts.
  */
 export async function changeSettings<T>(sql: Sql, by: string, work: () => Promise<T>): Promise<T> {
   await beginChange(sql)
@@ -66,7 +66,7 @@ function lacksSome(list: unknown = [], others: unknown = []): boolean {
   return (others as unknown[]).some((item) => !present.has(JSON.stringify(item)))
 }
 
-/** Of one API, or with an empty `id` of all. */
+/** Stops earlier verdicts from counting toward readiness, for one API or, if `id` is empty, for all. */
 export async function restartReadiness(sql: Sql, id: string, onlyIfMismatched: boolean): Promise<void> {
   await sql(
     `with restarted as (

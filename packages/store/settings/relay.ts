@@ -19,14 +19,14 @@ export interface Relay {
   verifyDiscovered: boolean
   /** Calls `listener` with the settings and each newer version, from the store or from a broadcast. */
   watch(listener: (snapshot: Snapshot) => void): void
-  /** Broadcasts the stored settings now. Gives whether that worked; if not, it is tried again unaided. */
+  /** Broadcasts the stored settings now. Gives whether that worked; if not, the next poll does it. */
   refresh(): Promise<boolean>
   /** Whether the store answered when it was last asked. */
   storeReady(): boolean
   close(): Promise<void>
 }
 
-/** Carries settings from the store to the broadcast, again and again, since a restarted Redis forgets them. */
+/** Polls the store and broadcasts its settings. It repeats the broadcast, because a restarted Redis forgets it. */
 export function relaySettings({ store, coordination, log, verifyDiscovered }: RelayOptions): Relay {
   const listeners: ((snapshot: Snapshot) => void)[] = []
   let latest: Snapshot | undefined

@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto'
 
-/** Changes whenever what is stored does, so that a change can be made on condition that no other came first. */
+/** A short hash of stored values, which serves as their ETag for If-Match. */
 export function revisionOf(...stored: unknown[]): string {
   return hash('sha1', JSON.stringify(stored)).slice(0, 12)
 }

@@ -5,11 +5,11 @@ import { type ApiView, readApis } from '../verdicts/read-apis.js'
 import { changeSettings } from './change.js'
 import { overrideApi } from './settings.js'
 
-/** Makes a gateway's rollback a setting. Gives the API as it was, or undefined if its cutover has changed since. */
+/** Stores a gateway's rollback as a cutover share of 0. Gives the API as it was, or undefined if its cutover has changed since. */
 export async function rollBack(sql: Sql, { apiId, cutoverVersion, cause }: Rollback): Promise<ApiView | undefined> {
   await lockForWriting(sql)
-  const [stands] = await sql('select from apis where id = $1 and cutover_version = $2', [apiId, cutoverVersion])
-  const [api] = stands ? await readApis(sql, false, apiId) : []
+  const [unchanged] = await sql('select from apis where id = $1 and cutover_version = $2', [apiId, cutoverVersion])
+  const [api] = unchanged ? await readApis(sql, false, apiId) : []
   if (!api) return undefined
   const { share } = api.settings.cutover
   await changeSettings(sql, `${ROLLBACK_AUTHOR} ${cause}`, () => overrideApi(sql, apiId, { cutover: { share: 0 } }))

@@ -30,6 +30,7 @@ export function settingsRevision({ from_file, overrides, criteria }: SettingsRow
   return revisionOf(from_file, overrides, criteria)
 }
 
+/** An API as the settings snapshot lists it, with its overrides applied. */
 export function listedApiOf({ id, name, source, selector, from_file, overrides, cutover_version }: ApiRow): ListedApi {
   return {
     id,
@@ -49,6 +50,7 @@ export interface StoredGlobal {
   overridden: string[]
 }
 
+/** The settings that hold for all APIs, with their overrides applied. */
 export async function readGlobal(sql: Sql): Promise<StoredGlobal> {
   const row = (await sql('select * from settings'))[0] as SettingsRow & { version: number }
   const { version, from_file, overrides } = row
@@ -75,15 +77,15 @@ export async function readSnapshot(sql: Sql, verifyDiscovered: boolean, known?: 
   return { version, global, verifyDiscovered, apis: rows.map(listedApiOf) }
 }
 
-/** Comes first in every change of settings, so that changes take turns and each has a version. */
+/** Call it first in every change of settings. It takes the write lock, and raises the settings' version. */
 export async function beginChange(sql: Sql): Promise<void> {
   await lockForWriting(sql)
   await sql('update settings set version = greatest(version + 1, extract(epoch from clock_timestamp()) * 1000)')
 }
 
 /**
- * Makes `config` the file layer. The later change wins, setting by setting: what the file changed replaces an
- * override, and an override of anything else stands.
+ * Stores `config` as the settings that come from the file. A setting that changed in the file loses its override from
+ * the admin API. All other overrides stay.
  */
 export async function applyConfig(sql: Sql, { apis = [], ...global }: Config): Promise<void> {
   await beginChange(sql)
@@ -144,6 +146,7 @@ export async function setCriteria(sql: Sql, id: string | undefined, criteria: Pa
   else await sql('update apis set criteria = $2 where id = $1', [id, criteria])
 }
 
+/** Adds or replaces the declarations and settings of APIs. */
 export async function saveApis(sql: Sql, rows: ApiRow[]): Promise<void> {
   await sql(
     `insert into apis (id, name, source, selector, from_file, overrides)
@@ -155,10 +158,10 @@ export async function saveApis(sql: Sql, rows: ApiRow[]): Promise<void> {
 }
 
 function withFileLayer(old: Layers | undefined, from_file: Layer): Layers {
-  const standing = Object.entries(old?.overrides ?? {}).filter(([key]) =>
+  const remaining = Object.entries(old?.overrides ?? {}).filter(([key]) =>
     isDeepStrictEqual(old?.from_file[key], from_file[key]),
   )
-  return { from_file, overrides: Object.fromEntries(standing) }
+  return { from_file, overrides: Object.fromEntries(remaining) }
 }
 
 function flatten({ defaults = {}, ...rest }: Partial<GlobalSettings>): Layer {

@@ -41,7 +41,7 @@ export async function correctTemplate(
   await saveApis(sql, [{ ...old, id: newId, name, source: 'operator', overrides }])
 
   const gone = folded.filter((row) => row.id !== newId)
-  await moveBooks(
+  await moveVerdicts(
     sql,
     gone.map((row) => row.id),
     newId,
@@ -64,10 +64,11 @@ export async function foldDiscovered(sql: Sql): Promise<void> {
   for (const { id, name, source } of rows) {
     if (source !== 'discovered') continue
     const { method, segments } = parseApiName(name)
-    const heir = route({ method, url: '/', headers: [] }, segments)
-    if (typeof heir === 'object' && covers(heir.name, name)) folded.set(heir.id, [...(folded.get(heir.id) ?? []), id])
+    const target = route({ method, url: '/', headers: [] }, segments)
+    if (typeof target === 'object' && covers(target.name, name))
+      folded.set(target.id, [...(folded.get(target.id) ?? []), id])
   }
-  for (const [to, from] of folded) await moveBooks(sql, from, to)
+  for (const [to, from] of folded) await moveVerdicts(sql, from, to)
 }
 
 function covers(template: string, other: string): boolean {
@@ -83,7 +84,7 @@ function covers(template: string, other: string): boolean {
   )
 }
 
-async function moveBooks(sql: Sql, from: string[], to: string): Promise<void> {
+async function moveVerdicts(sql: Sql, from: string[], to: string): Promise<void> {
   const sums = [...VERDICTS.map((column) => `sum(${column})`), ...TALLIES.map((column) => `sum_tallies(${column})`)]
   await sql(
     addingCounts(

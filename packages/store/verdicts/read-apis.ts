@@ -7,7 +7,7 @@ import { criteriaSchema, readinessSchema, standingSchema } from '../../report/re
 import { stageOf, stageSchema } from '../../report/stage.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
 import type { Sql } from '../sql.js'
-import { assess, STANDINGS, type StandingRow } from './read-standing.js'
+import { assess, STANDINGS, type StandingRow } from './read-readiness.js'
 import type { Span } from './record-counts.js'
 
 const quantilesSchema = z.object({ p50: z.number().nullable(), p99: z.number().nullable() })
@@ -108,6 +108,7 @@ export async function readBuilds(sql: Sql, id: string): Promise<z.infer<typeof b
   }))
 }
 
+/** A row of counts in the admin API's form, with latency quantiles. */
 export function figuresOf(row: CountsRow): z.infer<typeof figuresSchema> {
   const counts = zeroCounts()
   for (const verdict of VERDICTS) counts[verdict] = row[verdict] ?? 0

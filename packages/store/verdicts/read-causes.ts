@@ -49,7 +49,7 @@ interface Member extends Groupable {
   cause_id: string
   api: string
   since_build: string | null
-  glimpses: string[]
+  excerpts: string[]
   matches: string[]
 }
 
@@ -74,7 +74,7 @@ export async function readCauses(
   )
   const members = await sql<Member>(
     `select finding.id, cause_id, api_id as "apiId", name as api, kind, place, noise, count,
-       array(select glimpse from finding_examples where finding_id = finding.id) as glimpses,
+       array(select glimpse from finding_examples where finding_id = finding.id) as excerpts,
        array(select traits from samples where samples.api_id = finding.api_id) as matches,
        (
          select first.build from builds as first join builds as earlier using (api_id)
@@ -94,8 +94,8 @@ export async function readCauses(
     if (!first) return []
     const named = causeOf(first)
     const sampled = new Set<string>()
-    const clues = findings.map(({ apiId, glimpses, matches, since_build }) => ({
-      glimpses: glimpses.map((glimpse) => JSON.parse(glimpse)),
+    const clues = findings.map(({ apiId, excerpts, matches, since_build }) => ({
+      excerpts: excerpts.map((excerpt) => JSON.parse(excerpt)),
       matches: sampled.size < sampled.add(apiId).size ? matches.map((traits) => JSON.parse(traits)) : [],
       sinceBuild: since_build || undefined,
     }))

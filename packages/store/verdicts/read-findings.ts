@@ -89,6 +89,7 @@ export async function countFindings(sql: Sql, { id, apiId, causeId, state }: Fin
   return row?.count ?? 0
 }
 
+/** One masked example, or undefined if it was replaced or pruned. */
 export async function readExample(sql: Sql, id: string): Promise<Example | undefined> {
   const [row] = await sql<{ content: string }>('select content from examples where id = $1', [id])
   return row && JSON.parse(row.content)

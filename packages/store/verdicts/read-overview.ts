@@ -7,7 +7,7 @@ import { stageOf, stageSchema } from '../../report/stage.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
 import type { Sql } from '../sql.js'
 import { apiViewSchema, figuresOf, figuresSchema } from './read-apis.js'
-import { assess, STANDINGS, type StandingRow } from './read-standing.js'
+import { assess, STANDINGS, type StandingRow } from './read-readiness.js'
 import { add, SPAN_MS, TALLIES, type Tally } from './record-counts.js'
 
 const RANGES = {

@@ -1,6 +1,6 @@
 import type { Outcome } from '../../model/verdicts/outcome.js'
 import type { Sql } from '../sql.js'
-import { SKETCH_BITS } from './read-standing.js'
+import { SKETCH_BITS } from './read-readiness.js'
 import { add, type Tally } from './record-counts.js'
 
 interface Build {
@@ -62,7 +62,7 @@ export async function recordBuilds(sql: Sql, outcomes: Outcome[]): Promise<void>
     [JSON.stringify(rows)],
   )
   if (Object.keys(unanswered).length === 0) return
-  // No answer names no build, so it is held against the one that answered last.
+  // A request that got no answer has no build, so its error counts against the current one.
   await sql(
     `update builds set standing = add_tallies(standing, jsonb_build_object('error', $1::jsonb -> api_id))
      where (api_id, build) in (select api_id, build from current_builds where api_id = any($2))`,

@@ -21,6 +21,7 @@ interface Row extends Sums {
   start: number
 }
 
+/** Adds outcomes to the counts by minute, hour, day and all time. */
 export async function recordCounts(sql: Sql, outcomes: Outcome[]): Promise<void> {
   const rows = new Map<string, Row>()
   function rowOf(span: Span, api_id: string, at: number): Row {

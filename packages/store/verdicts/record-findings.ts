@@ -6,7 +6,7 @@ import {
   type Outcome,
   type Sighting,
 } from '../../model/verdicts/outcome.js'
-import { causeOf, glimpseOf } from '../../report/causes.js'
+import { causeOf, excerptOf } from '../../report/causes.js'
 import type { Sql } from '../sql.js'
 import type { ExampleSummary } from './read-findings.js'
 
@@ -23,6 +23,7 @@ interface Finding extends Sighting {
   examples: Set<KeptExample>
 }
 
+/** Adds the differences of outcomes to their findings, and stores their examples. */
 export async function recordFindings(sql: Sql, all: Outcome[]): Promise<void> {
   const outcomes = all.filter(({ sightings }) => sightings?.length)
   if (outcomes.length === 0) return
@@ -120,7 +121,7 @@ async function keepExamples(sql: Sql, findings: Finding[]): Promise<void> {
     [...finding.examples].map(({ id, content }) => ({
       finding_id: finding.id,
       example_id: id,
-      glimpse: JSON.stringify(glimpseOf(content, finding)),
+      glimpse: JSON.stringify(excerptOf(content, finding)),
     })),
   )
   if (links.length === 0) return

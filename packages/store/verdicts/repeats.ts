@@ -1,7 +1,7 @@
 import type { Position } from '../../bus/bus.js'
 import type { Sql } from '../sql.js'
 
-/** What tells a record from any other. */
+/** What identifies a record of the bus, so that it is counted only once. */
 export interface Identity {
   batch?: { source: string; sequence: number }
   position?: Position

@@ -4,7 +4,7 @@ const BATCH = 5000
 const older = (column: string, days: number): string => `${column} < now() - interval '${days} days'`
 
 /**
- * Deletes what has had its time, a batch at a time so that verdicts are recorded in between. Every request is counted
+ * Deletes expired rows, a batch at a time so that verdicts are recorded in between. Every request is counted
  * by minute, hour and day at once, so dropping the finer counts is what rolls them up.
  */
 export async function prune(store: Store, exampleDays: number): Promise<void> {

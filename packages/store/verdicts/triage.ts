@@ -11,7 +11,7 @@ export interface Decision {
   everywhere?: boolean
 }
 
-/** A finding that was ruled, waived or fixed opens again when a later exchange shows it. A bug in legacy does not. */
+/** Stores a triage decision. A finding that is ruled, waived or fixed reopens if a later exchange shows it. */
 export async function decide(sql: Sql, finding: Finding, { everywhere = false, ...decision }: Decision): Promise<void> {
   const { state, by, note } = decision
   const now = Date.now()
@@ -33,7 +33,7 @@ export async function decide(sql: Sql, finding: Finding, { everywhere = false, .
     ],
   )
   if (state === 'fixed') {
-    // A fix that comes under the old build's name, or under none, would otherwise never outlive its mismatches.
+    // If the fixed build has the old build's name, or none, the old mismatches would count against it for ever.
     const same = await sql('select from current_builds where api_id = $1 and build = $2', [
       finding.apiId,
       finding.lastBuild,

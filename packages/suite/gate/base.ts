@@ -5,13 +5,13 @@ import { UsageError } from '../../runtime/usage-error.js'
 import { commitOf, git, gitList } from '../git.js'
 import type { Suite, SuiteSettings } from '../scenarios/suite.js'
 import { SUITE_FILE } from '../suite-file.js'
-import { guardedPaths, type Terms, termsOf } from './terms.js'
+import { guardedPaths, type SuiteState, suiteStateOf } from './weakening.js'
 
 /** Reads a suite's folder. `fetch` is called with its settings before any other of its files is read. */
 export type ReadSuite = (folder: string, fetch?: (settings: SuiteSettings) => void) => Suite
 
 /** A suite as a revision has it, or undefined if it has none there. Throws a `UsageError` if that cannot be told. */
-export function termsAt(folder: string, revision: string, read: ReadSuite): Terms | undefined {
+export function suiteStateAt(folder: string, revision: string, read: ReadSuite): SuiteState | undefined {
   const [top, prefix = ''] = git(folder, ['rev-parse', '--show-toplevel', '--show-prefix'])?.split('\n') ?? []
   if (!top) throw new UsageError('the suite is in no git repository, or git is not installed')
   const commit = commitOf(top, revision)
@@ -47,7 +47,7 @@ export function termsAt(folder: string, revision: string, read: ReadSuite): Term
       ...(settings.database?.setup ?? []),
       settings.contract?.openapi ?? SUITE_FILE,
     ]
-    return termsOf(read(join(tree, prefix), (settings) => fetch(named(settings))))
+    return suiteStateOf(read(join(tree, prefix), (settings) => fetch(named(settings))))
   } catch (error) {
     throw error instanceof UsageError ? new UsageError(error.message.replaceAll(tree, `${revision}:`)) : error
   } finally {

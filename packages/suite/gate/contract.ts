@@ -11,7 +11,7 @@ const entrySchema = z.preprocess(
   }),
 )
 
-/** What must have been exercised. */
+/** The APIs, statuses, tables and scenarios that a suite must exercise. */
 export const contractSchema = z.strictObject({
   openapi: z.string().min(1).optional(),
   apis: z.array(entrySchema).default([]),
@@ -67,25 +67,26 @@ export function withOperations(contract: Contract, operations: string[]): Contra
 }
 
 /** One line of a contract. */
-export interface Demand {
-  /** What evidence is counted under. */
+export interface Requirement {
+  /** The key under which coverage counts its samples. */
   key: string
   kind: 'api' | 'status' | 'table' | 'scenario'
   text: string
   least: number
 }
 
-export function demandsOf(contract: Contract | undefined): Demand[] {
+/** Everything that a contract requires, one entry for each thing to be counted. */
+export function requirementsOf(contract: Contract | undefined): Requirement[] {
   if (!contract) return []
   const { apis, samples, tables, scenarios } = contract
   return [
-    ...apis.flatMap(({ name, statuses, samples: least = samples }): Demand[] => [
+    ...apis.flatMap(({ name, statuses, samples: least = samples }): Requirement[] => [
       // An API whose only listed statuses are refusals is not expected to succeed.
       ...(statuses.length > 0 && statuses.every((status) => status >= 400)
         ? []
         : [{ key: `api ${apiId(name)}`, kind: 'api' as const, text: name, least }]),
       ...statuses.map(
-        (status): Demand => ({
+        (status): Requirement => ({
           key: `status ${apiId(name)} ${status}`,
           kind: 'status',
           text: `${name} with ${status}`,
@@ -94,7 +95,7 @@ export function demandsOf(contract: Contract | undefined): Demand[] {
       ),
     ]),
     ...tables.map(
-      (name): Demand => ({
+      (name): Requirement => ({
         key: `table ${name.replace(/^public\./, '')}`,
         kind: 'table',
         text: `a write to ${name}`,
@@ -102,7 +103,7 @@ export function demandsOf(contract: Contract | undefined): Demand[] {
       }),
     ),
     ...scenarios.map(
-      (name): Demand => ({ key: `scenario ${name}`, kind: 'scenario', text: `scenario ${name}`, least: 1 }),
+      (name): Requirement => ({ key: `scenario ${name}`, kind: 'scenario', text: `scenario ${name}`, least: 1 }),
     ),
   ]
 }

@@ -1,14 +1,14 @@
 import { type Checked, GOOD_OUTCOMES, tablesWritten } from '../scenarios/check.js'
 import { digestOf } from '../scenarios/suite.js'
-import type { Demand } from './contract.js'
+import type { Requirement } from './contract.js'
 
-export interface Covered extends Demand {
+export interface Covered extends Requirement {
   /** Undefined if it cannot be measured. */
   seen: number | undefined
 }
 
 /** Only steps that were compared and agreed count, and the same request counts once. */
-export function coverageOf(demands: Demand[], checks: Checked[]): Covered[] {
+export function coverageOf(requirements: Requirement[], checks: Checked[]): Covered[] {
   const samples = new Map<string, Set<string>>()
   const count = (key: string, sample: string): void =>
     void samples.set(key, (samples.get(key) ?? new Set()).add(sample))
@@ -30,5 +30,5 @@ export function coverageOf(demands: Demand[], checks: Checked[]): Covered[] {
       if (status < 400) count(`api ${api.id}`, sample)
     }
   }
-  return demands.map((demand) => ({ ...demand, seen: samples.get(demand.key)?.size ?? 0 }))
+  return requirements.map((requirement) => ({ ...requirement, seen: samples.get(requirement.key)?.size ?? 0 }))
 }

@@ -6,6 +6,7 @@ import type { Checked } from '../scenarios/check.js'
 import { checkSections, withOutcome } from '../scenarios/evidence.js'
 import { type Condition, isOpen } from './gate.js'
 
+/** The gate's report, for a terminal or a web page. */
 export function gateDocument(title: string, conditions: Condition[], checks: Checked[], depth: Depth): Document {
   const sections = checks.length > 0 ? checkSections(checks, depth) : []
   for (const topic of ['behaviour', 'coverage', 'integrity']) {
@@ -35,6 +36,7 @@ export function gateDocument(title: string, conditions: Condition[], checks: Che
   return withOutcome(title, sections, outcome, depth)
 }
 
+/** The gate's conditions, as JUnit test cases. */
 export function gateCases(conditions: Condition[]): TestCase[] {
   const outcomes = { passed: 'passed', approved: 'passed', failed: 'failure', unmeasured: 'error' } as const
   return conditions.map(({ topic, subject, state, detail }) => ({

@@ -2,18 +2,18 @@ import { UsageError } from '../../runtime/usage-error.js'
 import { type Checked, checkScenarios, GOOD_OUTCOMES } from '../scenarios/check.js'
 import { type EnvironmentOptions, inEnvironment } from '../scenarios/environment.js'
 import { digestOf, type Suite } from '../scenarios/suite.js'
-import { type ReadSuite, termsAt } from './base.js'
-import { demandsOf } from './contract.js'
+import { type ReadSuite, suiteStateAt } from './base.js'
+import { requirementsOf } from './contract.js'
 import { type Covered, coverageOf } from './coverage.js'
-import { type Concession, concessionsBetween, type Terms, termsOf } from './terms.js'
+import { type SuiteState, suiteStateOf, type Weakening, weakeningsBetween } from './weakening.js'
 
-/** One thing that the gate asks. Anything but `passed` and `approved` closes it. */
+/** One condition of the gate. The gate fails unless every condition is `passed` or `approved`. */
 export interface Condition {
   topic: 'behaviour' | 'coverage' | 'integrity'
   subject: string
   state: 'passed' | 'approved' | 'failed' | 'unmeasured'
   detail: string
-  /** For a concession: what `--approve` takes. */
+  /** For a weakening: what `--approve` takes. */
   id?: string
 }
 
@@ -24,10 +24,12 @@ export interface GateOptions {
   approval: { ids: string[]; by: string } | undefined
 }
 
+/** Whether the gate lets the candidate ship. */
 export function isOpen(conditions: Condition[]): boolean {
   return conditions.every(({ state }) => state === 'passed' || state === 'approved')
 }
 
+/** A condition that could not be judged, which fails the gate. */
 export function unmeasured(topic: Condition['topic'], subject: string, detail: string): Condition {
   return { topic, subject, state: 'unmeasured', detail }
 }
@@ -47,8 +49,8 @@ export function coverageConditions(covered: Covered[]): Condition[] {
   )
 }
 
-/** The concessions since the base, or the condition that says why they are not known. */
-export function concessionsSince(terms: Terms, { base, read }: GateOptions): Concession[] | Condition {
+/** The weakenings since the base, or the condition that says why they are not known. */
+export function weakeningsSince(initial: SuiteState, { base, read }: GateOptions): Weakening[] | Condition {
   if (base === undefined)
     return unmeasured(
       'integrity',
@@ -56,13 +58,13 @@ export function concessionsSince(terms: Terms, { base, read }: GateOptions): Con
       'give the revision to hold the suite against, such as --base origin/main',
     )
   try {
-    const before = termsAt(terms.suite.folder, base, read)
-    if (before) return concessionsBetween(before, terms)
-    const { folder: _, baselines, ...rest } = terms.suite
+    const before = suiteStateAt(initial.suite.folder, base, read)
+    if (before) return weakeningsBetween(before, initial)
+    const { folder: _, baselines, ...rest } = initial.suite
     // A suite that was moved away from its history looks like a new one.
     return [
       {
-        id: `suite-added-${digestOf([rest, [...baselines], [...terms.guarded]])}`,
+        id: `suite-added-${digestOf([rest, [...baselines], [...initial.guarded]])}`,
         kind: 'suite-added',
         subject: `${base} has no suite in this folder`,
       },
@@ -73,7 +75,8 @@ export function concessionsSince(terms: Terms, { base, read }: GateOptions): Con
   }
 }
 
-export function integrityConditions(found: Concession[] | Condition, { approval, base }: GateOptions): Condition[] {
+/** One condition for each weakening of the suite, which fails unless it is approved. */
+export function integrityConditions(found: Weakening[] | Condition, { approval, base }: GateOptions): Condition[] {
   if (!Array.isArray(found)) return [found]
   if (found.length === 0)
     return [{ topic: 'integrity', subject: 'the suite', state: 'passed', detail: `no weaker than at ${base}` }]
@@ -89,10 +92,10 @@ export function integrityConditions(found: Concession[] | Condition, { approval,
   })
 }
 
-/** What has been conceded on disk since `terms` were read. A suite that no longer reads counts. */
-export function tamperingSince(terms: Terms, read: ReadSuite): string[] {
+/** How the suite on disk has been weakened since `initial` was read. A suite that cannot be read any more counts too. */
+export function tamperingSince(initial: SuiteState, read: ReadSuite): string[] {
   try {
-    return concessionsBetween(terms, termsOf(read(terms.suite.folder))).map(
+    return weakeningsBetween(initial, suiteStateOf(read(initial.suite.folder))).map(
       ({ kind, subject }) => `${kind}: ${subject}`,
     )
   } catch (error) {
@@ -111,13 +114,13 @@ function behaviourCondition({ name, outcome, why }: Checked): Condition {
   return { topic: 'behaviour', subject: name, state, detail: why ? `${outcome}: ${why.split('\n')[0]}` : outcome }
 }
 
-/** Runs the whole suite itself. It takes no earlier result on trust. */
+/** Runs every scenario, trusting no earlier result, and gives the conditions on behaviour, coverage and integrity. */
 export async function gateSuite(
   suite: Suite,
   options: GateOptions & EnvironmentOptions,
 ): Promise<{ conditions: Condition[]; checks: Checked[] }> {
-  const terms = termsOf(suite)
-  let found = concessionsSince(terms, options)
+  const initial = suiteStateOf(suite)
+  let found = weakeningsSince(initial, options)
   const { legacy, candidate } = suite.settings
   const conditions: Condition[] = []
   let checks: Checked[] = []
@@ -144,13 +147,13 @@ export async function gateSuite(
     conditions.push(unmeasured('behaviour', 'the suite', error.message))
   }
   conditions.push(
-    ...coverageConditions(coverageOf(demandsOf(suite.contract), checks)),
+    ...coverageConditions(coverageOf(requirementsOf(suite.contract), checks)),
     ...integrityConditions(found, options),
   )
   const refuse = (subject: string, detail: string): void =>
     void conditions.push({ topic: 'integrity', subject, state: 'failed', detail })
   if (legacy && digestOf([legacy.start, legacy.env]) === digestOf([candidate?.start, candidate?.env]))
     refuse('candidate.start', 'it starts legacy')
-  for (const subject of tamperingSince(terms, options.read)) refuse(subject, 'changed while the gate ran')
+  for (const subject of tamperingSince(initial, options.read)) refuse(subject, 'changed while the gate ran')
   return { conditions, checks }
 }

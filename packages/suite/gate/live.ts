@@ -12,16 +12,16 @@ import {
 } from '../../report/readiness.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import { digestOf, type Suite } from '../scenarios/suite.js'
-import { demandsOf } from './contract.js'
+import { requirementsOf } from './contract.js'
 import {
   type Condition,
-  concessionsSince,
   coverageConditions,
   type GateOptions,
   integrityConditions,
   unmeasured,
+  weakeningsSince,
 } from './gate.js'
-import { type Concession, policyConcessions, termsOf } from './terms.js'
+import { policyWeakenings, suiteStateOf, type Weakening } from './weakening.js'
 
 const TIMEOUT_MS = 30_000
 const MAX_AGE_MS = 86_400_000
@@ -90,7 +90,7 @@ function isLooser({ maxMismatchRate, confidence, maxRepeats, acceptPartial }: Cr
 
 /**
  * Every API of the contract must be ready, and no other may be failing. Settings can change on the server with no
- * commit, so each rule and waiver in force there must also be in the suite, where the base holds it.
+ * commit, so each rule and waiver in force there must also be in the suite, where a change to it needs approval.
  */
 export async function gateLive(suite: Suite, options: LiveOptions): Promise<Condition[]> {
   const { apis, settings, lastComparedAt } = await readAdmin(options)
@@ -119,9 +119,9 @@ export async function gateLive(suite: Suite, options: LiveOptions): Promise<Cond
     conditions.push(unmeasured('behaviour', 'verification', 'nothing was compared in the last day'))
 
   const distinct = new Map(apis.map(({ id, standing }) => [`api ${id}`, standing.distinct]))
-  const covered = demandsOf(suite.contract).map((demand) => ({
-    ...demand,
-    seen: demand.kind === 'api' ? (distinct.get(demand.key) ?? 0) : undefined,
+  const covered = requirementsOf(suite.contract).map((requirement) => ({
+    ...requirement,
+    seen: requirement.kind === 'api' ? (distinct.get(requirement.key) ?? 0) : undefined,
   }))
 
   const inForce = {
@@ -135,8 +135,8 @@ export async function gateLive(suite: Suite, options: LiveOptions): Promise<Cond
       .filter(({ id, criteria }) => contracted.has(id) && isLooser(criteria))
       .map(({ criteria }) => [digestOf(criteria), criteria]),
   )
-  const onServer: Concession[] = [
-    ...policyConcessions(suite.settings, inForce).map((each) => ({
+  const onServer: Weakening[] = [
+    ...policyWeakenings(suite.settings, inForce).map((each) => ({
       ...each,
       subject: `${each.subject}, on the server`,
     })),
@@ -146,7 +146,7 @@ export async function gateLive(suite: Suite, options: LiveOptions): Promise<Cond
       subject: JSON.stringify(criteria),
     })),
   ]
-  const inGit = concessionsSince(termsOf(suite), options)
+  const inGit = weakeningsSince(suiteStateOf(suite), options)
   return [
     ...conditions,
     ...coverageConditions(covered),

@@ -11,7 +11,7 @@ import { digestOf, type Suite } from '../scenarios/suite.js'
 import type { ReadSuite } from './base.js'
 import { tamperingSince } from './gate.js'
 import { tasksText } from './tasks.js'
-import { termsOf } from './terms.js'
+import { suiteStateOf } from './weakening.js'
 
 export interface RepairOptions {
   read: ReadSuite
@@ -37,9 +37,10 @@ export interface Repaired {
   checks: Checked[]
 }
 
+/** Runs the repair command and checks again, until the suite passes, a round changes nothing, or the rounds run out. */
 export async function repair(suite: Suite, options: RepairOptions): Promise<Repaired> {
   const { folder, say, signal } = options
-  const terms = termsOf(suite)
+  const initial = suiteStateOf(suite)
   const save = (name: string, data: object): void =>
     writeFileSync(join(folder, name), `${JSON.stringify(data, null, 2)}\n`)
 
@@ -90,7 +91,7 @@ export async function repair(suite: Suite, options: RepairOptions): Promise<Repa
       save('outcome.json', { outcome, rounds, tampering, ...checkData(checks) })
       return { outcome, rounds, tampering, checks }
     }
-    const tampering = tamperingSince(terms, options.read)
+    const tampering = tamperingSince(initial, options.read)
     if (tampering.length > 0) return end('tampered', tampering)
     if (broken === undefined && exitStatusOfChecks(checks) === 0) return end('passed')
     const state = stateOf(checks, broken)
@@ -105,7 +106,7 @@ export async function repair(suite: Suite, options: RepairOptions): Promise<Repa
     )
     const { status } = await execute(options.command, { UNDERSTUDY_TASKS: tasks, UNDERSTUDY_ROUND: String(rounds + 1) })
     if (status !== 0) say(`The command ended with status ${status}.`)
-    if (tamperingSince(terms, options.read).length > 0) continue
+    if (tamperingSince(initial, options.read).length > 0) continue
     broken = await build()
     if (broken === undefined) checks = await options.check()
   }

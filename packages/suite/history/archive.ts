@@ -20,7 +20,7 @@ export interface Case {
   ms: number
 }
 
-export interface Stamp {
+export interface CodeVersion {
   commit: string
   /** Whether the candidate's code had uncommitted changes. */
   dirty: boolean
@@ -33,8 +33,8 @@ export function fingerprintOf(text: string): bigint {
   return hash('sha256', text, 'buffer').readBigInt64BE()
 }
 
-/** Adds one file, which is never touched again. The cases of a scenario must stand together. */
-export function appendCheck(archive: string, { commit, dirty, code, at }: Stamp, cases: Case[]): void {
+/** Adds one file, which is never touched again. The cases of a scenario must be adjacent. */
+export function appendCheck(archive: string, { commit, dirty, code, at }: CodeVersion, cases: Case[]): void {
   const all = <T>(value: T): T[] => cases.map(() => value)
   const of = <K extends keyof Case>(name: K): Case[K][] => cases.map((each) => each[name])
   const columnData: ColumnSource[] = [
@@ -69,15 +69,15 @@ export function appendCheck(archive: string, { commit, dirty, code, at }: Stamp,
   renameSync(`${path}.new`, path)
 }
 
-export interface Filed {
+export interface CheckFile {
   path: string
   at: number
   dirty: boolean
 }
 
 /** Each commit's checks, the oldest first. Those of uncommitted code count only where a commit has no other. */
-export function listChecks(archive: string): Map<string, Filed[]> {
-  const commits = new Map<string, Filed[]>()
+export function listChecks(archive: string): Map<string, CheckFile[]> {
+  const commits = new Map<string, CheckFile[]>()
   for (const name of existsSync(archive) ? readdirSync(archive).sort() : []) {
     const [, commit, at, state] = FILE_NAME.exec(name) ?? []
     if (commit)
@@ -96,7 +96,7 @@ export function listChecks(archive: string): Map<string, Filed[]> {
 }
 
 /** The rows of one scenario. */
-export interface Stretch {
+export interface RowRange {
   start: number
   count: number
   /** Equal wherever the steps have the same labels in the same order. */
@@ -105,7 +105,7 @@ export interface Stretch {
 
 export interface OpenCheck {
   code: string
-  layout: Map<string, Stretch>
+  layout: Map<string, RowRange>
   column<K extends keyof Case>(name: K): Promise<ArrayLike<Case[K]>>
 }
 

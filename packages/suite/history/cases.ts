@@ -16,7 +16,7 @@ import type { Scenario } from '../scenarios/scenario.js'
 import { digestOf } from '../scenarios/suite.js'
 import { type Case, fingerprintOf } from './archive.js'
 
-const MADE_UP = new RegExp(
+const RUN_SPECIFIC = new RegExp(
   String.raw`${UUID_SOURCE}|\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-]\d\d(?::?\d\d)?)?|\b\d{10}(?:\d{3})?\b|\[[a-z-]+[:#][a-z]+\]`,
   'g',
 )
@@ -29,10 +29,10 @@ export function casesOf(environment: Environment, checks: Checked[]): Case[] {
     const written = scenarios.find(({ name }) => name === scenario) as Scenario
     const rules = [settings.rules, settings.apis?.map((api) => api.rules)]
     const definition = fingerprintOf(digestOf([conditionsOf(environment, written), written.steps, rules]))
-    const prints = printsOf(environment, run)
+    const texts = normalisedSteps(environment, run)
     const cases = steps.map(({ kept, verdict = 'none' }, i) => ({
       step: kept.step,
-      fingerprint: fingerprintOf(prints[i] as string),
+      fingerprint: fingerprintOf(texts[i] as string),
       verdict,
       ms: kept.ms,
     }))
@@ -47,23 +47,24 @@ export function casesOf(environment: Environment, checks: Checked[]): Case[] {
 }
 
 /** For each step, a text that two runs share unless behaviour differs. It does not depend on the baseline. */
-function printsOf({ directory }: Environment, run: Run): string[] {
+function normalisedSteps({ directory }: Environment, run: Run): string[] {
   const kept = run.steps.map((step) => step.kept)
   const tables = new Map(tablesOf(run.tables, kept).map((table) => [table.name, table]))
   const spans = kept.map(spanOf)
-  const madeUp = new Set(kept.flatMap(({ fitted = {} }) => Object.keys(fitted)))
+  const runSpecific = new Set(kept.flatMap(({ fitted = {} }) => Object.keys(fitted)))
   for (const { table, before, after } of kept.flatMap(({ rows = [] }) => rows)) {
-    for (const column of before ? [] : generatedIds(tables.get(table) as TableFacts)) madeUp.add(after?.[column] ?? '')
+    for (const column of before ? [] : generatedIds(tables.get(table) as TableFacts))
+      runSpecific.add(after?.[column] ?? '')
   }
-  function isMadeUp(text: string): boolean {
+  function isRunSpecific(text: string): boolean {
     const ms = timeOf(text)?.ms
     return ms === undefined
-      ? madeUp.has(text)
+      ? runSpecific.has(text)
       : ms > (spans[0]?.from ?? 0) - 1000 && ms < (spans.at(-1)?.to ?? 0) + 1000
   }
   const gists = new Map(kept.flatMap(({ gists = {} }) => Object.entries(gists)))
-  const steady = (text: string): string =>
-    text.replace(MADE_UP, (found) => (isMadeUp(found) ? `~${gists.get(found) ?? ''}` : found))
+  const normalise = (text: string): string =>
+    text.replace(RUN_SPECIFIC, (found) => (isRunSpecific(found) ? `~${gists.get(found) ?? ''}` : found))
   const policies = new Map<Api, Clauses>()
 
   return run.steps.map(({ api, kept: step, unmet }) => {
@@ -77,7 +78,7 @@ function printsOf({ directory }: Environment, run: Run): string[] {
         row
           ? fingerprint(fieldsOf(row, { ...table, columns }), clauses.child('rows').child(shortName(name)).child(0), 0)
           : ''
-      return steady([name, print(key), before ? (after ? '' : print(before)) : 'new', print(after)].join(' '))
+      return normalise([name, print(key), before ? (after ? '' : print(before)) : 'new', print(after)].join(' '))
     })
     const seen = {
       status: step.response?.status ?? null,
@@ -85,9 +86,9 @@ function printsOf({ directory }: Environment, run: Run): string[] {
       calls: callsValue(step),
     }
     return [
-      steady(fingerprint(seen, clauses, 0)),
+      normalise(fingerprint(seen, clauses, 0)),
       ...rows.sort(),
-      ...(unmet ?? []).map(({ at, candidate }) => steady(`${at} ${candidate}`)),
+      ...(unmet ?? []).map(({ at, candidate }) => normalise(`${at} ${candidate}`)),
     ].join('\n')
   })
 }

@@ -9,7 +9,7 @@ import { stepText } from '../../model/paths/path.js'
 import type { CapturedRequest, Observation } from '../../model/traffic/exchange.js'
 import { headerValue, headerValues } from '../../model/traffic/headers.js'
 import type { Difference } from '../../model/verdicts/difference.js'
-import type { Watched } from './database.js'
+import type { WatchedDatabase } from './database.js'
 import { RunFailure } from './failure.js'
 import type { Action, RequestStep, RunStep, SqlStep } from './scenario.js'
 import { type ShellOptions, startShell } from './shell.js'
@@ -25,28 +25,33 @@ const NO_ANSWER = {
 const exactly = createValueComparator({ rules: [], waivers: [] })
 
 /** What the steps of one run act on. */
-export interface Stage {
+export interface StepContext {
   side: Side
   system: System
-  database: Watched | undefined
+  database: WatchedDatabase | undefined
   shell: ShellOptions
   timeoutMs: number
   variables: Variables
   cookies: Map<string, string>
 }
 
-export interface Acted {
+export interface ActionResult {
   request?: CapturedRequest
   response?: Observation
-  /** What `keep` and `expect` address. */
+  /** The value that the paths of `keep` and `expect` refer to. */
   result(): Value
 }
 
-export function act(action: Action, stage: Stage): Promise<Acted> {
-  return 'request' in action ? send(action, stage) : 'run' in action ? execute(action, stage) : select(action, stage)
+/** Performs one step: a request, a shell command or a query. */
+export function act(action: Action, context: StepContext): Promise<ActionResult> {
+  return 'request' in action
+    ? send(action, context)
+    : 'run' in action
+      ? execute(action, context)
+      : select(action, context)
 }
 
-async function send(step: RequestStep, { system, variables, cookies }: Stage): Promise<Acted> {
+async function send(step: RequestStep, { system, variables, cookies }: StepContext): Promise<ActionResult> {
   const request = filledRequest(step, variables)
   const headers = [...request.headers]
   const now = variables.get('now')
@@ -74,7 +79,10 @@ async function send(step: RequestStep, { system, variables, cookies }: Stage): P
 }
 
 /** The command is run as it is written. Kept values reach it as variables of the same names. */
-async function execute({ run, output, expect }: RunStep, { side, shell, variables, timeoutMs }: Stage): Promise<Acted> {
+async function execute(
+  { run, output, expect }: RunStep,
+  { side, shell, variables, timeoutMs }: StepContext,
+): Promise<ActionResult> {
   const env = { ...shell.env }
   for (const [name, value] of variables) {
     env[name] = textOf(value)
@@ -105,7 +113,7 @@ async function execute({ run, output, expect }: RunStep, { side, shell, variable
   }
 }
 
-async function select({ sql }: SqlStep, { database, variables }: Stage): Promise<Acted> {
+async function select({ sql }: SqlStep, { database, variables }: StepContext): Promise<ActionResult> {
   if (!database) throw new RunFailure('A sql step needs "database" in suite.yaml')
   const rows = await database.select(...filledSql(sql, variables))
   return { result: () => ({ rows }) }
@@ -133,6 +141,7 @@ export function unmetBy(result: Value, { expect }: Action, variables: Variables)
   return differences
 }
 
+/** Sets the variables that a step's `keep` names, from its result. */
 export function keepFrom(result: Value, { keep = {} }: Action, variables: Variables): void {
   for (const [name, path] of Object.entries(keep)) {
     const value = valueAt(result, path)

@@ -61,6 +61,7 @@ export const baselineSchema = z
   )
 export type Baseline = z.infer<typeof baselineSchema>
 
+/** The content of a baseline file. */
 export function baselineText({ provenance, steps, tables }: Baseline): string {
   const options = { lineWidth: 0, aliasDuplicateObjects: false }
   return [

@@ -7,14 +7,14 @@ import type { Verdict } from '../../model/verdicts/verdict.js'
 import { type ApiResults, createTally } from '../../report/runs/results.js'
 import type { Baseline, KeptStep, Provenance } from './baseline.js'
 import { compareRuns, type StepComparison } from './compare.js'
-import { type Environment, sideBySide } from './environment.js'
+import { type Environment, mapConcurrently } from './environment.js'
 import { observationIn } from './kept-values.js'
-import { AFTERWARDS, type Run, runScenario, START_UP, type Taken } from './run.js'
+import { AFTERWARDS, type ExecutedStep, type Run, runScenario, START_UP } from './run.js'
 import type { Scenario } from './scenario.js'
 import { scheduleOf } from './schedule.js'
 import { digestOf, needsBaseline, type Side } from './suite.js'
 
-export interface Judged extends Taken {
+export interface Judged extends ExecutedStep {
   /** Absent for a step with neither a baseline nor an expectation. */
   verdict?: Verdict
   differences: Difference[]
@@ -127,7 +127,7 @@ export function checkScenarios(
   side: Side = 'candidate',
 ): Promise<Checked[]> {
   const { suite } = environment
-  return sideBySide(scenarios, environment.parallel, async (scenario) => {
+  return mapConcurrently(scenarios, environment.parallel, async (scenario) => {
     const { name, skip } = scenario
     if (skip) return notRun(name, 'skipped', skip)
     const baseline = suite.baselines.get(name)

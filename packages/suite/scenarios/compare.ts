@@ -21,7 +21,7 @@ import type { Baseline, KeptStep } from './baseline.js'
 import { shapeOf } from './keep.js'
 import { callsValue, messageValue, NO_REQUEST, OWN_HOSTS, observationIn } from './kept-values.js'
 import { alignedChanges, createPairs, mispairedIds, tablesOf } from './pairing.js'
-import type { Run, Taken } from './run.js'
+import type { ExecutedStep, Run } from './run.js'
 
 const WORST_FIRST = ['mismatch', 'skipped', 'waived', 'match'] as const
 
@@ -68,7 +68,7 @@ export function compareRuns(
   const strict = lensOf({ rules: [], waivers: [], ignoreHeaders: [] })
   const lenses = new Map<Api, { full: Lens; unwaived: Lens; policy: Policy; clausesAt: ReturnType<typeof finderOf> }>()
 
-  function through(lens: Lens, ours: KeptStep, { kept: theirs, request: asked }: Taken) {
+  function through(lens: Lens, ours: KeptStep, { kept: theirs, request: asked }: ExecutedStep) {
     const runs = { legacy: spanOf(ours), candidate: spanOf(theirs) }
     // Without its headers: each side was sent its own validators, so a 304 on one side alone is a difference.
     const request = asked ? { ...asked, headers: [], body: Buffer.from(asked.body) } : NO_REQUEST

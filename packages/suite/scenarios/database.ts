@@ -17,7 +17,7 @@ const JSON_TYPES = new Set([114, 3802])
 const BOOLEAN_TYPE = 16
 
 /** One run's clone, as the scenario watches it. */
-export interface Watched {
+export interface WatchedDatabase {
   /** Takes in the tables that a system's migrations made as it started. */
   coverNewTables(): Promise<unknown>
   /** The net row changes that were committed since the last time. */
@@ -29,7 +29,8 @@ export interface Watched {
   close(): Promise<void>
 }
 
-export async function watchDatabase(url: string, timeoutMs: number): Promise<Watched> {
+/** Connects to one run's database, whose journal must be installed. */
+export async function watchDatabase(url: string, timeoutMs: number): Promise<WatchedDatabase> {
   const client = await connect(url)
   const run = runOn(client)
   const catalogue = openCatalogue(run)

@@ -24,6 +24,7 @@ export interface Environment extends EnvironmentOptions {
   maskKey: Buffer
 }
 
+/** Prepares the suite's template database and Redis, runs `work`, and then removes them. */
 export async function inEnvironment<T>(
   suite: Suite,
   options: EnvironmentOptions,
@@ -46,8 +47,8 @@ export async function inEnvironment<T>(
 }
 
 /**
- * Whoever has a key can try guesses against a token. Where all data comes from the setup files, they are the key:
- * their readers have the values anyway, and nobody needs a secret. Data from elsewhere takes one.
+ * The key that masks baselines. Anyone who has it can test guesses against a masked value. If all data comes from the
+ * setup files, the key is derived from them, since their readers know the values anyway. Other data needs a secret.
  */
 function maskKeyOf({ settings, setup }: Suite): Buffer {
   if (settings.database?.template || settings.secrets.length > 0) {
@@ -70,7 +71,7 @@ async function connectRedis(url: string): Promise<Redis> {
 }
 
 /** Maps `items`, `parallel` at a time. After a failure it starts no more, and throws once those under way have ended. */
-export async function sideBySide<T, R>(items: T[], parallel: number, work: (item: T) => Promise<R>): Promise<R[]> {
+export async function mapConcurrently<T, R>(items: T[], parallel: number, work: (item: T) => Promise<R>): Promise<R[]> {
   const errors: unknown[] = []
   const results = await pLimit(parallel).map(items, (item) =>
     errors.length > 0 ? undefined : work(item).catch((error) => void errors.push(error)),

@@ -55,7 +55,7 @@ function evidenceSection(checks: Recorded[]): Section {
   return { title: 'Scenarios', blocks }
 }
 
-/** A page is read from its top, and a terminal from its end. */
+/** Puts the outcome where the reader looks: first on a web page, and last in a terminal. */
 export function withOutcome(title: string, sections: Section[], outcome: Section, depth: Depth): Document {
   return { title, sections: depth === FULL ? [outcome, ...sections] : [...sections, outcome] }
 }
@@ -79,6 +79,7 @@ export function checkDocument(title: string, checks: Checked[], depth: Depth, ad
   )
 }
 
+/** The results of a check, as `--json` prints them. */
 export function checkData(checks: Recorded[]): object {
   const scenarios = checks.map((checked) => {
     const { name, outcome, why, file, baseline, run, normalised, waived } = checked
@@ -97,6 +98,7 @@ export function checkData(checks: Recorded[]): object {
   return { scenarios, ...resultData(resultsOf(checks)) }
 }
 
+/** The results of a check, as JUnit test cases. */
 export function checkCases(checks: Checked[]): TestCase[] {
   const outcomes = {
     changed: 'failure',

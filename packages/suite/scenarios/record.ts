@@ -2,7 +2,7 @@ import { mkdir, rename, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { type Baseline, baselineText } from './baseline.js'
 import { type Checked, conditionsOf, GOOD_OUTCOMES, judgeRun, notRun, stalenessOf } from './check.js'
-import { type Environment, sideBySide } from './environment.js'
+import { type Environment, mapConcurrently } from './environment.js'
 import { runScenario } from './run.js'
 import type { Scenario } from './scenario.js'
 
@@ -15,8 +15,8 @@ export interface Recorded extends Checked {
 }
 
 /**
- * Runs each scenario on legacy in both environments, and keeps the first run if the second repeats it. Each environment has
- * its own template, so data that the setup makes up anew shows as unrepeated now, and not in a later check.
+ * Runs each scenario on legacy in both environments, and keeps the first run if the second repeats it. Each
+ * environment has its own template database, so random data in the setup shows up now and not in a later check.
  */
 export function recordScenarios(
   [first, second]: [Environment, Environment],
@@ -24,7 +24,7 @@ export function recordScenarios(
   commit: string | undefined,
 ): Promise<Recorded[]> {
   const { suite } = first
-  return sideBySide(scenarios, first.parallel, async (scenario): Promise<Recorded> => {
+  return mapConcurrently(scenarios, first.parallel, async (scenario): Promise<Recorded> => {
     const { name, skip } = scenario
     if (skip) return notRun(name, 'skipped', skip)
     const run = await runScenario(first, scenario, 'legacy')

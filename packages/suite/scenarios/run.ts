@@ -10,7 +10,7 @@ import type { Difference } from '../../model/verdicts/difference.js'
 import type { KeptRequest } from '../../model/verdicts/example.js'
 import type { TableFacts } from '../../model/writes/row-change.js'
 import { UsageError } from '../../runtime/usage-error.js'
-import { type Acted, act, keepFrom, type Stage, unmetBy } from './actions.js'
+import { type ActionResult, act, keepFrom, type StepContext, unmetBy } from './actions.js'
 import type { KeptStep } from './baseline.js'
 import { watchDatabase } from './database.js'
 import type { Environment } from './environment.js'
@@ -27,11 +27,11 @@ import type { Variables } from './variables.js'
 
 export const START_UP = '(start-up)'
 export const AFTERWARDS = '(afterwards)'
-/** How long work that follows the last answer has to show. */
+/** How long to wait, after the last step, for a system's background writes and calls. */
 const SETTLE_MS = 100
 const CLOCK_TTL_S = 86_400
 
-export interface Taken {
+export interface ExecutedStep {
   kept: KeptStep
   /** For a step that is no request, its kind stands in for an API. */
   api: Api
@@ -47,7 +47,7 @@ export interface Run {
   at: string
   /** From the build header; empty if the system sends none. */
   build: string
-  steps: Taken[]
+  steps: ExecutedStep[]
   tables: TableFacts[]
   /** Why the run ended before its last step, unless that was an unmet expectation. */
   failure?: { step: string; message: string }
@@ -140,7 +140,11 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
     ])
     const shell = { cwd: suite.folder, env: { ...given, ...Object.fromEntries(added) }, signal }
 
-    async function observe(api: Api, from: number, { request, response }: Partial<Acted> = {}): Promise<Taken> {
+    async function observe(
+      api: Api,
+      from: number,
+      { request, response }: Partial<ActionResult> = {},
+    ): Promise<ExecutedStep> {
       const ms = Date.now() - from
       const seen = (await database?.drain()) ?? { changes: [], tables: [] }
       for (const table of seen.tables) tables.set(table.name, table)
@@ -150,34 +154,34 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
         headers: withoutHeaders(response.headers, (name) => name === buildHeader),
       }
       const effects = keeper.step(api, { ...seen, request, response: answer, calls: stubs.drain() })
-      const taken = {
+      const executed = {
         kept: { step: label, from: new Date(from).toISOString(), ms, ...effects },
         api,
         request: request && keeper.request(api, request),
       }
-      run.steps.push(taken)
-      return taken
+      run.steps.push(executed)
+      return executed
     }
 
     const started = Date.now()
     const system = open(await startSystem(own, origin, timeoutMs, shell))
     await database?.coverNewTables()
     await observe(kindOf(START_UP), started)
-    const stage: Stage = { side, system, database, shell, timeoutMs, variables, cookies: new Map() }
+    const context: StepContext = { side, system, database, shell, timeoutMs, variables, cookies: new Map() }
     for (const { action, clock, ...planned } of schedule) {
       signal.throwIfAborted()
       label = planned.label
       await setClock(clock)
       const from = Date.now()
-      const acted = await act(action, stage)
+      const done = await act(action, context)
       if (action.wait) await sleep(durationMs(action.wait), undefined, { signal })
-      const api = acted.request ? directory.settle(acted.request, 200) : kindOf('run' in action ? '(shell)' : '(sql)')
-      const taken = await observe(api, from, acted)
+      const api = done.request ? directory.settle(done.request, 200) : kindOf('run' in action ? '(shell)' : '(sql)')
+      const executed = await observe(api, from, done)
       if (!action.expect && !action.keep) continue
-      const result = acted.result()
+      const result = done.result()
       const masked = (json: string | undefined, at: string): string | undefined =>
         json && keeper.value(api, parseJson(json) ?? null, at)
-      taken.unmet =
+      executed.unmet =
         action.expect &&
         unmetBy(result, action, variables).map(({ kind, at, place, legacy, candidate }) => {
           return {
@@ -189,7 +193,7 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
           }
         })
       // What follows would only repeat the fault.
-      if (taken.unmet?.length) return run
+      if (executed.unmet?.length) return run
       keepFrom(result, action, variables)
     }
     label = AFTERWARDS

@@ -4,7 +4,7 @@ import type { Action, Moment, Repeat, Scenario } from './scenario.js'
 const MAX_STEPS = 200_000
 const DAY_MS = 86_400_000
 
-export interface Planned {
+export interface PlannedStep {
   /** Unique in its scenario, and the same when other steps are added around it. */
   label: string
   action: Action
@@ -17,8 +17,8 @@ export function dateOf({ ms, offsetMs }: Moment): string {
 }
 
 /** A scenario's steps in the order they are taken, with every repeat written out. */
-export function scheduleOf({ name, steps }: Scenario): Planned[] {
-  const planned: Planned[] = []
+export function scheduleOf({ name, steps }: Scenario): PlannedStep[] {
+  const planned: PlannedStep[] = []
   const seen = new Map<string, number>()
   const refuse = (fault: string): never => {
     throw new UsageError(`Scenario ${name} ${fault}.`)

@@ -17,6 +17,7 @@ export interface System {
   close(): Promise<void>
 }
 
+/** A loopback address that nothing listens on at the moment. */
 export async function freeOrigin(): Promise<Origin> {
   const server = createServer()
   const url = await listen(server, LOOPBACK, 'a free port')

@@ -4,40 +4,48 @@ import { z } from 'zod'
 import { auditEntrySchema, readAudit } from '../../../packages/store/access/audit.js'
 import {
   createToken,
-  type Holder,
-  holderOf,
-  holderSchema,
   readTokens,
   revokeToken,
   TOKEN_FORM,
   tokenSchema,
+  type User,
+  userOf,
+  userSchema,
 } from '../../../packages/store/access/tokens.js'
 import type { Store } from '../../../packages/store/store.js'
-import { type Api, type Backing, type conditionalHeaders, found, idParams, pageQuery, refusal } from '../routes.js'
+import {
+  type AdminApp,
+  type conditionalHeaders,
+  found,
+  idParams,
+  pageQuery,
+  type RouteContext,
+  refusal,
+} from '../routes.js'
 
 declare module 'fastify' {
   interface FastifyRequest {
-    holder: Holder
+    user: User
   }
 }
 
 /** The part of a request that every change needs. */
-export interface Asker {
-  holder: Holder
+export interface ChangeRequest {
+  user: User
   headers: z.infer<typeof conditionalHeaders>
 }
 
 /** Who the audit log names for a change that the config file made. */
 export const CONFIG_FILE = 'config file'
-const FIRST_HOLDER: Holder = { name: 'admin', role: 'operator' }
+const BUILT_IN_USER: User = { name: 'admin', role: 'operator' }
 
 const nameSchema = z
   .string()
   .trim()
   .regex(/^[\p{L}\p{M}\p{N}._@+' -]{1,100}$/u, "must be up to 100 letters, digits, spaces and . _ @ + ' -")
-  .refine((name) => ![FIRST_HOLDER.name, CONFIG_FILE].includes(name.toLowerCase()), 'is reserved')
+  .refine((name) => ![BUILT_IN_USER.name, CONFIG_FILE].includes(name.toLowerCase()), 'is reserved')
 
-const sessionSchema = holderSchema.extend({
+const sessionSchema = userSchema.extend({
   gateway: z.string().optional().describe('Where clients connect, if this process runs the gateway too'),
   canRunAgain: z.boolean().describe('Whether this process knows the candidate'),
 })
@@ -46,30 +54,30 @@ export type Session = z.infer<typeof sessionSchema>
 /** Every route of `scope` needs a token, and all but GET and HEAD an operator's. `firstToken` works without the store. */
 export function requireToken(scope: FastifyInstance, store: Store, firstToken: string): void {
   const first = hash('sha256', firstToken, 'buffer')
-  scope.decorateRequest('holder')
+  scope.decorateRequest('user')
   scope.addHook('onRequest', async (request, reply) => {
     reply.headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' })
     const given = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? ''
-    const holder = timingSafeEqual(hash('sha256', given, 'buffer'), first)
-      ? FIRST_HOLDER
-      : TOKEN_FORM.test(given) && (await store.transaction((sql) => holderOf(sql, given)))
-    if (!holder) {
+    const user = timingSafeEqual(hash('sha256', given, 'buffer'), first)
+      ? BUILT_IN_USER
+      : TOKEN_FORM.test(given) && (await store.transaction((sql) => userOf(sql, given)))
+    if (!user) {
       reply.header('www-authenticate', 'Bearer')
       throw refusal(401, 'Send a valid token as "Authorization: Bearer TOKEN"')
     }
-    if (holder.role === 'viewer' && request.method !== 'GET' && request.method !== 'HEAD') {
+    if (user.role === 'viewer' && request.method !== 'GET' && request.method !== 'HEAD') {
       throw refusal(403, "This token is a viewer's. A change needs an operator's.")
     }
-    request.holder = holder
+    request.user = user
   })
 }
 
-export function accessRoutes(app: Api, { store, gateway, candidate }: Backing): void {
+export function accessRoutes(app: AdminApp, { store, gateway, candidate }: RouteContext): void {
   app.get(
     '/session',
     { schema: { summary: 'Whose token this is', response: { 200: sessionSchema } } },
-    async ({ holder }) => ({
-      ...holder,
+    async ({ user }) => ({
+      ...user,
       gateway: gateway?.(),
       canRunAgain: candidate !== undefined,
     }),
@@ -86,12 +94,12 @@ export function accessRoutes(app: Api, { store, gateway, candidate }: Backing): 
     {
       schema: {
         summary: 'Make a token. This answer is the only place where it is ever shown',
-        body: z.strictObject({ name: nameSchema, role: holderSchema.shape.role }),
-        response: { 201: holderSchema.extend({ id: z.string(), token: z.string() }) },
+        body: z.strictObject({ name: nameSchema, role: userSchema.shape.role }),
+        response: { 201: userSchema.extend({ id: z.string(), token: z.string() }) },
       },
     },
-    async ({ body, holder }, reply) => {
-      const created = await store.transaction((sql) => createToken(sql, holder.name, body))
+    async ({ body, user }, reply) => {
+      const created = await store.transaction((sql) => createToken(sql, user.name, body))
       if (!created) throw refusal(409, `There is a token named ${body.name} already.`)
       return reply.code(201).send({ ...body, ...created })
     },
@@ -99,9 +107,9 @@ export function accessRoutes(app: Api, { store, gateway, candidate }: Backing): 
 
   app.delete(
     '/tokens/:id',
-    { schema: { summary: 'Revoke a token at once', params: idParams, response: { 200: holderSchema } } },
-    async ({ params, holder }) =>
-      found(await store.transaction((sql) => revokeToken(sql, holder.name, params.id)), 'token'),
+    { schema: { summary: 'Revoke a token at once', params: idParams, response: { 200: userSchema } } },
+    async ({ params, user }) =>
+      found(await store.transaction((sql) => revokeToken(sql, user.name, params.id)), 'token'),
   )
 
   app.get(

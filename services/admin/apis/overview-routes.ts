@@ -2,9 +2,9 @@ import { z } from 'zod'
 import { causeSchema, readCauses } from '../../../packages/store/verdicts/read-causes.js'
 import { overviewFilterSchema, overviewSchema, readOverview } from '../../../packages/store/verdicts/read-overview.js'
 import { pipelineSchema, readPipeline } from '../../../packages/store/verdicts/read-pipeline.js'
-import { type Api, type Backing, found, idParams, pageQuery } from '../routes.js'
+import { type AdminApp, found, idParams, pageQuery, type RouteContext } from '../routes.js'
 
-export function overviewRoutes(app: Api, { store, relay }: Backing): void {
+export function overviewRoutes(app: AdminApp, { store, relay }: RouteContext): void {
   app.get(
     '/overview',
     {

@@ -22,15 +22,15 @@ import {
   readBuilds,
   readPeriods,
 } from '../../../packages/store/verdicts/read-apis.js'
-import type { Asker } from '../access/routes.js'
+import type { ChangeRequest } from '../access/routes.js'
 import {
-  type Api,
-  type Backing,
+  type AdminApp,
   checkRevision,
   conditionalHeaders,
   found,
   idParams,
   inForceSchema,
+  type RouteContext,
   refusal,
 } from '../routes.js'
 
@@ -39,26 +39,26 @@ const detailSchema = apiViewSchema.extend({ periods: z.array(periodSchema), buil
 export type ApiDetail = z.infer<typeof detailSchema>
 const changing = { params: idParams, headers: conditionalHeaders, response: { 200: changedSchema } }
 
-export function apiRoutes(app: Api, { store, relay }: Backing): void {
+export function apiRoutes(app: AdminApp, { store, relay }: RouteContext): void {
   const readOne = async (sql: Sql, id: string): Promise<ApiView> =>
     found((await readApis(sql, relay.verifyDiscovered, id))[0], 'API')
 
   /** With no `id`, there is no API until `work` has made it. */
   async function change(
-    { holder, headers }: Asker,
+    { user, headers }: ChangeRequest,
     id: string | undefined,
     work: (sql: Sql) => Promise<unknown>,
     idAfterwards = id ?? '',
   ): Promise<z.infer<typeof changedSchema>> {
     const api = await store.transaction(async (sql) => {
-      await changeSettings(sql, holder.name, async () => {
+      await changeSettings(sql, user.name, async () => {
         if (id) checkRevision(headers, (await readOne(sql, id)).revision)
         await work(sql)
       })
       const changed = await readOne(sql, idAfterwards)
       const { method } = parseApiName(changed.name)
-      const isLeftovers = changed.source === 'discovered' && changed.name === catchAllName(method)
-      if (isLeftovers && !isSafeMethod(method) && changed.settings.mode !== 'off') {
+      const isCatchAll = changed.source === 'discovered' && changed.name === catchAllName(method)
+      if (isCatchAll && !isSafeMethod(method) && changed.settings.mode !== 'off') {
         throw refusal(
           400,
           `${changed.name} collects requests of many kinds, writes among them. Declare the API you mean.`,
@@ -161,12 +161,12 @@ export function apiRoutes(app: Api, { store, relay }: Backing): void {
       },
     },
     (request) => {
-      const { params, body, holder } = request
+      const { params, body, user } = request
       async function correct(sql: Sql): Promise<void> {
         const { name } = await readOne(sql, params.id)
         const folded = await correctTemplate(sql, relay.verifyDiscovered, params.id, body.name)
         const entry = { action: 'correct template', target: body.name, apiId: apiId(body.name) }
-        await audit(sql, holder.name, [{ ...entry, before: { name }, after: { name: body.name, folded } }])
+        await audit(sql, user.name, [{ ...entry, before: { name }, after: { name: body.name, folded } }])
       }
       return change(request, params.id, correct, apiId(body.name))
     },

@@ -5,8 +5,8 @@ import { criteriaSchema } from '../../../packages/report/readiness.js'
 import { changeSettings } from '../../../packages/store/settings/change.js'
 import { overrideGlobal, readGlobal, readSnapshot, setCriteria } from '../../../packages/store/settings/settings.js'
 import type { Sql } from '../../../packages/store/sql.js'
-import type { Asker } from '../access/routes.js'
-import { type Api, type Backing, checkRevision, conditionalHeaders, found, inForceSchema } from '../routes.js'
+import type { ChangeRequest } from '../access/routes.js'
+import { type AdminApp, checkRevision, conditionalHeaders, found, inForceSchema, type RouteContext } from '../routes.js'
 import { configText } from './export.js'
 
 const viewSchema = globalSettingsSchema.extend({
@@ -21,7 +21,7 @@ export type SettingsView = z.infer<typeof viewSchema>
 const changedSchema = viewSchema.extend(inForceSchema.shape)
 const changing = { headers: conditionalHeaders, response: { 200: changedSchema } }
 
-export function settingsRoutes(app: Api, { store, relay }: Backing): void {
+export function settingsRoutes(app: AdminApp, { store, relay }: RouteContext): void {
   async function read(sql: Sql): Promise<SettingsView> {
     const { global, overridden, revision, criteria } = await readGlobal(sql)
     const { ratio, maxPerSecond, window, retry } = settingsOf(
@@ -32,11 +32,11 @@ export function settingsRoutes(app: Api, { store, relay }: Backing): void {
   }
 
   async function change(
-    { holder, headers }: Asker,
+    { user, headers }: ChangeRequest,
     work: (sql: Sql) => Promise<void>,
   ): Promise<z.infer<typeof changedSchema>> {
     const view = await store.transaction(async (sql) => {
-      await changeSettings(sql, holder.name, async () => {
+      await changeSettings(sql, user.name, async () => {
         checkRevision(headers, (await readGlobal(sql)).revision)
         await work(sql)
       })

@@ -15,7 +15,7 @@ import type { Sql } from '../../../packages/store/sql.js'
 import type { Store } from '../../../packages/store/store.js'
 import { type ApiView, readApis } from '../../../packages/store/verdicts/read-apis.js'
 import { type Finding, isExampleOf, readExample, readFindings } from '../../../packages/store/verdicts/read-findings.js'
-import { type Backing, found, idParams } from '../routes.js'
+import { found, idParams, type RouteContext } from '../routes.js'
 
 export const exampleParams = idParams.extend({ example: z.guid('must be the id of an example') })
 
@@ -28,7 +28,7 @@ export interface Case {
   global: GlobalSettings
 }
 
-export async function readCase(sql: Sql, { relay }: Backing, id: string): Promise<Case> {
+export async function readCase(sql: Sql, { relay }: RouteContext, id: string): Promise<Case> {
   const finding = found((await readFindings(sql, { id, limit: 1, offset: 0 }))[0], 'finding')
   const api = found((await readApis(sql, relay.verifyDiscovered, finding.apiId))[0], 'API')
   return { finding, api, global: (await readGlobal(sql)).global }

@@ -3,7 +3,7 @@ import type { Difference } from '../../../packages/model/verdicts/difference.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
 import { readExample } from '../../../packages/store/verdicts/read-findings.js'
 import { readRelatedExamples } from '../../../packages/store/verdicts/triage.js'
-import type { Backing } from '../routes.js'
+import type { RouteContext } from '../routes.js'
 import { type Case, type Clauses, differencesUnder, policyOf } from './finding-context.js'
 
 const MAX_EXAMPLES = 25
@@ -27,7 +27,7 @@ export type Preview = z.infer<typeof previewSchema>
 
 /** What adding `clauses` would change in the kept examples of a finding's API, or with `everywhere` of its cause too. */
 export async function previewOf(
-  { store, relay }: Backing,
+  { store, relay }: RouteContext,
   { finding, global }: Case,
   clauses: Clauses,
   everywhere: boolean,

@@ -11,7 +11,7 @@ import {
   readExample,
   readFindings,
 } from '../../../packages/store/verdicts/read-findings.js'
-import { type Api, type Backing, found, idParams, pageQuery } from '../routes.js'
+import { type AdminApp, found, idParams, pageQuery, type RouteContext } from '../routes.js'
 import { exampleParams, policyOf, readCase, readKeptExample } from './finding-context.js'
 
 const coveredSchema = z.array(z.object({ at: z.string(), by: z.enum(['rule', 'order', 'waiver']) }))
@@ -22,8 +22,8 @@ const exampleViewSchema = exampleSchema.extend({
 })
 export type ExampleView = z.infer<typeof exampleViewSchema>
 
-export function findingRoutes(app: Api, backing: Backing): void {
-  const { store } = backing
+export function findingRoutes(app: AdminApp, context: RouteContext): void {
+  const { store } = context
   const readOne = async (id: string): Promise<Finding> =>
     found((await store.transaction((sql) => readFindings(sql, { id, limit: 1, offset: 0 })))[0], 'finding')
 
@@ -95,7 +95,7 @@ export function findingRoutes(app: Api, backing: Backing): void {
     '/findings/:id/examples/:example',
     { schema: { summary: 'One masked example', params: exampleParams, response: { 200: exampleViewSchema } } },
     async ({ params }) => {
-      const { api, global } = await store.transaction((sql) => readCase(sql, backing, params.id))
+      const { api, global } = await store.transaction((sql) => readCase(sql, context, params.id))
       const example = await readKeptExample(store, params)
       const policy = policyOf(api.settings, global)
       const covered =

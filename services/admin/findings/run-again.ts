@@ -9,7 +9,7 @@ import { createClient } from '../../../packages/replay/client.js'
 import { mayBeDisguisedWrite } from '../../../packages/replay/disguise.js'
 import { replayOf } from '../../../packages/replay/request.js'
 import { replayMarker } from '../../../packages/secret/replay-mark.js'
-import { type Backing, refusal } from '../routes.js'
+import { type RouteContext, refusal } from '../routes.js'
 import { type Case, compareKept, policyOf, requestOf } from './finding-context.js'
 
 const TIMEOUT_MS = 10_000
@@ -29,7 +29,7 @@ export type Rerun = z.infer<typeof rerunSchema>
 
 /** Sends a kept read to the candidate alone, with `headers` in place of its own. Nothing is counted or kept. */
 export async function runAgain(
-  { candidate, keys, relay }: Backing,
+  { candidate, keys, relay }: RouteContext,
   { finding, api, global }: Case,
   example: Example,
   headers: Record<string, string>,

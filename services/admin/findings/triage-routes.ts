@@ -10,12 +10,12 @@ import { overrideApi, overrideGlobal } from '../../../packages/store/settings/se
 import { findingSchema } from '../../../packages/store/verdicts/read-findings.js'
 import { decide } from '../../../packages/store/verdicts/triage.js'
 import {
-  type Api,
-  type Backing,
+  type AdminApp,
   checkRevision,
   conditionalHeaders,
   idParams,
   inForceSchema,
+  type RouteContext,
   refusal,
 } from '../routes.js'
 import { type Case, type Clauses, exampleParams, policyOf, readCase, readKeptExample } from './finding-context.js'
@@ -36,7 +36,7 @@ const decisionSchema = z.discriminatedUnion('state', [
 ])
 export type DecisionInput = z.input<typeof decisionSchema>
 
-/** The rule or the waiver that a decision adds, if any. A waiver's author is the holder of the token. */
+/** The rule or the waiver that a decision adds, if any. A waiver's author is the user whom the token names. */
 function clausesOf(decision: z.infer<typeof decisionSchema>, { finding }: Case, by: string): Clauses {
   if (decision.state === 'ruled') {
     const rule = decision.rule ?? finding.suggestion
@@ -49,8 +49,8 @@ function clausesOf(decision: z.infer<typeof decisionSchema>, { finding }: Case, 
   return { rules: [], waivers: [parseOrExplain(waiverSchema, { ...terms, at: finding.place, by }, where)] }
 }
 
-export function triageRoutes(app: Api, backing: Backing): void {
-  const { store, relay } = backing
+export function triageRoutes(app: AdminApp, context: RouteContext): void {
+  const { store, relay } = context
 
   app.post(
     '/findings/:id/triage',
@@ -63,10 +63,10 @@ export function triageRoutes(app: Api, backing: Backing): void {
         response: { 200: findingSchema.extend(inForceSchema.shape) },
       },
     },
-    async ({ params: { id }, body, headers, holder: { name: by } }) => {
+    async ({ params: { id }, body, headers, user: { name: by } }) => {
       const { finding } = await store.transaction((sql) =>
         changeSettings(sql, by, async () => {
-          const before = await readCase(sql, backing, id)
+          const before = await readCase(sql, context, id)
           checkRevision(headers, before.finding.revision)
           const everywhere = 'everywhere' in body && body.everywhere
           const present = everywhere ? before.global : before.api.settings
@@ -84,7 +84,7 @@ export function triageRoutes(app: Api, backing: Backing): void {
           const note =
             body.state === 'waived' ? body.reason : body.state === 'ruled' ? undefined : body.note || undefined
           await decide(sql, before.finding, { state: body.state, by, note, everywhere })
-          return readCase(sql, backing, id)
+          return readCase(sql, context, id)
         }),
       )
       return { ...finding, broadcast: await relay.refresh() }
@@ -101,9 +101,9 @@ export function triageRoutes(app: Api, backing: Backing): void {
         response: { 200: previewSchema },
       },
     },
-    async ({ params, body, holder }) => {
-      const subject = await store.transaction((sql) => readCase(sql, backing, params.id))
-      return previewOf(backing, subject, clausesOf(body, subject, holder.name), 'everywhere' in body && body.everywhere)
+    async ({ params, body, user }) => {
+      const subject = await store.transaction((sql) => readCase(sql, context, params.id))
+      return previewOf(context, subject, clausesOf(body, subject, user.name), 'everywhere' in body && body.everywhere)
     },
   )
 
@@ -126,12 +126,12 @@ export function triageRoutes(app: Api, backing: Backing): void {
         response: { 200: rerunSchema },
       },
     },
-    async ({ params, body, holder }) => {
-      const subject = await store.transaction((sql) => readCase(sql, backing, params.id))
-      const rerun = await runAgain(backing, subject, await readKeptExample(store, params), body.headers)
+    async ({ params, body, user }) => {
+      const subject = await store.transaction((sql) => readCase(sql, context, params.id))
+      const rerun = await runAgain(context, subject, await readKeptExample(store, params), body.headers)
       const { api, apiId, place } = subject.finding
       const entry = { action: 'run again', target: `${api} at ${place}`, apiId, after: { result: rerun.result } }
-      await store.transaction((sql) => audit(sql, holder.name, [entry]))
+      await store.transaction((sql) => audit(sql, user.name, [entry]))
       return rerun
     },
   )

@@ -2,15 +2,16 @@ import { parseApiName } from '../../../packages/model/settings/api-name.js'
 import type { Rollback } from '../../../packages/model/settings/cutover.js'
 import { type Document, tableOr } from '../../../packages/report/document.js'
 import { comparedIn, counted, shareText } from '../../../packages/report/wording.js'
-import type { News } from '../../../packages/store/reports/deliveries.js'
+import type { NewFinding } from '../../../packages/store/reports/deliveries.js'
 import type { Period } from '../../../packages/store/reports/period.js'
 import type { ApiView } from '../../../packages/store/verdicts/read-apis.js'
 
 const MAX_ROWS = 15
 
-// What goes to the webhook is made here, of figures, closed lists of words and what operators typed. Places, patterns,
+// Webhook messages hold only figures, fixed words and text that operators typed. Places, patterns,
 // builds and the names of discovered APIs all come from traffic, and stay in the console.
 
+/** An API's name for the webhook. A discovered API's path came from traffic, so its id is given instead. */
 export function publicName({ id, name, source }: Pick<ApiView, 'id' | 'name' | 'source'>): string {
   return source === 'discovered' ? `${parseApiName(name).method} (discovered API ${id})` : name
 }
@@ -27,14 +28,14 @@ export function reportDigest(title: string, report: Document, period: Period, ap
   return { title: `Understudy: ${title}`, subtitle: report.subtitle, sections: [...report.sections.slice(0, 1), worst] }
 }
 
-export function newsDigest(news: News[]): Document {
-  const rows = news.slice(0, MAX_ROWS).map(({ apiId, api, source, kind, place, count }) => {
+export function newFindingsDigest(newFindings: NewFinding[]): Document {
+  const rows = newFindings.slice(0, MAX_ROWS).map(({ apiId, api, source, kind, place, count }) => {
     const part = ['body', 'headers', 'status', 'rows'].find((name) => place.startsWith(`$.${name}`))
     return [publicName({ id: apiId, name: api, source }), kind, part ?? 'response', count]
   })
-  const writes = news.filter(({ write }) => write).length
+  const writes = newFindings.filter(({ write }) => write).length
   return {
-    title: `Understudy: ${counted(news.length, 'new finding')}${writes ? `, ${writes} on writes` : ''}`,
+    title: `Understudy: ${counted(newFindings.length, 'new finding')}${writes ? `, ${writes} on writes` : ''}`,
     sections: [
       { title: 'The commonest', blocks: [{ type: 'table', columns: ['API', 'Kind', 'In', 'Exchanges'], rows }] },
     ],

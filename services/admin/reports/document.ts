@@ -37,6 +37,7 @@ export interface ComposedReport {
   document: Document
 }
 
+/** Turns a period's figures into a report. It reads nothing from the store. */
 export function composeReport({ title, zone, period, apis, causes, global }: ReportInput): ComposedReport {
   const names = new Map(apis.map(({ id, name }) => [id, name]))
   const findings = period.findings

@@ -15,15 +15,20 @@ import type { Webhook } from './webhook.js'
 
 const CAUSES_LISTED = 50
 
-export interface Order extends Pick<Schedule, 'name' | 'zone' | 'apiId'> {
+export interface ReportOptions extends Pick<Schedule, 'name' | 'zone' | 'apiId'> {
   madeBy: string | null
   /** Where a digest goes, if anywhere. */
   webhook?: Webhook
 }
 
 /** Keeps a report on `period`, and gives its id. */
-export async function makeReport(sql: Sql, verifyDiscovered: boolean, period: Period, order: Order): Promise<string> {
-  const { name, zone, apiId, madeBy, webhook } = order
+export async function makeReport(
+  sql: Sql,
+  verifyDiscovered: boolean,
+  period: Period,
+  options: ReportOptions,
+): Promise<string> {
+  const { name, zone, apiId, madeBy, webhook } = options
   const apis = await readApis(sql, verifyDiscovered, apiId ?? undefined)
   const only = apiId === null ? undefined : found(apis[0], 'API')
   const title = `${name}: ${only?.name ?? 'all APIs'}`

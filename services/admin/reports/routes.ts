@@ -7,9 +7,9 @@ import { renderMarkdown } from '../../../packages/report/formats/markdown.js'
 import { audit } from '../../../packages/store/access/audit.js'
 import { readPeriod } from '../../../packages/store/reports/period.js'
 import { readDocument, readReports, reportSchema } from '../../../packages/store/reports/reports.js'
-import { readSchedules, timetableSchema } from '../../../packages/store/reports/schedules.js'
+import { readSchedules, scheduleInputSchema } from '../../../packages/store/reports/schedules.js'
 import type { Sql } from '../../../packages/store/sql.js'
-import { type Api, type Backing, found, idParams, pageQuery } from '../routes.js'
+import { type AdminApp, found, idParams, pageQuery, type RouteContext } from '../routes.js'
 import { makeReport } from './make.js'
 
 const FORMATS = {
@@ -27,7 +27,7 @@ async function readOne(sql: Sql, id: string): Promise<ReportView> {
   return { ...report, document: found(await readDocument(sql, id), 'report') }
 }
 
-export function reportRoutes(app: Api, { store, relay }: Backing): void {
+export function reportRoutes(app: AdminApp, { store, relay }: RouteContext): void {
   app.get(
     '/reports',
     {
@@ -46,14 +46,14 @@ export function reportRoutes(app: Api, { store, relay }: Backing): void {
       schema: {
         summary: 'Report now. No period ends by it, and nothing is delivered',
         body: z.strictObject({
-          apiId: timetableSchema.shape.apiId,
+          apiId: scheduleInputSchema.shape.apiId,
           zone: zoneSchema.default('UTC'),
           scheduleId: idParams.shape.id.optional().describe("Cover this schedule's period so far, instead of all time"),
         }),
         response: { 201: reportViewSchema },
       },
     },
-    async ({ body: { scheduleId, ...scope }, holder }, reply) => {
+    async ({ body: { scheduleId, ...scope }, user }, reply) => {
       const report = await store.transaction(async (sql) => {
         const schedule = scheduleId
           ? found(
@@ -61,16 +61,16 @@ export function reportRoutes(app: Api, { store, relay }: Backing): void {
               'schedule',
             )
           : undefined
-        const order = schedule
+        const options = schedule
           ? { ...schedule, name: `${schedule.name}, so far` }
           : { ...scope, name: 'Report to date' }
         const id = await makeReport(sql, relay.verifyDiscovered, await readPeriod(sql, scheduleId), {
-          ...order,
-          madeBy: holder.name,
+          ...options,
+          madeBy: user.name,
         })
         const made = await readOne(sql, id)
-        await audit(sql, holder.name, [
-          { action: 'make report', target: made.title, apiId: order.apiId, after: { id } },
+        await audit(sql, user.name, [
+          { action: 'make report', target: made.title, apiId: options.apiId, after: { id } },
         ])
         return made
       })

@@ -15,17 +15,25 @@ import {
   lockSchedules,
   readSchedules,
   type Schedule,
+  type ScheduleInput,
   saveSchedule,
+  scheduleInputOf,
+  scheduleInputSchema,
   scheduleSchema,
-  type Timetable,
-  timetableOf,
-  timetableSchema,
 } from '../../../packages/store/reports/schedules.js'
 import { newId, revisionOf } from '../../../packages/store/settings/revision.js'
 import type { Sql } from '../../../packages/store/sql.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
-import type { Asker } from '../access/routes.js'
-import { type Api, type Backing, checkRevision, conditionalHeaders, found, idParams, refusal } from '../routes.js'
+import type { ChangeRequest } from '../access/routes.js'
+import {
+  type AdminApp,
+  checkRevision,
+  conditionalHeaders,
+  found,
+  idParams,
+  type RouteContext,
+  refusal,
+} from '../routes.js'
 
 const MAX_SCHEDULES = 200
 
@@ -37,9 +45,13 @@ const webhookViewSchema = z.object({
 })
 export type WebhookView = z.infer<typeof webhookViewSchema>
 
-export function scheduleRoutes(app: Api, { store, relay, webhook, reschedule }: Backing): void {
-  /** Makes a schedule if there is no `id`, and deletes one if there is no `timetable`. */
-  async function change({ holder, headers }: Asker, id: string | undefined, timetable?: Timetable): Promise<Schedule> {
+export function scheduleRoutes(app: AdminApp, { store, relay, webhook, reschedule }: RouteContext): void {
+  /** Makes a schedule if there is no `id`, and deletes one if there is no `input`. */
+  async function change(
+    { user, headers }: ChangeRequest,
+    id: string | undefined,
+    input?: ScheduleInput,
+  ): Promise<Schedule> {
     const changed = await store.transaction(async (sql) => {
       await lockSchedules(sql)
       const all = await readSchedules(sql)
@@ -51,14 +63,14 @@ export function scheduleRoutes(app: Api, { store, relay, webhook, reschedule }: 
         : undefined
       if (old) checkRevision(headers, old.revision)
       else if (all.length >= MAX_SCHEDULES) throw refusal(409, `There can be ${MAX_SCHEDULES} schedules at most.`)
-      if (timetable?.apiId) found((await readApis(sql, relay.verifyDiscovered, timetable.apiId))[0], 'API')
+      if (input?.apiId) found((await readApis(sql, relay.verifyDiscovered, input.apiId))[0], 'API')
       const target = id ?? newId()
-      await (timetable ? saveSchedule(sql, target, timetable) : deleteSchedule(sql, target))
+      await (input ? saveSchedule(sql, target, input) : deleteSchedule(sql, target))
       if (!old) await closePeriod(sql, target, await readPeriod(sql, undefined))
       const schedule = found((await readSchedules(sql)).find((each) => each.id === target) ?? old, 'schedule')
-      const action = `${old ? (timetable ? 'change' : 'delete') : 'create'} schedule`
-      await audit(sql, holder.name, [
-        { action, target: schedule.name, apiId: schedule.apiId, before: old && timetableOf(old), after: timetable },
+      const action = `${old ? (input ? 'change' : 'delete') : 'create'} schedule`
+      await audit(sql, user.name, [
+        { action, target: schedule.name, apiId: schedule.apiId, before: old && scheduleInputOf(old), after: input },
       ])
       return schedule
     })
@@ -79,7 +91,7 @@ export function scheduleRoutes(app: Api, { store, relay, webhook, reschedule }: 
     {
       schema: {
         summary: 'Add a schedule. Its first period starts now',
-        body: timetableSchema,
+        body: scheduleInputSchema,
         response: { 201: scheduleSchema },
       },
     },
@@ -87,7 +99,7 @@ export function scheduleRoutes(app: Api, { store, relay, webhook, reschedule }: 
   )
   app.put(
     '/schedules/:id',
-    { schema: { summary: 'Replace a schedule', body: timetableSchema, ...changing } },
+    { schema: { summary: 'Replace a schedule', body: scheduleInputSchema, ...changing } },
     (request) => change(request, request.params.id, request.body),
   )
   app.delete('/schedules/:id', { schema: { summary: 'Delete a schedule; its reports stay', ...changing } }, (request) =>
@@ -111,21 +123,21 @@ export function scheduleRoutes(app: Api, { store, relay, webhook, reschedule }: 
   app.put(
     '/webhook/alerts',
     { schema: { summary: 'Choose what is told at once', headers: conditionalHeaders, body: alertsSchema, response } },
-    ({ body, headers, holder }) =>
+    ({ body, headers, user }) =>
       store.transaction(async (sql) => {
         const { alerts, revision } = await readWebhook(sql)
         checkRevision(headers, revision)
         await saveAlerts(sql, body)
-        await audit(sql, holder.name, [{ action: 'change alerts', target: 'Webhook', before: alerts, after: body }])
+        await audit(sql, user.name, [{ action: 'change alerts', target: 'Webhook', before: alerts, after: body }])
         return readWebhook(sql)
       }),
   )
-  app.post('/webhook/test', { schema: { summary: 'Send a test message', response } }, ({ holder }) =>
+  app.post('/webhook/test', { schema: { summary: 'Send a test message', response } }, ({ user }) =>
     store.transaction(async (sql) => {
       if (!webhook) throw refusal(409, 'Set UNDERSTUDY_WEBHOOK_URL for the admin process first.')
-      const title = `Understudy: a test from ${holder.name}`
+      const title = `Understudy: a test from ${user.name}`
       await queueDelivery(sql, title, renderSlack({ title, sections: [] }, webhook.linkTo('')))
-      await audit(sql, holder.name, [{ action: 'test webhook', target: 'Webhook' }])
+      await audit(sql, user.name, [{ action: 'test webhook', target: 'Webhook' }])
       return readWebhook(sql)
     }),
   )

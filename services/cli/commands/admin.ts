@@ -5,7 +5,7 @@ import { redisFlags, storeFlags } from '../flags/cluster.js'
 import { addFlags, commonFlags, optional } from '../flags/flags.js'
 import { adminToken, keysFromEnvironment } from '../flags/secrets.js'
 import { adminFlags, prepareAdmin } from '../roles/admin.js'
-import { runUntilStopped } from '../roles/lifetime.js'
+import { runUntilStopped } from '../roles/lifecycle.js'
 import { openRedis, reachStore } from '../roles/wiring.js'
 
 export default function adminCommand(): Command {
@@ -22,13 +22,13 @@ export default function adminCommand(): Command {
     const startAdmin = prepareAdmin(flags)
     const keys = keysFromEnvironment()
     const token = adminToken()
-    await runUntilStopped(flags.logLevel, async (life) => {
-      const { log, keep } = life
-      const store = await reachStore(life, flags.store)
-      const coordination = openRedis(life, flags, keys)
-      const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: false }))
+    await runUntilStopped(flags.logLevel, async (lifecycle) => {
+      const { log, manage } = lifecycle
+      const store = await reachStore(lifecycle, flags.store)
+      const coordination = openRedis(lifecycle, flags, keys)
+      const relay = manage(relaySettings({ store, coordination, log, verifyDiscovered: false }))
       const checks = (): Record<string, boolean> => ({ store: relay.storeReady(), redis: coordination.ready() })
-      const admin = await startAdmin(life, { store, relay, coordination, keys, token, checks })
+      const admin = await startAdmin(lifecycle, { store, relay, coordination, keys, token, checks })
       log.info({ admin }, 'The admin API is up')
     })
   })

@@ -9,7 +9,7 @@ import { pem } from '../flags/cluster.js'
 import { addFlags, commonFlags, optional, port, required, text, url } from '../flags/flags.js'
 import { keysFromEnvironment } from '../flags/secrets.js'
 import { DATABASE_HELP } from '../flags/writes.js'
-import { runUntilStopped } from '../roles/lifetime.js'
+import { runUntilStopped } from '../roles/lifecycle.js'
 
 const HOST = /^(\*\.)?[^\s/*,]+$/
 const HOST_FORMS = 'name, name:port or *.name'
@@ -75,8 +75,8 @@ export default function dbProxyCommand(): Command {
       tls: cert && key ? { cert, key } : undefined,
       outbound: { allow: flags.outboundAllow, answers: flags.outboundAnswers },
     }
-    await runUntilStopped(flags.logLevel, async ({ log, keep }) => {
-      const proxy = keep(await startDbProxy({ ...options, log }))
+    await runUntilStopped(flags.logLevel, async ({ log, manage }) => {
+      const proxy = manage(await startDbProxy({ ...options, log }))
       if (!options.keys) {
         log.warn({}, 'UNDERSTUDY_SECRET is not set, so the proxy is read-only and takes no rehearsals')
       } else if (!flags.loginUser) {

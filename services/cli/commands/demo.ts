@@ -13,7 +13,7 @@ import { addFlags } from '../flags/flags.js'
 import { keysFromEnvironment } from '../flags/secrets.js'
 import { summarise } from '../output/summary.js'
 import { allRolesFlags, startAllRoles } from '../roles/all.js'
-import { type Lifetime, runUntilStopped } from '../roles/lifetime.js'
+import { type Lifecycle, runUntilStopped } from '../roles/lifecycle.js'
 
 const {
   legacy: _legacy,
@@ -26,7 +26,7 @@ const {
   ...demoFlags
 } = allRolesFlags
 const VISITORS = 4
-const PATIENCE_MS = 20_000
+const WRITE_TIMEOUT_MS = 20_000
 const TRADES = 20
 const IDLE_VISIT_MS = 250
 const IDLE_TRADE_MS = 2000
@@ -36,31 +36,31 @@ export default function demoCommand(): Command {
   const parse = addFlags(command, demoFlags)
   return command.action(async () => {
     const flags = parse()
-    await runUntilStopped(flags.logLevel === 'info' ? 'warn' : flags.logLevel, async (life) => {
+    await runUntilStopped(flags.logLevel === 'info' ? 'warn' : flags.logLevel, async (lifecycle) => {
       console.log('Starting a brokerage ledger, its rewrite, and Understudy between them…')
       const data = await mkdtemp(join(tmpdir(), 'understudy-demo-'))
-      life.keep({ close: () => rm(data, { recursive: true, force: true }) })
+      lifecycle.manage({ close: () => rm(data, { recursive: true, force: true }) })
       const config = join(data, 'understudy.yaml')
       await copyFile(DEMO_CONFIG, config)
       process.env.UNDERSTUDY_SECRET ||= randomBytes(24).toString('hex')
       keysFromEnvironment()
-      const ledger = await startLedger(process.env.UNDERSTUDY_SECRET, life.keep)
+      const ledger = await startLedger(process.env.UNDERSTUDY_SECRET, lifecycle.manage)
       const systems = {
         legacy: parseOrigin(ledger.legacy, 'legacy'),
         candidate: parseOrigin(ledger.candidate, 'candidate'),
       }
-      const { proxy, admin, token, tokenFile, store } = await startAllRoles(life, {
+      const { proxy, admin, token, tokenFile, store } = await startAllRoles(lifecycle, {
         ...flags,
         // The ledger's one embedded session is slow to answer on a small machine.
-        rehearsalTimeout: PATIENCE_MS,
-        turnTimeout: PATIENCE_MS,
+        rehearsalTimeout: WRITE_TIMEOUT_MS,
+        turnTimeout: WRITE_TIMEOUT_MS,
         ...systems,
         database: ledger.database,
         data,
         config,
       })
 
-      await drive(life, proxy, store)
+      await drive(lifecycle, proxy, store)
       console.log(`
 The demo stays up, with light traffic, until Ctrl-C.
   Console    ${admin}/${tokenFile ? `#token=${token}` : ''}
@@ -73,9 +73,9 @@ The demo stays up, with light traffic, until Ctrl-C.
   })
 }
 
-/** Visits every account once, prints what was found, and goes on at an easy pace. */
-async function drive({ keep }: Lifetime, proxy: string, store: Store): Promise<void> {
-  const traffic = keep(ledgerTraffic(proxy))
+/** Visits every account once, prints what was found, and then keeps up light traffic. */
+async function drive({ manage }: Lifecycle, proxy: string, store: Store): Promise<void> {
+  const traffic = manage(ledgerTraffic(proxy))
   const next = { visit: 0, trade: 0 }
   let sent = 0
   async function repeat(act: keyof typeof next, times: number): Promise<void> {
@@ -96,16 +96,16 @@ async function drive({ keep }: Lifetime, proxy: string, store: Store): Promise<v
     ['trade', IDLE_TRADE_MS],
   ] as const
   for (const [act, ms] of paces) {
-    // Each waits for the last, so that a slow machine is not buried and trades do not overlap.
+    // Each waits for the last, so that a slow machine is not overloaded and trades do not overlap.
     const pacing = (async (): Promise<void> => {
       while (!stopping.signal.aborted) {
         await traffic[act](next[act]++).catch(() => {})
         await sleep(ms, undefined, stopping).catch(() => {})
       }
     })()
-    keep({ close: () => pacing })
+    manage({ close: () => pacing })
   }
-  keep({ close: () => stopping.abort() })
+  manage({ close: () => stopping.abort() })
 }
 
 async function verdictsIn(store: Store): Promise<number> {

@@ -1,6 +1,6 @@
 import { Command } from 'commander'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
-import { type Check, type Remark, runCheck } from '../doctor/check.js'
+import { type Check, type CheckResult, runCheck } from '../doctor/check.js'
 import { databaseCheck } from '../doctor/database.js'
 import { kafkaCheck, redisCheck, storeCheck } from '../doctor/servers.js'
 import { configCheck, secretCheck } from '../doctor/settings.js'
@@ -33,16 +33,16 @@ export default function doctorCommand(): Command {
   const parse = addFlags(command, FLAGS)
   return command.action(async () => {
     const flags = parse()
-    const results = await Promise.all(
+    const byCheck = await Promise.all(
       checksOf(flags).map(async (check) =>
-        (await runCheck(check, flags.timeout)).map((remark) => ({ ...remark, name: check.name })),
+        (await runCheck(check, flags.timeout)).map((result) => ({ ...result, name: check.name })),
       ),
     )
-    const remarks = results.flat()
-    const count = (level: Remark['level']): number => remarks.filter((remark) => remark.level === level).length
-    const lines = remarks.flatMap(({ level, name, text, mend }) => [
+    const results = byCheck.flat()
+    const count = (level: CheckResult['level']): number => results.filter((result) => result.level === level).length
+    const lines = results.flatMap(({ level, name, text, fix }) => [
       `${level.padEnd(9)}${name.padEnd(11)}${text}`,
-      ...(mend ? [`${' '.repeat(20)}${mend}`] : []),
+      ...(fix ? [`${' '.repeat(20)}${fix}`] : []),
     ])
     const report = `${lines.join('\n')}\n\nFaults: ${count('fault')}. Warnings: ${count('warning')}.\n`
     // A check that ran out of time may still hold a connection to a frozen server.

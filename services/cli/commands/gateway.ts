@@ -9,7 +9,7 @@ import { kafkaFlags, kafkaOptions, redisFlags, statusFlags } from '../flags/clus
 import { addFlags, commonFlags, legacyFlags, optional, proxyFlags } from '../flags/flags.js'
 import { keysFromEnvironment } from '../flags/secrets.js'
 import { rehearsalFlags, rehearsalOptions, rehearseFlags } from '../flags/writes.js'
-import { runUntilStopped } from '../roles/lifetime.js'
+import { runUntilStopped } from '../roles/lifecycle.js'
 import { recording } from '../roles/recording.js'
 import { openRedis, redisOptions, serveStatus } from '../roles/wiring.js'
 
@@ -31,19 +31,19 @@ export default function gatewayCommand(): Command {
     const kafka = kafkaOptions(flags)
     const rehearse = rehearsalOptions(flags, flags.rehearse, '--rehearse')
     const keys = keysFromEnvironment()
-    await runUntilStopped(flags.logLevel, async (life) => {
-      const { log, registry, keep } = life
-      const coordination = openRedis(life, flags, keys)
+    await runUntilStopped(flags.logLevel, async (lifecycle) => {
+      const { log, registry, manage } = lifecycle
+      const coordination = openRedis(lifecycle, flags, keys)
       const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
       const publisher = await recording(kafkaPublisher(kafka, log), flags.record, { keys, coordination, log })
       const writes = {
-        turns: keep(redisTurns(redisOptions(flags), log)),
+        turns: manage(redisTurns(redisOptions(flags), log)),
         rehearsals: rehearse && rehearsalsOf(rehearse, keys),
       }
-      const sidecar = keep(await startSidecar({ ...flags, ...limits, ...writes, publisher, coordination, keys, log }))
+      const sidecar = manage(await startSidecar({ ...flags, ...limits, ...writes, publisher, coordination, keys, log }))
       gatewayMetrics(registry, sidecar.stats)
       // Clients are served with Kafka and Redis away, so neither may take a gateway out of its load balancer.
-      const status = await serveStatus(life, flags, () => ({}))
+      const status = await serveStatus(lifecycle, flags, () => ({}))
       log.info({ proxy: sidecar.url, status }, 'The gateway is up')
     })
   })

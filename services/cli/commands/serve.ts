@@ -1,16 +1,16 @@
 import { Command } from 'commander'
 import { addFlags } from '../flags/flags.js'
 import { allRolesFlags, startAllRoles } from '../roles/all.js'
-import { runUntilStopped } from '../roles/lifetime.js'
+import { runUntilStopped } from '../roles/lifecycle.js'
 
 export default function serveCommand(): Command {
   const command = new Command('serve').description('run gateway, verifier and admin API, with nothing to install')
   const parse = addFlags(command, allRolesFlags)
   return command.action(async () => {
     const flags = parse()
-    await runUntilStopped(flags.logLevel, async (life) => {
-      const { proxy, admin, tokenFile, secretFile } = await startAllRoles(life, flags)
-      life.log.info({ proxy, admin }, 'Understudy is up')
+    await runUntilStopped(flags.logLevel, async (lifecycle) => {
+      const { proxy, admin, tokenFile, secretFile } = await startAllRoles(lifecycle, flags)
+      lifecycle.log.info({ proxy, admin }, 'Understudy is up')
       // Standard output is often a log too, so the token stays in its file.
       console.log(`Send clients to  ${proxy}`)
       console.log(`Console          ${admin}`)

@@ -11,7 +11,7 @@ import { consumerFlags, kafkaFlags, kafkaOptions, redisFlags, statusFlags, store
 import { addFlags, commonFlags, legacyFlags, liveFlags, optional, replayFlags } from '../flags/flags.js'
 import { keysFromEnvironment } from '../flags/secrets.js'
 import { databaseFlags } from '../flags/writes.js'
-import { runUntilStopped } from '../roles/lifetime.js'
+import { runUntilStopped } from '../roles/lifecycle.js'
 import { openRedis, reachStore, redisOptions, serveStatus, verifierLimits } from '../roles/wiring.js'
 
 export default function verifierCommand(): Command {
@@ -36,19 +36,19 @@ export default function verifierCommand(): Command {
     const kafka = { ...kafkaOptions(flags), group: flags.kafkaGroup, plainTopic: flags.plainTopic }
     if (kafka.plainTopic === kafka.topic) throw new UsageError('--plain-topic must differ from --kafka-topic.')
     const keys = keysFromEnvironment()
-    await runUntilStopped(flags.logLevel, async (life) => {
-      const { log, registry, keep } = life
-      const store = await reachStore(life, flags.store)
-      const coordination = openRedis(life, flags, keys)
-      const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: false }))
+    await runUntilStopped(flags.logLevel, async (lifecycle) => {
+      const { log, registry, manage } = lifecycle
+      const store = await reachStore(lifecycle, flags.store)
+      const coordination = openRedis(lifecycle, flags, keys)
+      const relay = manage(relaySettings({ store, coordination, log, verifyDiscovered: false }))
       const parts = { subscribe: kafkaSubscribe(kafka, log), store, relay, coordination, keys, log, registry }
       const writes = {
-        turns: keep(redisTurns(redisOptions(flags), log)),
-        predictions: flags.database ? keep(redisPredictions(redisOptions(flags), log)) : undefined,
-        database: flags.database ? keep(openSharedDatabase(flags.database)) : undefined,
+        turns: manage(redisTurns(redisOptions(flags), log)),
+        predictions: flags.database ? manage(redisPredictions(redisOptions(flags), log)) : undefined,
+        database: flags.database ? manage(openSharedDatabase(flags.database)) : undefined,
       }
-      const verifier = keep(startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes }))
-      const status = await serveStatus(life, flags, () => ({ store: relay.storeReady(), kafka: verifier.ready() }))
+      const verifier = manage(startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes }))
+      const status = await serveStatus(lifecycle, flags, () => ({ store: relay.storeReady(), kafka: verifier.ready() }))
       log.info({ status }, 'The verifier is up')
     })
   })

@@ -1,6 +1,6 @@
 import { openSharedDatabase } from '../../../packages/journal/shared-database.js'
 import type { DatabaseSurvey, JournalStatus } from '../../../packages/journal/state.js'
-import { type Check, fault, listed, ok, type Remark, skew, tooOld, warning } from './check.js'
+import { type Check, type CheckResult, fault, listed, ok, skew, tooOld, warning } from './check.js'
 
 const OLDEST = { PostgreSQL: '14', MySQL: '8', MariaDB: '10.6' }
 const INSTALL = "As the tables' owner, run: understudy journal install --database URL"
@@ -8,7 +8,7 @@ const INSTALL = "As the tables' owner, run: understudy journal install --databas
 export function databaseCheck(url: string): Check {
   return {
     name: 'database',
-    mend: 'Check the address, role, password and database in --database, that the role may SELECT, and that the server is running.',
+    fix: 'Check the address, role, password and database in --database, that the role may SELECT, and that the server is running.',
     async run() {
       const database = openSharedDatabase(url)
       try {
@@ -17,7 +17,7 @@ export function databaseCheck(url: string): Check {
         const clock = skew('warning', survey.now, askedAt)
         // A standby cannot read the journal's unlogged table.
         if (survey.isReplica) return [fault('It is a standby', 'Point --database at the primary.')]
-        return [...remarksOn(survey), journalRemark(await database.journalStatus()), clock]
+        return [...surveyResults(survey), journalResult(await database.journalStatus()), clock]
       } finally {
         await database.close()
       }
@@ -25,7 +25,7 @@ export function databaseCheck(url: string): Check {
   }
 }
 
-function remarksOn({ product, version, unreadable, unsafeFeature }: DatabaseSurvey): (Remark | false)[] {
+function surveyResults({ product, version, unreadable, unsafeFeature }: DatabaseSurvey): (CheckResult | false)[] {
   const grant =
     product === 'PostgreSQL'
       ? 'GRANT pg_read_all_data TO role; with row security, also ALTER ROLE role BYPASSRLS.'
@@ -43,7 +43,7 @@ function remarksOn({ product, version, unreadable, unsafeFeature }: DatabaseSurv
   ]
 }
 
-function journalRemark({ installed, covered, uncovered }: JournalStatus): Remark {
+function journalResult({ installed, covered, uncovered }: JournalStatus): CheckResult {
   if (covered + uncovered.length === 0)
     return fault('It shows no tables', 'Check the name of the database in --database.')
   if (!installed) return warning('There is no journal, so a write is at best partial', INSTALL)

@@ -11,7 +11,7 @@ const MIN_RECORD_BYTES = 1_000_000
 export function storeCheck(url: string): Check {
   return {
     name: 'store',
-    mend: 'Check the address, role, password and database in --store, and that PostgreSQL is running.',
+    fix: 'Check the address, role, password and database in --store, and that PostgreSQL is running.',
     async run() {
       const askedAt = Date.now()
       const { version, now, isReplica, mayCreate, applied, pending } = await surveyStore(url)
@@ -37,7 +37,7 @@ export function storeCheck(url: string): Check {
 export function redisCheck(options: RedisOptions, keys: Keys | undefined): Check {
   return {
     name: 'redis',
-    mend: 'Check the address and password in --redis, and that Redis is running.',
+    fix: 'Check the address and password in --redis, and that Redis is running.',
     async run() {
       const askedAt = Date.now()
       const { info, opensSettings } = await surveyRedis(options, keys)
@@ -66,7 +66,7 @@ export function redisCheck(options: RedisOptions, keys: Keys | undefined): Check
 export function kafkaCheck(options: KafkaOptions, topic: string, plainTopic: string | undefined): Check {
   return {
     name: 'kafka',
-    mend: 'Check --kafka, its TLS and SASL flags, and that the addresses which the brokers advertise work from here.',
+    fix: 'Check --kafka, its TLS and SASL flags, and that the addresses which the brokers advertise work from here.',
     async run() {
       const client = kafkaClient(options)
       try {

@@ -9,12 +9,12 @@ import { readRehearsalReply } from '../../../packages/rehearsal/protocol/reply.j
 import { rehearsalRequest } from '../../../packages/rehearsal/protocol/request.js'
 import { type Answer, createClient, type OutgoingRequest } from '../../../packages/replay/client.js'
 import { deriveKeys, type Keys } from '../../../packages/secret/keys.js'
-import { type Check, fault, ok, type Remark, skew, warning } from './check.js'
+import { type Check, type CheckResult, fault, ok, skew, warning } from './check.js'
 
 const NOTHING = { method: 'GET', url: '/', headers: [], body: Buffer.alloc(0) }
 const SAME_SECRET = 'the UNDERSTUDY_SECRET that the gateway has; serve keeps its own in the file "secret" of --data'
 
-export interface Probing {
+export interface ProbeOptions {
   legacy?: Origin
   keys?: Keys
   timeoutMs: number
@@ -24,7 +24,7 @@ export interface Probing {
 export function connectionCheck(name: string, flag: string, system: Origin, legacy?: Origin): Check {
   return {
     name,
-    mend: `Start it, or correct ${flag}. For a private certificate authority, set NODE_EXTRA_CA_CERTS.`,
+    fix: `Start it, or correct ${flag}. For a private certificate authority, set NODE_EXTRA_CA_CERTS.`,
     async run() {
       const { protocol } = new URL(system.origin)
       await new Promise((resolve, reject) => {
@@ -41,10 +41,10 @@ export function connectionCheck(name: string, flag: string, system: Origin, lega
 }
 
 /** Sends a rehearsal that expired long ago. The library refuses it, in words that tell whether it could open it. */
-export function libraryCheck(candidate: Origin, { legacy, keys, timeoutMs }: Probing): Check {
+export function libraryCheck(candidate: Origin, { legacy, keys, timeoutMs }: ProbeOptions): Check {
   return {
     name: 'library',
-    mend: 'Start the candidate, or correct --candidate.',
+    fix: 'Start the candidate, or correct --candidate.',
     async run() {
       if (await mayBeLegacy(candidate, legacy)) return [notAsked('--candidate')]
       const used = keys ?? deriveKeys(randomUUID())
@@ -65,19 +65,19 @@ export function libraryCheck(candidate: Origin, { legacy, keys, timeoutMs }: Pro
   }
 }
 
-/** Gives up a turn that nobody has, which is an order with no effect. */
-export function dbProxyCheck(proxy: Origin, { legacy, keys, timeoutMs }: Probing): Check {
-  const mend = 'Start understudy db-proxy, or correct --db-proxy.'
+/** Tests the proxy and its secret by releasing a turn that nobody holds, which has no effect. */
+export function dbProxyCheck(proxy: Origin, { legacy, keys, timeoutMs }: ProbeOptions): Check {
+  const fix = 'Start understudy db-proxy, or correct --db-proxy.'
   return {
     name: 'db-proxy',
-    mend,
+    fix,
     async run() {
       if (await mayBeLegacy(proxy, legacy)) return [notAsked('--db-proxy')]
       const [, clock] = await ask(proxy, { ...NOTHING, path: '/healthz' }, timeoutMs)
       const control = proxyControl(proxy, keys ?? deriveKeys(randomUUID()), timeoutMs)
       const [answer] = await control.send('release', { turn: randomUUID() }).finally(control.close)
       if (answer.outcome !== 'undelivered') return [ok(`${proxy.host} takes commands under this secret`), clock]
-      return [fault(answer.detail, answer.reason === 'wrong-secret' ? `Start it with ${SAME_SECRET}.` : mend), clock]
+      return [fault(answer.detail, answer.reason === 'wrong-secret' ? `Start it with ${SAME_SECRET}.` : fix), clock]
     },
   }
 }
@@ -86,15 +86,19 @@ async function mayBeLegacy(system: Origin, legacy: Origin | undefined): Promise<
   return legacy !== undefined && mayBeOneInstance(system, legacy)
 }
 
-function notAsked(flag: string): Remark {
+function notAsked(flag: string): CheckResult {
   return warning(
     `Not asked, because ${flag} may be the same server as --legacy`,
     'If they are two systems, run this again without --legacy.',
   )
 }
 
-/** Gives the answer, and a remark if its `Date` is off. */
-async function ask(system: Origin, request: OutgoingRequest, timeoutMs: number): Promise<[Answer, Remark | false]> {
+/** Gives the answer, and a result if its `Date` is off. */
+async function ask(
+  system: Origin,
+  request: OutgoingRequest,
+  timeoutMs: number,
+): Promise<[Answer, CheckResult | false]> {
   const client = createClient(system, timeoutMs)
   const askedAt = Date.now()
   const answer = await client.ask(request).finally(client.close)

@@ -36,6 +36,7 @@ export function readYaml<T extends z.ZodType>(file: string, schema: T): z.output
   })
 }
 
+/** Reads a UTF-8 file, or throws a `UsageError` that says what is wrong with it. */
 export function readText(file: string, maxMib = 8): string {
   let bytes: Buffer
   try {

@@ -3,7 +3,7 @@ import { join, resolve, sep } from 'node:path'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
 import type { ReadSuite } from '../../../packages/suite/gate/base.js'
 import { openApiSchema, withOperations } from '../../../packages/suite/gate/contract.js'
-import { guardedPaths } from '../../../packages/suite/gate/terms.js'
+import { guardedPaths } from '../../../packages/suite/gate/weakening.js'
 import { baselineSchema } from '../../../packages/suite/scenarios/baseline.js'
 import { type Scenario, scenarioSchema } from '../../../packages/suite/scenarios/scenario.js'
 import { scheduleOf } from '../../../packages/suite/scenarios/schedule.js'
@@ -67,7 +67,7 @@ function filesIn(folder: string, pattern: RegExp): string[] {
 
 function readScenarios(folder: string): Scenario[] {
   const names = new Set<string>()
-  // What a link leads to could be changed with no trace at the gate.
+  // The gate could not see a change to a link's target.
   const link = ['', ...filesIn(folder, /./)]
     .map((name) => join(folder, name))
     .find((path) => lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
@@ -103,7 +103,7 @@ export function chooseScenarios({ folder, scenarios }: Suite, wanted: string[]):
   return wanted.length > 0 ? [...new Set(chosen)] : scenarios
 }
 
-/** A folder for what is not committed. It tells git so itself. */
+/** Makes a folder under the suite's `.understudy`, which has a `.gitignore` of its own. */
 export function scratchFolder(suite: string, ...names: string[]): string {
   const root = join(suite, '.understudy')
   mkdirSync(join(root, ...names), { recursive: true })

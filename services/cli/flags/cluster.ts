@@ -56,6 +56,7 @@ const postgresUrl = url(/^postgres(ql)?:\/\//, 'postgres://user:password@127.0.0
 export const storeFlags = { store: required('URL', "Understudy's own PostgreSQL database", postgresUrl) }
 export const statusFlags = { statusPort: optional('PORT', 'serve /healthz, /readyz and /metrics here', port) }
 
+/** Throws a `UsageError` if only some of the TLS or SASL flags that go together are given. */
 export function kafkaOptions(flags: Values<typeof kafkaFlags>): KafkaOptions {
   const { kafkaCa: ca, kafkaCert: cert, kafkaKey: key } = flags
   const { kafkaSasl: mechanism, kafkaUsername: username, kafkaPassword: password } = flags

@@ -18,6 +18,7 @@ export interface Flag<T> {
 type Parse<T> = (text: string, name: string) => T
 export type Values<F> = { [K in keyof F]: F[K] extends Flag<infer T> ? T : never }
 
+/** A flag that must be given, unless it has a `fallback`. */
 export function required<T>(value: string, help: string, parse: Parse<T>, fallback?: string): Flag<T> {
   return {
     value,
@@ -39,10 +40,12 @@ export function ifGiven<T>(flag: Flag<T>): Flag<T | undefined> {
   return { ...flag, parse: (text, name) => (text === undefined ? undefined : flag.parse(text, name)) }
 }
 
+/** A flag with no value. */
 export function toggle(help: string): Flag<boolean> {
   return { help, parse: (text = 'false', name) => checked(z.stringbool('must be true or false'))(text, name) }
 }
 
+/** Parses the text of a flag with a schema. */
 export function checked<T extends z.ZodType>(schema: T): Parse<z.output<T>> {
   return (text, name) => parseOrExplain(schema, text, () => name)
 }

@@ -8,6 +8,7 @@ export function keysFromEnvironment(secret = process.env.UNDERSTUDY_SECRET): Key
   return deriveKeys(secret, process.env.UNDERSTUDY_OTHER_SECRET)
 }
 
+/** Gives the token, or throws a `UsageError` if it is missing or too weak. */
 export function adminToken(token = process.env.UNDERSTUDY_ADMIN_TOKEN): string {
   if (token && token.length >= MIN_TOKEN_LENGTH && /^[!-~]+$/.test(token)) return token
   throw new UsageError(

@@ -6,7 +6,7 @@ import { renderText } from '../../../packages/report/formats/text.js'
 import { BRIEF, type Depth, FULL } from '../../../packages/report/runs/views.js'
 import { appendCheck } from '../../../packages/suite/history/archive.js'
 import { casesOf } from '../../../packages/suite/history/cases.js'
-import { stampOf } from '../../../packages/suite/history/stamp.js'
+import { codeVersionOf } from '../../../packages/suite/history/code-version.js'
 import { type Checked, checkScenarios } from '../../../packages/suite/scenarios/check.js'
 import type { Environment } from '../../../packages/suite/scenarios/environment.js'
 import type { Scenario } from '../../../packages/suite/scenarios/scenario.js'
@@ -25,19 +25,19 @@ export async function interruptible(work: (signal: AbortSignal) => Promise<void>
   if (stop.signal.aborted) process.exitCode = 130
 }
 
-/** An archive that cannot be written is reported, and takes nothing from the check. */
+/** Checks scenarios, and adds the result to the history archive. A failure to archive is reported, and is not fatal. */
 export async function checkAndArchive(
   environment: Environment,
   scenarios: Scenario[],
   archive: string | undefined,
 ): Promise<Checked[]> {
-  const stamp = stampOf(environment.suite)
+  const version = codeVersionOf(environment.suite)
   const checks = await checkScenarios(environment, scenarios)
   environment.signal.throwIfAborted()
-  const cases = stamp ? casesOf(environment, checks) : []
+  const cases = version ? casesOf(environment, checks) : []
   try {
-    if (stamp && cases.length > 0)
-      appendCheck(archive ?? scratchFolder(environment.suite.folder, 'history'), stamp, cases)
+    if (version && cases.length > 0)
+      appendCheck(archive ?? scratchFolder(environment.suite.folder, 'history'), version, cases)
   } catch (error) {
     console.error(`understudy: this check was not archived: ${(error as Error).message}`)
   }
@@ -50,6 +50,7 @@ export interface Views {
   cases(): TestCase[]
 }
 
+/** Prints the results, and writes the files that the flags ask for. */
 export function present({ json, junit, html }: Values<typeof resultFlags>, { document, data, cases }: Views): void {
   const brief = document(BRIEF)
   console.log(json ? JSON.stringify(data(), null, 2) : renderText(brief).trimEnd())

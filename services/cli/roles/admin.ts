@@ -13,7 +13,7 @@ import { startBackgroundJobs } from '../../admin/background.js'
 import { webhookAt } from '../../admin/reports/webhook.js'
 import { followConfig, readConfig } from '../files/config.js'
 import { type commonFlags, count, optional, port, required, text, url, type Values } from '../flags/flags.js'
-import type { Lifetime } from './lifetime.js'
+import type { Lifecycle } from './lifecycle.js'
 import { serveHttp } from './wiring.js'
 
 export const adminFlags = {
@@ -38,27 +38,27 @@ export interface AdminParts {
   gateway?(): string | undefined
 }
 
-/** Checks what can be wrong, then gives the function that starts the admin role and gives its URL. */
+/** Validates the config file and the webhook. Gives a function that starts the admin role and resolves to its URL. */
 export function prepareAdmin(
   flags: Values<typeof adminFlags & typeof commonFlags> & { candidate?: Origin },
-): (life: Lifetime, parts: AdminParts) => Promise<string> {
+): (lifecycle: Lifecycle, parts: AdminParts) => Promise<string> {
   const config = flags.config && readConfig(flags.config)
   // The URL is a secret, so it has a variable and no flag.
   const webhookUrl = process.env.UNDERSTUDY_WEBHOOK_URL
   const webhook = webhookUrl ? webhookAt(webhookUrl, flags.consoleUrl) : undefined
-  return async (life, parts) => {
-    const { log, registry, keep } = life
+  return async (lifecycle, parts) => {
+    const { log, registry, manage } = lifecycle
     const { store, relay } = parts
-    const { reschedule } = keep(startBackgroundJobs({ ...parts, log, webhook, exampleDays: flags.keepExamples }))
+    const { reschedule } = manage(startBackgroundJobs({ ...parts, log, webhook, exampleDays: flags.keepExamples }))
     const app = adminServer({ ...parts, log, registry, webhook, reschedule, candidate: flags.candidate })
-    const address = await serveHttp(life, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
+    const address = await serveHttp(lifecycle, app, { host: flags.host, port: flags.adminPort }, '--admin-port')
     async function apply(next: Config): Promise<void> {
       await store.transaction((sql) =>
         changeSettings(sql, CONFIG_FILE, () => applyConfig(sql, next).then(() => foldDiscovered(sql))),
       )
       await relay.refresh()
     }
-    if (flags.config && config) keep({ close: await followConfig(flags.config, config, apply, log) })
+    if (flags.config && config) manage({ close: await followConfig(flags.config, config, apply, log) })
     else await relay.refresh()
     return address
   }

@@ -23,7 +23,7 @@ import { adminToken, keysFromEnvironment } from '../flags/secrets.js'
 import { databaseFlags, rehearsalFlags, rehearsalOptions } from '../flags/writes.js'
 import { adminFlags, prepareAdmin } from './admin.js'
 import { openDataFolder } from './data-folder.js'
-import type { Lifetime } from './lifetime.js'
+import type { Lifecycle } from './lifecycle.js'
 import { startProxyThread } from './sidecar.js'
 import { reachStore, verifierLimits } from './wiring.js'
 
@@ -51,33 +51,33 @@ export interface AllRoles {
 }
 
 /** Gateway, verifier and admin API in one process, with the in-process bus and the embedded store. */
-export async function startAllRoles(life: Lifetime, flags: Values<typeof allRolesFlags>): Promise<AllRoles> {
-  const { log, registry, keep } = life
+export async function startAllRoles(lifecycle: Lifecycle, flags: Values<typeof allRolesFlags>): Promise<AllRoles> {
+  const { log, registry, manage } = lifecycle
   const { UNDERSTUDY_SECRET: givenSecret, UNDERSTUDY_ADMIN_TOKEN: givenToken } = process.env
-  // What can be wrong is checked before anything is written.
+  // All input is validated before anything is written.
   const startAdmin = prepareAdmin(flags)
   const rehearse = rehearsalOptions(flags, flags.database !== undefined, '--database')
   if (givenSecret) keysFromEnvironment()
   if (givenToken) adminToken()
 
-  const folder = keep(await openDataFolder(flags.data))
+  const folder = manage(await openDataFolder(flags.data))
   const { value: secret, file: secretFile } = givenSecret ? { value: givenSecret } : await folder.secret('secret')
   const generated = givenToken ? undefined : await folder.secret('admin-token')
   const token = adminToken(generated?.value)
   const keys = keysFromEnvironment(secret)
 
-  const postgres = keep(await startEmbeddedPostgres(folder.storeFolder))
-  const store = await reachStore(life, postgres.url, 1)
+  const postgres = manage(await startEmbeddedPostgres(folder.storeFolder))
+  const store = await reachStore(lifecycle, postgres.url, 1)
   const channel = randomUUID()
-  const coordination = keep(localCoordination(channel))
-  const relay = keep(relaySettings({ store, coordination, log, verifyDiscovered: true }))
+  const coordination = manage(localCoordination(channel))
+  const relay = manage(relaySettings({ store, coordination, log, verifyDiscovered: true }))
   const bus = new MessageChannel()
   const parts = { store, relay, coordination, keys, log, registry }
   const writes = {
-    turns: keep(localTurns(channel)),
-    database: flags.database ? keep(openSharedDatabase(flags.database)) : undefined,
+    turns: manage(localTurns(channel)),
+    database: flags.database ? manage(openSharedDatabase(flags.database)) : undefined,
   }
-  const verifier = keep(
+  const verifier = manage(
     startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes, subscribe: portSubscribe(bus.port1) }),
   )
 
@@ -87,10 +87,10 @@ export async function startAllRoles(life: Lifetime, flags: Values<typeof allRole
     verifier: verifier.ready(),
     proxy: gateway !== undefined,
   })
-  const admin = await startAdmin(life, { ...parts, token, checks, gateway: () => gateway })
+  const admin = await startAdmin(lifecycle, { ...parts, token, checks, gateway: () => gateway })
 
   const limits = { captureBytes: flags.captureLimit, bufferBytes: flags.bufferLimit }
-  const proxy = keep(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret, rehearse }))
+  const proxy = manage(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret, rehearse }))
   gatewayMetrics(registry, proxy.stats)
   gateway = proxy.url
   return { proxy: proxy.url, admin, store, token, tokenFile: generated?.file, secretFile }

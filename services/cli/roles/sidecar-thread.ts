@@ -5,7 +5,7 @@ import { rehearsalsOf } from '../../../packages/gateway/writes/rehearsals.js'
 import { runThread } from '../../../packages/runtime/thread.js'
 import { startSidecar } from '../../sidecar/sidecar.js'
 import { keysFromEnvironment } from '../flags/secrets.js'
-import { createLog } from './lifetime.js'
+import { createLog } from './lifecycle.js'
 import { recording } from './recording.js'
 import type { ProxyStart } from './sidecar.js'
 

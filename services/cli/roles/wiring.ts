@@ -9,19 +9,19 @@ import { statusServer } from '../../admin/status.js'
 import type { VerifierOptions } from '../../verifier/verifier.js'
 import type { redisFlags, statusFlags } from '../flags/cluster.js'
 import type { commonFlags, liveFlags, replayFlags, Values } from '../flags/flags.js'
-import type { Lifetime } from './lifetime.js'
+import type { Lifecycle } from './lifecycle.js'
 
 export function redisOptions(flags: Values<typeof redisFlags>): RedisOptions {
   return { url: flags.redis, prefix: flags.redisPrefix }
 }
 
-export function openRedis({ log, keep }: Lifetime, flags: Values<typeof redisFlags>, keys: Keys): Coordination {
-  return keep(redisCoordination(redisOptions(flags), keys, log))
+export function openRedis({ log, manage }: Lifecycle, flags: Values<typeof redisFlags>, keys: Keys): Coordination {
+  return manage(redisCoordination(redisOptions(flags), keys, log))
 }
 
-/** A store that refuses us stops the start. One that is merely away does not: it is used when it is back. */
-export async function reachStore({ keep }: Lifetime, url: string, maxConnections?: number): Promise<Store> {
-  const store = keep(openStore({ url, maxConnections }))
+/** Opens the store. It throws if the store refuses the login, but not if it is down: it is used once it is back. */
+export async function reachStore({ manage }: Lifecycle, url: string, maxConnections?: number): Promise<Store> {
+  const store = manage(openStore({ url, maxConnections }))
   await store
     .transaction(async () => {})
     .catch((error) => {
@@ -30,25 +30,27 @@ export async function reachStore({ keep }: Lifetime, url: string, maxConnections
   return store
 }
 
+/** Serves `app` until the command stops, and gives its URL. `flag` names the port in errors. */
 export async function serveHttp(
-  { keep }: Lifetime,
+  { manage }: Lifecycle,
   app: FastifyInstance,
   address: Address,
   flag: string,
 ): Promise<string> {
   await app.ready()
   const url = await listen(app.server, address, flag)
-  keep({ close: () => new Promise((resolve) => app.server.close(resolve).closeIdleConnections()) })
+  manage({ close: () => new Promise((resolve) => app.server.close(resolve).closeIdleConnections()) })
   return url
 }
 
+/** Serves health and metrics if `--status-port` is given, and gives their URL. */
 export async function serveStatus(
-  life: Lifetime,
+  lifecycle: Lifecycle,
   { host, statusPort }: Values<typeof statusFlags & typeof commonFlags>,
   checks: () => Record<string, boolean>,
 ): Promise<string | undefined> {
   if (statusPort === undefined) return undefined
-  return serveHttp(life, statusServer({ ...life, checks }), { host, port: statusPort }, '--status-port')
+  return serveHttp(lifecycle, statusServer({ ...lifecycle, checks }), { host, port: statusPort }, '--status-port')
 }
 
 export function verifierLimits(

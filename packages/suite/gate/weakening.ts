@@ -7,31 +7,32 @@ import { expiryOf, type Rule, type Waiver } from '../../model/settings/rule.js'
 import { gitList } from '../git.js'
 import { scheduleOf } from '../scenarios/schedule.js'
 import { digestOf, type Suite, type SuiteSettings } from '../scenarios/suite.js'
-import { type Demand, demandsOf } from './contract.js'
+import { type Requirement, requirementsOf } from './contract.js'
 
 /** All that a suite's verdict depends on, besides the candidate. */
-export interface Terms {
+export interface SuiteState {
   suite: Suite
   /** The digests of the files under `guard` and `legacy.sources`, by their paths from the suite's folder. */
   guarded: Map<string, string>
 }
 
-/** A change that could turn red into green without the candidate getting better. */
-export interface Concession {
+/** A change to the suite that could make a failing candidate pass. */
+export interface Weakening {
   /** Names this very change: if it is edited further, its approval no longer holds. */
   id: string
   kind: string
   subject: string
 }
 
-type Add = (...change: Parameters<typeof concession>) => void
+type Add = (...change: Parameters<typeof weakening>) => void
 
+/** The paths whose files may not change without approval. */
 export function guardedPaths({ guard, legacy }: SuiteSettings): string[] {
   return [...guard, ...(legacy?.sources ?? [])]
 }
 
 /** Files are read from disk, whatever git's index says of them. What git ignores inside a folder is left out. */
-export function termsOf(suite: Suite): Terms {
+export function suiteStateOf(suite: Suite): SuiteState {
   const guarded = new Map<string, string>()
   for (const path of guardedPaths(suite.settings)) {
     const root = resolve(suite.folder, path)
@@ -80,14 +81,14 @@ function mayOverlap(one: Rule, other: Rule): boolean {
   return a === b || typeof a !== 'string' || typeof b !== 'string'
 }
 
-function concession(kind: string, subject: string, ...content: unknown[]): Concession {
+function weakening(kind: string, subject: string, ...content: unknown[]): Weakening {
   return { id: `${kind}-${digestOf([subject, content])}`, kind, subject }
 }
 
 /** The rules and waivers that let more through than before. */
-export function policyConcessions(before: SuiteSettings, after: SuiteSettings): Concession[] {
-  const found: Concession[] = []
-  const add: Add = (...change) => void found.push(concession(...change))
+export function policyWeakenings(before: SuiteSettings, after: SuiteSettings): Weakening[] {
+  const found: Weakening[] = []
+  const add: Add = (...change) => void found.push(weakening(...change))
   const [old, now] = [clausesOf(before), clausesOf(after)]
   const placeOf = ({ api, at }: { api: string; at: string }): string => (api ? `${at} of ${api}` : at)
   for (const rule of now.rules) {
@@ -116,9 +117,9 @@ export function policyConcessions(before: SuiteSettings, after: SuiteSettings): 
 }
 
 /** Tightening needs no approval, nor does a new scenario of requests and SQL. New baselines are listed, as `baseline-added`. */
-export function concessionsBetween(before: Terms, after: Terms): Concession[] {
-  const found: Concession[] = []
-  const add: Add = (...change) => void found.push(concession(...change))
+export function weakeningsBetween(before: SuiteState, after: SuiteState): Weakening[] {
+  const found: Weakening[] = []
+  const add: Add = (...change) => void found.push(weakening(...change))
   const compare = (kind: string, subject: string, was: unknown, is: unknown): void => {
     if (digestOf(was) !== digestOf(is)) add(kind, subject, was, is)
   }
@@ -141,14 +142,16 @@ export function concessionsBetween(before: Terms, after: Terms): Concession[] {
   }
 
   const [old, now] = [clausesOf(was.settings), clausesOf(is.settings)]
-  found.push(...policyConcessions(was.settings, is.settings))
+  found.push(...policyWeakenings(was.settings, is.settings))
   compare('masking-changed', 'masking', old.masking, now.masking)
 
-  const demands = new Map<string, number>()
-  for (const { key, least } of demandsOf(is.contract)) demands.set(key, Math.max(least, demands.get(key) ?? 0))
-  const isKept = ({ key, least }: Demand): boolean => (demands.get(key) ?? 0) >= least
-  for (const demand of demandsOf(was.contract))
-    if (!isKept(demand)) add('contract-shrunk', demand.text, demand.least, demands.get(demand.key))
+  const requirements = new Map<string, number>()
+  for (const { key, least } of requirementsOf(is.contract))
+    requirements.set(key, Math.max(least, requirements.get(key) ?? 0))
+  const isKept = ({ key, least }: Requirement): boolean => (requirements.get(key) ?? 0) >= least
+  for (const requirement of requirementsOf(was.contract))
+    if (!isKept(requirement))
+      add('contract-shrunk', requirement.text, requirement.least, requirements.get(requirement.key))
   // Which API a request belongs to decides which rules it is held to.
   if ([...old.rules, ...old.waivers].some(({ api }) => api)) {
     const routes = ({ settings }: Suite): unknown[] => (settings.apis ?? []).map(({ name, when }) => [name, when])

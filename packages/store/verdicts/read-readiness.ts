@@ -4,7 +4,7 @@ import type { SettingsRow } from '../settings/settings.js'
 /** The width of `builds.matched`. Linear counting in it is within 5% up to some 8,000 requests, and stops at 15,600. */
 export const SKETCH_BITS = 2048
 
-/** To be joined to `apis` by `id`. */
+/** Each API's standing: the verdicts of its current build that count toward readiness. Join it to `apis` by `id`. */
 export const STANDINGS = `(
   select api_id as id, build, standing, bit_count(matched) as match_bits,
     bit_count(coalesce(matched | partly_matched, matched, partly_matched)) as agreed_bits
@@ -20,7 +20,7 @@ export interface StandingRow extends SettingsRow {
   error?: number | null
 }
 
-/** Where an API stands on its current build, under its own criteria and the `inherited` ones. */
+/** Judges an API's readiness on its current build, under its own criteria and the `inherited` ones. */
 export function assess(
   row: StandingRow,
   inherited: Criteria,

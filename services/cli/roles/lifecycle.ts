@@ -8,12 +8,12 @@ const INTERRUPTED_MS = 2000
 /** Longer than any role's own drain. It ends the wait for a server that is frozen. */
 const CLOSE_MS = 35_000
 
-/** What one run of a long-lived command has to hand. */
-export interface Lifetime {
+/** What a long-lived command is given: its log, its metrics, and a stack of resources to close. */
+export interface Lifecycle {
   log: Logger
   registry: Registry
   /** Closes `resource` when the command stops or fails to start. What was opened last is closed first. */
-  keep<T extends { close(): unknown }>(resource: T): T
+  manage<T extends { close(): unknown }>(resource: T): T
 }
 
 export function createLog(level: string): Logger {
@@ -21,11 +21,11 @@ export function createLog(level: string): Logger {
 }
 
 /** Runs `start`, then stays up until SIGTERM or SIGINT, and drains. A second signal ends the process at once. */
-export async function runUntilStopped(logLevel: string, start: (life: Lifetime) => Promise<void>): Promise<void> {
+export async function runUntilStopped(logLevel: string, start: (lifecycle: Lifecycle) => Promise<void>): Promise<void> {
   const log = createLog(logLevel)
   const registry = new Registry()
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 })
-  const kept: { close(): unknown }[] = []
+  const resources: { close(): unknown }[] = []
   const stopped = new Promise<string>((resolve) => {
     let stopping = false
     for (const signal of ['SIGTERM', 'SIGINT']) {
@@ -44,17 +44,17 @@ export async function runUntilStopped(logLevel: string, start: (life: Lifetime) 
     const starting = start({
       log,
       registry,
-      keep(resource) {
-        kept.push(resource)
+      manage(resource) {
+        resources.push(resource)
         return resource
       },
     })
     // A start can wait long for a server.
-    const patience = stopped.then(() => sleep(INTERRUPTED_MS, true, { ref: false }))
-    interrupted = await Promise.race([starting.then(() => false), patience])
+    const gracePeriod = stopped.then(() => sleep(INTERRUPTED_MS, true, { ref: false }))
+    interrupted = await Promise.race([starting.then(() => false), gracePeriod])
     log.info({ signal: await stopped }, interrupted ? 'Stopping before the start is complete' : 'Draining')
   } finally {
-    for (let resource = kept.pop(); resource; resource = kept.pop()) {
+    for (let resource = resources.pop(); resource; resource = resources.pop()) {
       const closing = Promise.resolve(resource).then((each) => each.close())
       await withDeadline(interrupted ? INTERRUPTED_MS : CLOSE_MS, 'A part of this process', closing).catch((error) => {
         log.warn({ cause: error.message }, 'Something did not close, and the rest is closed all the same')

@@ -3,13 +3,13 @@ import { join, posix } from 'node:path'
 import { commitOf, git, gitList } from '../git.js'
 import { digestOf, type Suite } from '../scenarios/suite.js'
 import { SUITE_FILE } from '../suite-file.js'
-import type { Stamp } from './archive.js'
+import type { CodeVersion } from './archive.js'
 
 /**
  * Which code is about to be checked: `candidate.sources`, or else all of the repository but the suite's own files.
  * Undefined outside a repository, and before its first commit.
  */
-export function stampOf({ folder, settings }: Suite): Stamp | undefined {
+export function codeVersionOf({ folder, settings }: Suite): CodeVersion | undefined {
   const [top, prefix = ''] = git(folder, ['rev-parse', '--show-toplevel', '--show-prefix'])?.split('\n') ?? []
   const commit = top && commitOf(top, 'HEAD')
   if (!top || !commit) return undefined
