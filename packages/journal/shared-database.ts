@@ -1,29 +1,7 @@
-import type { Prediction } from '../model/writes/prediction.js'
-import type { LegacyWrites } from './legacy.js'
-import type { DatabaseSurvey, JournalStatus } from './state.js'
-import type { LegacyWindow } from './writers.js'
+import type { Driver, Operations } from './driver.js'
 
 /** The database that legacy and the candidate share, as Understudy's own processes use it. */
-export interface SharedDatabase {
-  survey(): Promise<DatabaseSurvey>
-  installJournal(): Promise<JournalStatus>
-  journalStatus(): Promise<JournalStatus>
-  /** Gives false if there was none. */
-  removeJournal(): Promise<boolean>
-  pruneJournal(): Promise<void>
-  readLegacyWrites(prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites>
-  wroteLate(prediction: Prediction, window: LegacyWindow, read: LegacyWrites, quietMs?: number): Promise<boolean>
-  close(): Promise<void>
-}
-
-type Operations = Omit<SharedDatabase, 'close'>
-
-/** All that is particular to one kind of database. `C` is its driver's connection. */
-export interface Driver<C> {
-  operations: { [K in keyof Operations]: (client: C, ...args: Parameters<Operations[K]>) => ReturnType<Operations[K]> }
-  connect(): Promise<{ client: C; release(failed: boolean): void }>
-  close(): Promise<void>
-}
+export type SharedDatabase = Operations & { close(): Promise<void> }
 
 export const DATABASE_URL = /^(postgres(ql)?|mysql|mariadb):\/\//
 

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit'
 import type { Run } from '../database/run.js'
 import type { Stop } from '../model/writes/prediction.js'
 import type { Dialect, Finished, Limits, RehearsalTransaction, Statement, StatementRunner } from './dialect.js'
@@ -40,8 +41,7 @@ export interface Rehearsal<B extends Backend> {
 export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits: Limits): Rehearsal<B> {
   let connecting: Promise<B> | undefined
   let live: { backend: B; outer: RehearsalTransaction<W>; transactions: Transactions<W> } | undefined
-  let turn: Promise<unknown> = Promise.resolve()
-  let waiting = 0
+  const queue = pLimit(1)
   let onIdle: (() => void) | undefined
   let accepting = true
   let released: Promise<void> | undefined
@@ -73,8 +73,7 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
   }
 
   function enqueue<T>(work: () => Promise<T>): Promise<T> {
-    waiting++
-    const result = turn.then(async () => {
+    return queue(async () => {
       try {
         if (failure) throw failure
         return await work()
@@ -82,11 +81,9 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
         const cause = error instanceof RehearsalStopped ? error.stop : dialect.stopFor(error)
         throw failure ?? (cause ? stop(cause) : error)
       } finally {
-        if (--waiting === 0) onIdle?.()
+        if (queue.pendingCount === 0) onIdle?.()
       }
     })
-    turn = result.catch(() => {})
-    return result
   }
 
   /** A failure of the rehearsal's own work is never the application's to handle. */
@@ -132,9 +129,9 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
   /** Waits for the statements under way, and briefly for a handler that answers first and commits afterwards. */
   async function waitUntilIdle(): Promise<void> {
     do {
-      await turn
+      await queue(() => {})
       await new Promise(setImmediate)
-      if (waiting > 0 || failure || !live?.transactions.open().length) continue
+      if (queue.activeCount > 0 || failure || !live?.transactions.open().length) continue
       const moved = await new Promise<boolean>((resolve) => {
         const grace = setTimeout(resolve, OPEN_TRANSACTION_GRACE_MS, false)
         onIdle = () => {
@@ -143,7 +140,7 @@ export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits
         }
       })
       if (!moved) return
-    } while (!failure && (waiting > 0 || live?.transactions.open().length))
+    } while (!failure && (queue.activeCount > 0 || live?.transactions.open().length))
   }
 
   return {

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { EventEmitter } from 'node:events'
+import type { LimitFunction } from 'p-limit'
 import type { OutboundRecorder } from '../rehearsal/outbound.js'
 import type { RehearsalHandle } from './adapter.js'
 
@@ -49,13 +50,7 @@ export function detached(args: unknown[], proceed: (...args: unknown[]) => unkno
   )
 }
 
-/** Runs `work` for no request, once what was put in this queue before it has settled. */
-export function enqueue<T>(queue: { tail?: Promise<unknown> }, work: () => Promise<T>): Promise<T> {
-  const outcome = unscoped(() => (queue.tail ?? Promise.resolve()).then(work))
-  const done = (): void => {
-    if (queue.tail === tail) queue.tail = undefined
-  }
-  const tail = outcome.then(done, done)
-  queue.tail = tail
-  return outcome.then()
+/** Runs `work` outside any scope, after the connection's earlier work. p-limit keeps the context of its caller. */
+export function enqueue<T>({ queue }: { queue: LimitFunction }, work: () => Promise<T>): Promise<T> {
+  return unscoped(() => queue(work))
 }

@@ -90,13 +90,22 @@ describeWith(['postgres', 'redis'], "a rehearsal's network traffic", () => {
     expect(received).toEqual(['blocked'])
   })
 
-  it('to a cache stops it, and the connection still serves others', async () => {
+  it.each([
+    ['a command', (redis, key) => redis.incr(key)],
+    ['a command that is not awaited', (redis, key) => void redis.incr(key)],
+    ['a pipeline', (redis, key) => redis.pipeline().incr(key).incr(key).exec()],
+    ['a transaction', (redis, key) => redis.multi().incr(key).exec()],
+  ])('to a cache, as %s of ioredis, stops it, and the connection still serves others', async (_, write) => {
     const { url, prefix } = await freshRedis()
     const redis = new Redis(url)
     onTestFinished(() => redis.disconnect())
-    await redis.ping()
-    expect((await candidate.rehearse(() => redis.incr(prefix))).stop.reason).toBe('network-write')
-    expect(await redis.incr(prefix)).toBe(1)
+    const connection = await redis.client('ID')
+    // As in an application that turns stack traces off for speed.
+    const { stackTraceLimit } = Error
+    Error.stackTraceLimit = 0
+    onTestFinished(() => Object.assign(Error, { stackTraceLimit }))
+    expect((await candidate.rehearse(() => write(redis, prefix))).stop.reason).toBe('network-write')
+    expect([await redis.incr(prefix), await redis.client('ID')]).toEqual([1, connection])
   })
 
   it('through a second copy of pg stops it', async () => {

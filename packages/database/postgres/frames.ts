@@ -1,10 +1,12 @@
 import { isUtf8 } from 'node:buffer'
-import { sqlError } from '../../rehearsal/postgres/errors.js'
+import { sqlError } from './errors.js'
 
 /** One whole message of PostgreSQL's protocol 3.0: a type byte, a length and the rest. */
 export type Frame = Buffer
 
 export const HEADER_BYTES = 5
+/** What a startup packet may have in place of a protocol version. */
+export const [CANCEL_REQUEST, SSL_REQUEST, GSS_REQUEST] = [80877102, 80877103, 80877104]
 
 export function typeOf(frame: Frame): string {
   return String.fromCharCode(frame[0] as number)

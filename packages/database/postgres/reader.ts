@@ -1,16 +1,16 @@
 import type { Socket } from 'node:net'
-import { type Frame, splitFrames } from './frames.js'
+import { sqlError } from './errors.js'
+import { Fields, type Frame, splitFrames } from './frames.js'
 
 const MAX_LOGIN_BYTES = 10_000
-const MAX_MESSAGE_BYTES = 64 * 2 ** 20
 const READ_AHEAD_BYTES = 2 ** 20
 
 /** A client's messages. Both calls reject once the client is gone, or has sent something that is no message. */
 export interface MessageReader {
   next(): Promise<Frame>
   peek(): Promise<Frame>
-  /** Lifts the size limit that holds until the client has logged in. */
-  trust(): void
+  /** Sets the largest size of a message. Until then, only those of a login fit. */
+  setLimit(bytes: number): void
 }
 
 export function messageReader(socket: Socket): MessageReader {
@@ -57,8 +57,34 @@ export function messageReader(socket: Socket): MessageReader {
   return {
     next: () => read(true),
     peek: () => read(false),
-    trust() {
-      limit = MAX_MESSAGE_BYTES
+    setLimit(bytes) {
+      limit = bytes
     },
   }
+}
+
+/** Reads a startup packet, which has no type byte. Its first field is a protocol version or a request code. */
+export async function readStartup(socket: Socket): Promise<Fields> {
+  const length = (await peek(socket, 4)).readInt32BE()
+  if (length < 8 || length > MAX_LOGIN_BYTES) throw sqlError('08P01', 'invalid length of startup packet')
+  await peek(socket, length)
+  return new Fields(socket.read(length), 4)
+}
+
+/** The next bytes of a paused socket, which stay to be read. */
+export function peek(socket: Socket, length: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    function check(): void {
+      const bytes: Buffer | null = socket.read(length)
+      if (!bytes && !socket.destroyed) return
+      socket.off('readable', check).off('close', check)
+      if (bytes?.length !== length) reject(sqlError('08P01', 'incomplete startup packet'))
+      else {
+        socket.unshift(bytes)
+        resolve(bytes)
+      }
+    }
+    socket.on('readable', check).on('close', check)
+    check()
+  })
 }

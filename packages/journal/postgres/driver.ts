@@ -1,5 +1,5 @@
 import pg from 'pg'
-import type { Driver } from '../shared-database.js'
+import type { Driver } from '../driver.js'
 import { installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
 import { readLegacyWrites, wroteLate } from './legacy.js'
 import { survey } from './survey.js'

@@ -1,8 +1,7 @@
 import { createRequire } from 'node:module'
+import { LRUCache } from 'lru-cache'
 import type { From, Parser, Select } from 'node-sql-parser'
 import { nameIn, type Token, walk } from './tokens.js'
-
-const MAX_REMEMBERED = 500
 
 /** A table in a statement, and the name that the statement calls it by, in its own spelling. */
 export interface Reference {
@@ -12,7 +11,7 @@ export interface Reference {
 }
 
 let parser: Parser | undefined
-const remembered = new Map<string, From[] | undefined>()
+const parsedJoins = new LRUCache<string, From[] | false>({ max: 500, memoMethod: parseJoins })
 
 export function loadParser(): Parser {
   parser ??= new (createRequire(import.meta.url)('node-sql-parser/build/mariadb.js').Parser)()
@@ -25,16 +24,17 @@ export function loadParser(): Parser {
  */
 export function referencesIn(tokens: Token[]): Reference[] | undefined {
   const names: string[] = []
-  const from = parseJoins(outline(tokens, names))
+  const from = parsedJoins.memo(outline(tokens, names))
+  if (!from) return undefined
   const restored = (name: string | null | undefined): string | undefined =>
     name?.replace(/^#(\d+)$/, (_, i) => names[i] as string)
   const references: Reference[] = []
-  for (const each of from ?? []) {
+  for (const each of from) {
     const { db, table, as } = each as { db?: string; table?: string; as?: string }
     if (table) references.push({ database: restored(db), name: restored(table) as string, alias: restored(as) })
     else if (!as) return undefined
   }
-  return Array.isArray(from) ? references : undefined
+  return references
 }
 
 /** Whatever could be the name of a table in it. */
@@ -68,16 +68,12 @@ function outline(tokens: Token[], names: string[]): string {
     .replace(/(?<=[<>=!|&]) (?=[<>=|&])/g, '')
 }
 
-function parseJoins(joins: string): From[] | undefined {
-  if (remembered.has(joins)) return remembered.get(joins)
-  let from: From[] | undefined
+function parseJoins(joins: string): From[] | false {
   try {
-    const tree = (loadParser().astify(`SELECT 0 FROM ${joins}`, { database: 'mariadb' }) as Select).from
-    from = Array.isArray(tree) ? tree : undefined
+    const { from } = loadParser().astify(`SELECT 0 FROM ${joins}`, { database: 'mariadb' }) as Select
+    return Array.isArray(from) && from
   } catch {
     // The caller then takes every name for a table.
+    return false
   }
-  if (remembered.size >= MAX_REMEMBERED) remembered.clear()
-  remembered.set(joins, from)
-  return from
 }

@@ -6,9 +6,10 @@ import {
   type VariableSetStmt,
   type ViewStmt,
 } from 'libpg-query'
+import { LRUCache } from 'lru-cache'
+import { sqlError } from '../../database/postgres/errors.js'
 import type { StopReason } from '../../model/writes/prediction.js'
 import type { Statement } from '../dialect.js'
-import { sqlError } from './errors.js'
 import { type Target, targetsOf } from './targets.js'
 import { findAll, stringsOf } from './tree.js'
 
@@ -25,9 +26,8 @@ export interface Analysis {
 /** The names of the cursors and prepared statements that the rehearsal itself makes start with this. */
 export const OWN_NAME = 'understudy_'
 
-const MAX_CACHED = 1000
 const MAX_CACHED_LENGTH = 10_000
-const cache = new Map<string, Statement<Analysis>[]>()
+const cache = new LRUCache<string, Statement<Analysis>[]>({ max: 1000 })
 
 const READS = new Set(['SelectStmt', 'VariableShowStmt'])
 const WRITES = new Set(
@@ -56,7 +56,6 @@ export function classify(text: string): Statement<Analysis>[] {
   const statements = parse(text).map(({ stmt, stmt_location: from = 0, stmt_len: length }) =>
     classifyOne(stmt as Node, bytes.toString('utf8', from, length ? from + length : undefined)),
   )
-  if (cache.size >= MAX_CACHED) cache.clear()
   if (text.length <= MAX_CACHED_LENGTH) cache.set(text, statements)
   return statements
 }

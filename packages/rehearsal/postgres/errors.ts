@@ -1,4 +1,4 @@
-import pg from 'pg'
+import { sqlError } from '../../database/postgres/errors.js'
 import type { Stop } from '../../model/writes/prediction.js'
 import type { SqlFault } from '../dialect.js'
 
@@ -15,11 +15,6 @@ const STOPS: [codes: RegExp, stop: Stop][] = [
   [/^25001$/, { reason: 'unsupported', detail: 'a statement needs a transaction of its own' }],
   [/^(57P|53|08(?!P01))/, { reason: 'database-failed', detail: 'the database ended the session or ran out of room' }],
 ]
-
-/** An error as the server would report it. */
-export function sqlError(code: string, message: string): Error {
-  return Object.assign(new pg.DatabaseError(message, 0, 'error'), { severity: 'ERROR', code })
-}
 
 export function faultError(fault: SqlFault): Error {
   return sqlError(...FAULTS[fault])

@@ -4,6 +4,7 @@ import { loadParser } from '../../rehearsal/mysql/references.js'
 import { startRehearsal } from '../../rehearsal/rehearsal.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import type { DriverAdapter } from '../adapter.js'
+import { checkVersion } from '../versions.js'
 import { type MysqlBackend, mysqlBackends } from './backend.js'
 import type { Login } from './connections.js'
 import type { MysqlContext } from './rehearse.js'
@@ -21,6 +22,7 @@ export function mysqlAdapter(module: Mysql2Module): DriverAdapter {
       "writeVerifier needs mysql2 itself, which also serves mysql2/promise: import mysql2 from 'mysql2'; writeVerifier({ mysql2 })",
     )
   }
+  checkVersion('mysql2', classes.Connection)
   const { connect, cacheOf, close } = mysqlBackends()
   let rehearsedAs: Login | undefined
   routeCommands(classes)

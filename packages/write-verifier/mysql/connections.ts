@@ -1,6 +1,7 @@
 import type { EventEmitter } from 'node:events'
 import type { Socket } from 'node:net'
 import type { QueryOptions } from 'mysql2'
+import pLimit, { type LimitFunction } from 'p-limit'
 import type { Statement } from '../../rehearsal/dialect.js'
 import { type Analysis, classify } from '../../rehearsal/mysql/classify.js'
 import type { Scope } from '../scope.js'
@@ -60,7 +61,7 @@ export interface ConnectionState {
   /** Who took it from its pool. */
   holder?: Scope
   /** The end of the commands that are waiting for a rehearsed or replayed one. */
-  tail?: Promise<unknown>
+  queue: LimitFunction
   /** It is in a transaction that a replay began. */
   replayBegun?: boolean
 }
@@ -70,7 +71,7 @@ const states = new WeakMap<Connection, ConnectionState>()
 export function stateOf(connection: Connection): ConnectionState {
   let state = states.get(connection)
   if (!state) {
-    state = { settings: new Map(), fresh: true }
+    state = { settings: new Map(), fresh: true, queue: pLimit(1) }
     states.set(connection, state)
   }
   return state

@@ -153,7 +153,7 @@ function route(connection: Connection, command: Command, Plain: Classes['Connect
     }
     latest = { connection, Plain }
     if (sent && scope?.kind === 'replay') answer(enqueue(state, () => replay(connection, sent, send)))
-    else if (state.tail) void enqueue(state, async () => send())
+    else if (state.queue.activeCount > 0) void enqueue(state, async () => send())
     else send()
   }
 }

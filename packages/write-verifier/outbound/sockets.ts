@@ -2,8 +2,10 @@ import { Socket as DatagramSocket } from 'node:dgram'
 import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2'
 import { Socket } from 'node:net'
 import { duplexPair } from 'node:stream'
+import type { Command, Redis } from 'ioredis'
 import type { Destination } from '../../rehearsal/outbound.js'
 import { intercept } from '../intercept.js'
+import { loadedModules } from '../loaded-modules.js'
 import { currentRehearsal, unscoped } from '../scope.js'
 
 const destinations = new WeakMap<Socket, Destination>()
@@ -17,7 +19,10 @@ export function claimSockets(claim: boolean): void {
 
 /** Makes any network write of a rehearsal stop it, before the bytes leave. */
 export function guardSockets(): void {
+  guardIoredis()
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, proceed) => {
+    // A copy of ioredis that is loaded later has to connect before it can send.
+    guardIoredis()
     const destination = destinationIn(args)
     destinations.set(socket, destination)
     if (claimed) {
@@ -35,11 +40,8 @@ export function guardSockets(): void {
     intercept<Socket>(Socket.prototype, method, (socket, args, proceed) => {
       if (!currentRehearsal() || !args[0] || typeof args[0] === 'function') return proceed(...args)
       const error = socket !== process.stdout && socket !== process.stderr && refusal(() => peerOf(socket))
-      if (!error) return proceed(...args)
-      // ioredis sends a command again when its connection breaks, but forgets one whose write throws. Other clients
-      // expect no throw, and would pair answers with the wrong requests if the connection stayed open.
-      if (/ioredis/.test(new Error().stack ?? '')) throw error
-      socket.destroy(error)
+      // On a connection that stayed open, the client would pair later answers with the wrong requests.
+      if (error) socket.destroy(error)
       return proceed(...args)
     })
   }
@@ -59,6 +61,22 @@ export function guardSockets(): void {
     return proceed(...args)
   })
   sample.on('error', () => {}).destroy()
+}
+
+/** ioredis sends a command again when its socket is closed, so the command is refused before it gets to the socket. */
+function guardIoredis(): void {
+  for (const { exports } of loadedModules('ioredis')) {
+    if (!exports?.prototype?.sendCommand || !Object.hasOwn(exports, 'Cluster')) continue
+    intercept<Redis>(exports.prototype, 'sendCommand', ({ stream, options }, args, proceed) => {
+      const error = refusal(() => (stream ? peerOf(stream) : destinationIn([options])))
+      if (!error) return proceed(...args)
+      const command = args[0] as Command
+      // A handler that does not await its command must not bring the process down.
+      command.promise.catch(() => {})
+      command.reject(error)
+      return command.promise
+    })
+  }
 }
 
 /** Stops the running rehearsal, if there is one and it may not write to `destination`. */

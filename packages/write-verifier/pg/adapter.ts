@@ -6,6 +6,7 @@ import { type DriverAdapter, SHARED_CLIENT } from '../adapter.js'
 import { intercept } from '../intercept.js'
 import { boundTo, currentScope, detached, enqueue, type RehearsalScope, type Scope, unscoped } from '../scope.js'
 import { noteStray } from '../strays.js'
+import { checkVersion } from '../versions.js'
 import {
   type Login,
   ownClients,
@@ -27,6 +28,7 @@ type Connected = (error: Error | undefined, client?: pg.PoolClient, release?: (e
 let latestLogin: Login | undefined
 
 export function pgAdapter(module: PgModule): DriverAdapter {
+  checkVersion('pg', module.Client)
   const { connect, close } = pgBackends(module)
   let rehearsedAs: Login | undefined
   routeQueries(module)
@@ -128,7 +130,7 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
     const outcome = enqueue(state, async () => proceed({ ...query.config, callback: undefined }))
     return deliver(client, scope, query, outcome)
   }
-  if (!state.tail) return proceed(...args)
+  if (state.queue.activeCount === 0) return proceed(...args)
   // It must not land inside the read-only transaction around a replayed query.
   const plain = query.submittable ?? { ...query.config, callback: undefined }
   return deliver(

@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit'
 import type pg from 'pg'
 import type { Scope } from '../scope.js'
 import type { Login } from './backend.js'
@@ -17,7 +18,7 @@ export interface ClientState {
   /** Who checked it out of its pool. */
   holder?: Scope
   /** The end of the replayed queries that are waiting for it. */
-  tail?: Promise<unknown>
+  queue: LimitFunction
   /** The server's last word on its transaction. Followed from its first replayed query on. */
   status?: string
 }
@@ -28,7 +29,7 @@ const states = new WeakMap<pg.Client, ClientState>()
 export function stateOf(client: pg.Client): ClientState {
   let state = states.get(client)
   if (!state) {
-    state = { login: loginOf(client), settings: new Map(), fresh: true }
+    state = { login: loginOf(client), settings: new Map(), fresh: true, queue: pLimit(1) }
     states.set(client, state)
   }
   return state

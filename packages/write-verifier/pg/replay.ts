@@ -1,7 +1,7 @@
 import type pg from 'pg'
+import { sqlError } from '../../database/postgres/errors.js'
 import type { Statement } from '../../rehearsal/dialect.js'
 import { classify } from '../../rehearsal/postgres/classify.js'
-import { sqlError } from '../../rehearsal/postgres/errors.js'
 import { stateOf } from './clients.js'
 import { oneOrAll, type Query, type QueryConfig, type Submittable } from './query.js'
 

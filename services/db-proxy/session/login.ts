@@ -1,15 +1,12 @@
 import type { Socket } from 'node:net'
 import { type SecureContext, TLSSocket } from 'node:tls'
-import { Fields, frame, int32 } from '../../../packages/database/postgres/frames.js'
-import { type MessageReader, messageReader } from '../../../packages/database/postgres/reader.js'
-import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
-import { CANCEL_REQUEST } from '../wire/backend.js'
+import { sqlError } from '../../../packages/database/postgres/errors.js'
+import { CANCEL_REQUEST, frame, GSS_REQUEST, int32, SSL_REQUEST } from '../../../packages/database/postgres/frames.js'
+import { type MessageReader, messageReader, peek, readStartup } from '../../../packages/database/postgres/reader.js'
 import type { PasswordCheck } from '../wire/scram.js'
 import { type Settings, startupSettings } from './settings.js'
 
-const SSL_REQUEST = 80877103
-const GSS_REQUEST = 80877104
-const MAX_STARTUP_BYTES = 10_000
+const MAX_MESSAGE_BYTES = 64 * 2 ** 20
 export const TLS_HANDSHAKE = 0x16
 
 /** Who may log in, and how. */
@@ -39,10 +36,7 @@ export async function logIn(client: ClientConnection, rules: LoginRules): Promis
   if (tls && (await peek(client.socket, 1))[0] === TLS_HANDSHAKE) secure()
 
   for (;;) {
-    const length = (await peek(client.socket, 4)).readInt32BE()
-    if (length < 8 || length > MAX_STARTUP_BYTES) throw sqlError('08P01', 'invalid length of startup packet')
-    await peek(client.socket, length)
-    const fields = new Fields(client.socket.read(length), 4)
+    const fields = await readStartup(client.socket)
     const version = fields.int32()
     if (version === CANCEL_REQUEST) return { cancels: fields.bytes().toString('hex') }
     const encrypted = client.socket instanceof TLSSocket
@@ -77,25 +71,7 @@ export async function logIn(client: ClientConnection, rules: LoginRules): Promis
     }
     if (given.has('replication')) throw sqlError('0A000', 'the proxy does not pass replication on')
     for (const name of ['user', 'database', ...extensions]) given.delete(name)
-    reader.trust()
+    reader.setLimit(MAX_MESSAGE_BYTES)
     return { reader, settings: startupSettings(given) }
   }
-}
-
-/** The next bytes of a paused socket, which stay to be read. */
-export function peek(socket: Socket, length: number): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    function check(): void {
-      const bytes: Buffer | null = socket.read(length)
-      if (!bytes && !socket.destroyed) return
-      socket.off('readable', check).off('close', check)
-      if (bytes?.length !== length) reject(sqlError('08P01', 'incomplete startup packet'))
-      else {
-        socket.unshift(bytes)
-        resolve(bytes)
-      }
-    }
-    socket.on('readable', check).on('close', check)
-    check()
-  })
 }

@@ -1,7 +1,7 @@
+import { sqlError } from '../../../packages/database/postgres/errors.js'
 import { frame } from '../../../packages/database/postgres/frames.js'
 import { type Analysis, OWN_NAME } from '../../../packages/rehearsal/postgres/classify.js'
 import { postgres } from '../../../packages/rehearsal/postgres/dialect.js'
-import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
 import { inSavepoint } from '../../../packages/rehearsal/postgres/savepoint.js'
 import { RehearsalStopped } from '../../../packages/rehearsal/stopped.js'
 import type { OuterTransaction } from '../../../packages/rehearsal/transactions.js'

@@ -1,6 +1,7 @@
+import { sqlError } from '../../../packages/database/postgres/errors.js'
 import type { Statement, StatementRunner } from '../../../packages/rehearsal/dialect.js'
 import { type Analysis, isGuarded } from '../../../packages/rehearsal/postgres/classify.js'
-import { faultError, sqlError } from '../../../packages/rehearsal/postgres/errors.js'
+import { faultError } from '../../../packages/rehearsal/postgres/errors.js'
 import type { Status } from '../../../packages/rehearsal/transactions.js'
 import { type Binding, UNBOUND } from '../wire/backend.js'
 import { errorFrame, ServerError } from '../wire/errors.js'

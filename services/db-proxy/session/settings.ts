@@ -1,6 +1,6 @@
+import { sqlError } from '../../../packages/database/postgres/errors.js'
 import type { Run } from '../../../packages/database/run.js'
 import { isGuarded } from '../../../packages/rehearsal/postgres/classify.js'
-import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
 
 /**
  * What a client has set for its session, by lower-case name. The proxy keeps these itself, since every transaction on

@@ -1,6 +1,8 @@
 import { connect, type Socket } from 'node:net'
 import pg from 'pg'
+import { sqlError } from '../../../packages/database/postgres/errors.js'
 import {
+  CANCEL_REQUEST,
   type Frame,
   frame,
   frameOf,
@@ -11,12 +13,10 @@ import {
 } from '../../../packages/database/postgres/frames.js'
 import type { Run } from '../../../packages/database/run.js'
 import { hangUp } from '../../../packages/rehearsal/hang-up.js'
-import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
 import { STARTUP_OPTIONS } from '../../../packages/rehearsal/postgres/opening.js'
 import { serverError } from './errors.js'
 import { resultOf, textOf } from './results.js'
 
-export const CANCEL_REQUEST = 80877102
 const MAX_RESULT_BYTES = 256 * 2 ** 20
 
 /** A statement's parameters as the client sent them, and the formats that it wants its columns in. */

@@ -1,6 +1,6 @@
 import { createHash, createHmac, pbkdf2Sync, randomBytes, timingSafeEqual } from 'node:crypto'
+import { sqlError } from '../../../packages/database/postgres/errors.js'
 import { Fields, type Frame, frame, int32, typeOf } from '../../../packages/database/postgres/frames.js'
-import { sqlError } from '../../../packages/rehearsal/postgres/errors.js'
 
 const MECHANISM = 'SCRAM-SHA-256'
 const ITERATIONS = 4096

@@ -1,0 +1,23 @@
+import type { Prediction } from '../model/writes/prediction.js'
+import type { LegacyWrites } from './legacy.js'
+import type { DatabaseSurvey, JournalStatus } from './state.js'
+import type { LegacyWindow } from './writers.js'
+
+/** What Understudy's own processes do on the shared database. */
+export interface Operations {
+  survey(): Promise<DatabaseSurvey>
+  installJournal(): Promise<JournalStatus>
+  journalStatus(): Promise<JournalStatus>
+  /** Gives false if there was none. */
+  removeJournal(): Promise<boolean>
+  pruneJournal(): Promise<void>
+  readLegacyWrites(prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites>
+  wroteLate(prediction: Prediction, window: LegacyWindow, read: LegacyWrites, quietMs?: number): Promise<boolean>
+}
+
+/** All that is particular to one kind of database. `C` is its driver's connection. */
+export interface Driver<C> {
+  operations: { [K in keyof Operations]: (client: C, ...args: Parameters<Operations[K]>) => ReturnType<Operations[K]> }
+  connect(): Promise<{ client: C; release(failed: boolean): void }>
+  close(): Promise<void>
+}
