@@ -63,27 +63,17 @@ export function createObserver(options: ObserverOptions): Observer {
   const { coordination, keys, captureBytes = DEFAULT_CAPTURE_BYTES, bufferBytes = DEFAULT_BUFFER_BYTES } = options
   const outbox = createOutbox({ ...options, bufferBytes })
   // A proxy's chunks come straight off a socket.
-  const limits = {
-    captureBytes,
-    stableChunks: options.legacy !== undefined,
-    reserve: outbox.reserve,
-    release: outbox.release,
-  }
+  const stableChunks = options.legacy !== undefined
+  const limits = { captureBytes, stableChunks, reserve: outbox.reserve, release: outbox.release }
   let directory: Directory | undefined
   const gateways = countPeers(coordination, 'gateways')
   const writes = writeCoordinator(options.turns, options.rehearsals)
   const context: CaptureContext = { outbox, limits, writes, gateways: gateways.count, settling: new Set() }
 
   const { candidate, rehearsals, log } = options
+  const rehearsalOnly = rehearsals?.rehearsalOnly
   const cutover =
-    candidate &&
-    cutoverSwitch({
-      candidate,
-      rehearsalOnly: rehearsals?.rehearsalOnly,
-      coordination,
-      log,
-      directory: () => directory,
-    })
+    candidate && cutoverSwitch({ candidate, rehearsalOnly, coordination, log, directory: () => directory })
 
   const settled = new Promise<void>((resolve) => {
     const timeout = setTimeout(resolve, FIRST_SETTINGS_MS)

@@ -164,7 +164,7 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
       if (writer.size() === 0) cutIn(LINGER_MS)
       held += writer.add(api, exchange)
       captured++
-      // A write may hold the turn until a verifier has it.
+      // A write may hold the write lock until a verifier has it.
       if (writer.size() >= BATCH_BYTES || exchange.rehearsal) cut()
     },
     stats: () => ({ bufferedBytes: held, captured, skipped, publishing: !outage.failing() }),

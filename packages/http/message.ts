@@ -45,6 +45,7 @@ export function joinChunks(chunks: Buffer[]): Buffer {
   return chunks.length > 1 ? Buffer.concat(chunks) : (chunks[0] ?? NO_BYTES)
 }
 
+/** Whether a request's headers announce a body. */
 export function hasBody({ headers, httpVersionMajor, method }: IncomingMessage): boolean {
   const length = headers['content-length']
   if (length !== undefined) return length !== '0'

@@ -11,11 +11,11 @@ export type Statement<W = unknown> = { text: string } & (
   | { kind: 'read' | 'setting' | 'write'; analysis: W }
 )
 
-/** How a door runs one statement of the application's on the rehearsal's connection. `R` is the door's own result. */
+/** How an adapter or the proxy sends one application statement on the rehearsal's connection. `R` is its result. */
 export interface StatementRunner<R> {
   /**
-   * Sends `sql`, as a single statement, with the application's parameters. If `hidden` is set, its last column is not
-   * the application's: the door takes it out of the result and hands it back, and with `only` the rows go too.
+   * Sends `sql`, as a single statement, with the application's parameters. With `hidden`, the rehearsal has added the
+   * last column: the runner takes it out of the result and gives it separately. With `only`, the result keeps no rows.
    */
   send(sql: string, hidden?: 'last' | 'only'): Promise<{ result: R; rowCount: number; hidden: string[] }>
   /** Runs a query whose parameters are those of the application's at these positions. */
@@ -30,9 +30,9 @@ export interface StatementOptions {
   readOnly: boolean
 }
 
-/** One database transaction that cannot commit. */
+/** The one real transaction of a rehearsal. It cannot commit; the application's transactions are savepoints in it. */
 export interface RehearsalTransaction<W> {
-  /** Runs a statement and captures its changes. If it fails, it is undone and the stage stays usable. */
+  /** Runs a statement and captures its changes. If it fails, it is undone and the transaction stays usable. */
   runStatement<R>(text: string, analysis: W, runner: StatementRunner<R>, options: StatementOptions): Promise<R>
   savepoint(id: number): Promise<void>
   release(id: number): Promise<void>

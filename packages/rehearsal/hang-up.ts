@@ -3,7 +3,7 @@ import { withDeadline } from '../runtime/deadline.js'
 
 const CLOSE_WAIT_MS = 250
 
-/** The server notices even in the middle of a statement, and closes its own end only once it has rolled back. */
+/** Closes a connection and waits for the server to close its end, which it does only once it has rolled back. */
 export async function hangUp(socket: Socket): Promise<void> {
   if (socket.destroyed) return
   const closed = new Promise((resolve) => socket.once('close', resolve).end())

@@ -8,7 +8,7 @@ import { emulateTransactions, type Session, type Status, type Transactions } fro
 /** How long a transaction that is still open at the response may take to end, before it counts as abandoned. */
 const OPEN_TRANSACTION_GRACE_MS = 100
 
-/** The one connection of a rehearsal, as a door provides it. */
+/** The one connection of a rehearsal, which a driver adapter or the proxy provides. */
 export interface Backend {
   run: Run
   /** Hands the connection back, or closes it. Resolves when the server holds nothing of the rehearsal any more. */
@@ -16,7 +16,7 @@ export interface Backend {
 }
 
 export interface Rehearsal<B extends Backend> {
-  /** Runs the statements in `text` for `session`, one result each. Calls of all sessions take turns. */
+  /** Runs the statements in `text` for `session`, one result each. The calls of all sessions share one queue. */
   execute<R>(
     session: Session,
     text: string,
@@ -37,7 +37,7 @@ export interface Rehearsal<B extends Backend> {
   isOver(): boolean
 }
 
-/** The life of one rehearsal, whichever door its statements come through. It ends in a rollback by the deadline. */
+/** Starts a rehearsal, for the library or the proxy. It connects when first used, and rolls back by the deadline. */
 export function startRehearsal<W, B extends Backend>(dialect: Dialect<W>, limits: Limits): Rehearsal<B> {
   let connecting: Promise<B> | undefined
   let live: { backend: B; outer: RehearsalTransaction<W>; transactions: Transactions<W> } | undefined

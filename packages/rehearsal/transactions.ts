@@ -6,7 +6,7 @@ export type Session = object
 
 export type Status = 'idle' | 'open' | 'failed'
 
-/** The part of a stage that transactions are played on. */
+/** The real transaction, in which the application's transactions are savepoints. */
 export type OuterTransaction<W> = Omit<RehearsalTransaction<W>, 'finish'>
 
 interface Transaction {
@@ -14,14 +14,14 @@ interface Transaction {
   readOnly: boolean
 }
 
-/** A savepoint on the stage. The one without a name is where its session's transaction began. */
+/** A savepoint in the outer transaction. One without a name is where its session's transaction began. */
 interface Savepoint {
   session: Session
   id: number
   name?: string
-  /** The sessions that wrote between this mark and the next. */
+  /** The sessions that wrote between this savepoint and the next. */
   writers: Set<Session>
-  /** Its session is done with it, but marks of others lie above it. */
+  /** Its session has released it, but other sessions' savepoints lie above it. */
   released: boolean
 }
 
@@ -35,7 +35,7 @@ export interface Transactions<W> {
   open(): Session[]
 }
 
-/** Plays the transactions of any number of sessions as savepoints of one stage. Calls must not overlap. */
+/** Emulates the transactions of any number of sessions as savepoints of `outer`. Calls must not overlap. */
 export function emulateTransactions<W>(dialect: Dialect<W>, outer: OuterTransaction<W>): Transactions<W> {
   const open = new Map<Session, Transaction>()
   const savepoints: Savepoint[] = []
@@ -70,7 +70,7 @@ export function emulateTransactions<W>(dialect: Dialect<W>, outer: OuterTransact
       if (other.session !== session && !other.released) await addSavepoint(other.session, other.name)
   }
 
-  /** Deferred checks cover the whole stage, so they wait while another session's writes are unfinished. */
+  /** Deferred checks cover the whole outer transaction, so they wait while another session's writes are unfinished. */
   const mayCheck = (session: Session): boolean =>
     !savepoints.some(({ writers }) => [...writers].some((writer) => writer !== session && open.has(writer)))
 

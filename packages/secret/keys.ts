@@ -11,6 +11,7 @@ export interface Keys {
   mask: Buffer
 }
 
+/** Derives the keys from the shared secret. Throws a usage error if it is missing or too short. */
 export function deriveKeys(secret: string | undefined, alsoAccepted?: string): Keys {
   if (!secret || secret.length < MIN_SECRET_LENGTH) {
     throw new UsageError(

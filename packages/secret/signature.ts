@@ -6,6 +6,7 @@ export function sign(keys: Keys, message: string, expires: number): string {
   return signWith(keys.sign[0] as Buffer, message, expires)
 }
 
+/** Whether `signature` came from `sign` for this message, with an accepted key, and has not expired. */
 export function isSigned(keys: Keys, message: string, signature: string, now: number): boolean {
   const expires = Number.parseInt(signature, 10)
   if (!(now <= expires)) return false

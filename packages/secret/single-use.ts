@@ -1,4 +1,4 @@
-/** Gives a function that lets each sealed order pass once, until it expires. */
+/** Gives a function that accepts each sealed command once, until it expires, and otherwise says why not. */
 export function singleUse(): (command: { id: string; expires: number }) => 'expired' | 'reused' | undefined {
   const expiries = new Map<string, number>()
   return (command) => {

@@ -2,7 +2,7 @@ import type { Stop } from '../model/writes/prediction.js'
 import type { Finished, Limits } from '../rehearsal/dialect.js'
 import type { Backend, Rehearsal } from '../rehearsal/rehearsal.js'
 
-/** All that is particular to one database driver. */
+/** Connects one database driver, pg or mysql2, to rehearsals. */
 export interface DriverAdapter {
   /** Resolves once statements can be parsed. */
   ready: Promise<unknown>
@@ -11,20 +11,25 @@ export interface DriverAdapter {
   close(): Promise<void>
 }
 
-/** A rehearsal, as far as it is the same for every driver. */
+/** The part of a rehearsal that does not depend on the driver. */
 export type RehearsalHandle = Pick<Rehearsal<Backend>, 'stop' | 'stopped' | 'isOver' | 'disconnect'>
 
-/** What one rehearsal has to do with the database. */
+/** A rehearsal that an adapter has started. */
 export interface DriverRehearsal {
   rehearsal: RehearsalHandle
-  /** Predicts, and says as whom. A rehearsal that ran no query still needs the journal to watch legacy. */
+  /** Gives the prediction and its login. Even a rehearsal that ran no query must switch the journal on. */
   finish(): Promise<{ finished?: Finished; login?: string }>
 }
 
 export const SECOND_DATABASE: Stop = { reason: 'second-database', detail: 'the request uses a second database or role' }
 
-/** To run such a query could commit the rehearsal's write, and to rehearse it could lose another request's. */
+/** Running such a query could commit the rehearsal's write, and rehearsing it could lose another request's. */
 export const SHARED_CLIENT: Stop = {
   reason: 'unsupported',
   detail: 'a client that the rehearsal checked out was used for another request',
+}
+
+/** Both drivers give a list only if there are several results. */
+export function oneOrAll<T>(results: T[]): T | T[] {
+  return results.length === 1 ? (results[0] as T) : results
 }

@@ -6,10 +6,8 @@ import { singleUse } from '../secret/single-use.js'
 import { type Library, REDIS_WAIT_MS } from './rehearse.js'
 
 /** Gives a function that reads a rehearsal request, and lets it in if it is genuine, in time and new. */
-export function admission({
-  keys,
-  predictions,
-}: Library): (request: IncomingMessage) => Promise<RehearsalCommand | Refusal> {
+export function admission(library: Library): (request: IncomingMessage) => Promise<RehearsalCommand | Refusal> {
+  const { keys, predictions } = library
   const whyRefused = singleUse()
   return async (request) => {
     const chunks: Buffer[] = []
@@ -23,7 +21,7 @@ export function admission({
     if (!command) return 'wrong-secret'
     const refusal = whyRefused(command)
     if (refusal) return refusal
-    // While Redis is away, only this process's own memory stands against a second use, which would commit nothing.
+    // While Redis is down, only this process's memory detects a second use. A second use would commit nothing.
     const claimed =
       !predictions || (await withDeadline(REDIS_WAIT_MS, 'Redis', predictions.claim(command.id)).catch(() => true))
     return claimed ? command : 'reused'

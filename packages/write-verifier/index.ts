@@ -84,7 +84,7 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
     response.setHeader('content-type', 'application/octet-stream').end(sealRehearsalReply(keys, command.id, reply))
   }
 
-  /** Calls `next` in the scope that the request calls for, unless it is the gateway's request for a rehearsal. */
+  /** Answers a gateway's request for a rehearsal. For any other request, calls `next` in that request's scope. */
   function receive(handler: Handler, request: IncomingMessage, response: ServerResponse, next: () => unknown): unknown {
     if (isInjected(request)) return next()
     if (asksForRehearsal(request)) {

@@ -19,8 +19,8 @@ export function isInjected(request: IncomingMessage): boolean {
 }
 
 /**
- * Gives `request` to the application through Node's own HTTP parser, so frameworks get real objects. It seems to come
- * from where `outer`, the gateway's connection, does.
+ * Gives `request` to the application in memory, through Node's own HTTP parser, so that frameworks get real objects.
+ * The request has the addresses of `outer`, the gateway's connection.
  */
 export function inject(handler: Handler, scope: Scope, request: CapturedRequest, outer: Socket): Promise<Observation> {
   return new Promise((resolve, reject) => {

@@ -51,7 +51,7 @@ export async function rehearse(
     const endedAt = finished?.endedAt ?? performance.now()
     const prediction: Prediction = {
       ...(finished?.prediction ?? { changes: [], tables: [], selects: [], statements: [], unfollowed: [] }),
-      // An ordinary request's callbacks may run for no request too, so beside one nothing can be concluded.
+      // An ordinary request's callbacks can lose their scope too, so strays count only if none was running.
       strays: strays(library.ordinary.begun === ended ? login : undefined),
     }
     const sealed = sealPrediction(library.keys, command.id, prediction)
@@ -80,7 +80,7 @@ export async function rehearse(
   })
 }
 
-/** False if the prediction has to travel in the reply. */
+/** Puts the prediction into Redis. Gives false if it has to travel in the reply instead. */
 async function store({ predictions }: Library, id: string, sealed: Buffer): Promise<boolean> {
   if (!predictions) return false
   return withDeadline(REDIS_WAIT_MS, 'Redis', predictions.put(id, sealed)).then(

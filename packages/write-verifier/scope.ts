@@ -10,7 +10,10 @@ export interface RehearsalScope {
   outbound: OutboundRecorder
 }
 
-/** The kind of request that the running code works for. */
+/**
+ * The kind of request that the running code serves. It decides where a query goes: a rehearsal's into a transaction
+ * that cannot commit, a replay's to its own connection but read-only, and an ordinary request's on unchanged.
+ */
 export type Scope = RehearsalScope | { kind: 'replay' } | { kind: 'ordinary' }
 
 const storage = new AsyncLocalStorage<Scope | undefined>()
@@ -28,11 +31,12 @@ export function inScope<T>(scope: Scope | undefined, work: () => T): T {
   return storage.run(scope, work)
 }
 
-/** Runs `work` for no request, so that sockets and timers which outlive this one are not taken for its own. */
+/** Runs `work` outside any scope, so that sockets and timers which outlive a request are not taken for its own. */
 export function unscoped<T>(work: () => T): T {
   return storage.run(undefined, work)
 }
 
+/** Gives a function that always runs `call` in `scope`. */
 export function boundTo<A extends unknown[], T>(scope: Scope | undefined, call: (...args: A) => T): (...args: A) => T {
   return (...args) => storage.run(scope, call, ...args)
 }
@@ -42,7 +46,7 @@ export function bindEvents(scope: Scope, ...emitters: EventEmitter[]): void {
   for (const emitter of emitters) emitter.emit = boundTo(scope, emitter.emit.bind(emitter))
 }
 
-/** Runs a method for no request, but its callback for the caller's. */
+/** Runs a method outside any scope, but its callbacks in the caller's. */
 export function detached(args: unknown[], proceed: (...args: unknown[]) => unknown): unknown {
   const scope = currentScope()
   return unscoped(() =>

@@ -1,6 +1,6 @@
 import type { Strays } from '../model/writes/prediction.js'
 
-/** A query that belongs to no request. It may be a rehearsal's that lost its scope, and it will commit. */
+/** A stray is a query that ran outside any scope. It may be a rehearsal's that lost its scope, and it commits. */
 export interface StrayQuery {
   login(): string
   connection(): number
@@ -13,6 +13,7 @@ const MAX_NOTED = 100
 /** One list for each running rehearsal. */
 const watchers = new Set<StrayQuery[]>()
 
+/** Reports a stray query to every running rehearsal. */
 export function noteStray(stray: StrayQuery): void {
   for (const noted of watchers) if (noted.length < MAX_NOTED) noted.push(stray)
 }

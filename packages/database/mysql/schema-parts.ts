@@ -54,6 +54,7 @@ export async function readParts(run: Run, schema: string, parts: Map<PartName, P
   }
 }
 
+/** Describes a column from its row in information_schema. */
 export function columnFacts([name, dataType, initial, extra]: TextRow, isJson: boolean): ColumnFacts {
   const type = isJson ? 'json' : (dataType as string)
   const facts: ColumnFacts = { name: name as string, type }

@@ -4,6 +4,7 @@ import type { Run, TextRow } from '../run.js'
 /** Type parsers that leave every value as the server sent it. */
 export const UNPARSED = { getTypeParser: () => (value: unknown) => value } as CustomTypesConfig
 
+/** Makes a `Run` of pg's `query`. */
 export function runWith(query: (config: QueryArrayConfig) => Promise<QueryArrayResult>): Run {
   return async (text, values, name) => {
     const results = await query({ text, values, name, rowMode: 'array', types: UNPARSED })

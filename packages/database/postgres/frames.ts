@@ -12,11 +12,12 @@ export function typeOf(frame: Frame): string {
   return String.fromCharCode(frame[0] as number)
 }
 
-/** Strings get their terminating zero byte. */
+/** Builds a message. Each string gets its terminating zero byte. */
 export function frame(type: string, ...parts: (string | Buffer)[]): Frame {
   return frameOf(type, parts)
 }
 
+/** As `frame`, for more parts than a call can take as arguments. */
 export function frameOf(type: string, parts: (string | Buffer)[]): Frame {
   let size = HEADER_BYTES
   for (const part of parts) size += typeof part === 'string' ? Buffer.byteLength(part) + 1 : part.length

@@ -13,6 +13,7 @@ export interface MessageReader {
   setLimit(bytes: number): void
 }
 
+/** Starts to read a client's messages. Call it once the startup packet has been read. */
 export function messageReader(socket: Socket): MessageReader {
   let frames: Frame[] = []
   let position = 0

@@ -21,7 +21,7 @@ export interface AttemptOptions {
   maxLatencyMs: number
   /** Called once, before anything is written to the client. */
   decided(outcome: AttemptOutcome): void
-  /** Called once, with what was wrong with the candidate's answer, if anything. */
+  /** Called once, with the candidate's fault if it had one. */
   reportHealth(fault?: Rollback['cause']): void
   /** Changes the headers that the client gets. */
   rewrite(raw: Buffer[]): Buffer[]

@@ -11,7 +11,7 @@ export interface SharedRollbacks {
   close(): void
 }
 
-/** Shares rollbacks among gateways, and repeats them until the settings have caught up: until `isCurrent` is false. */
+/** Shares rollbacks among gateways. Each is repeated until the settings have it, which makes `isCurrent` false. */
 export function sharedRollbacks(
   coordination: Coordination,
   isCurrent: (rollback: Rollback) => boolean,

@@ -32,14 +32,8 @@ export function serveAndCount(
     }
     void new Tap(req, res, limits, {
       captured(body, response) {
-        const request = { ...head, body }
-        outbox.add(api.name, {
-          at: Date.now(),
-          latencyMs: performance.now() - started,
-          request,
-          response,
-          byCandidate: true,
-        })
+        const latencyMs = performance.now() - started
+        outbox.add(api.name, { at: Date.now(), latencyMs, request: { ...head, body }, response, byCandidate: true })
       },
       missed: (reason) => outbox.skip(api.name, reason),
     })

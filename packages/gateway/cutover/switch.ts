@@ -46,13 +46,8 @@ function mayFallBack(api: Api, head: RequestHead, req: IncomingMessage): boolean
   return api.isRead && (head.body !== undefined || !hasBody(req)) && !mayBeDisguisedWrite(head)
 }
 
-export function cutoverSwitch({
-  candidate,
-  rehearsalOnly,
-  coordination,
-  directory,
-  log,
-}: SwitchOptions): CutoverSwitch {
+export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
+  const { candidate, rehearsalOnly, coordination, directory, log } = options
   const upstream = { connections: connectionsTo(candidate), rewriteHost: false, failed(): void {} }
   const rollbacks = sharedRollbacks(
     coordination,

@@ -14,14 +14,14 @@ import type { RehearsalResult } from './target.js'
 
 const POLL_MS = 3
 const MAX_WAITING = 16
-/** How long legacy may take before its write loses the turn, and the journal stops logging for it. */
+/** How long legacy may take before its write loses the lock, and the journal stops logging for it. */
 const LEGACY_MS = 10_000
-/** How long a turn waits for a verifier to read the database. */
+/** How long the lock is kept for a verifier to read the database. */
 const VERIFIER_READ_MS = 2000
 /** Legacy may go on with a request whose client has left. */
 const ABANDONED_MS = 1000
 
-/** A write that has been rehearsed, and holds the turn while legacy has it. Exactly one of these is called. */
+/** A write that has been rehearsed, and holds the lock while legacy has it. Exactly one of these is called. */
 export interface PendingWrite {
   /** Legacy has answered. Resolves after the settle time. */
   close(): Promise<CompletedRehearsal>
@@ -29,18 +29,18 @@ export interface PendingWrite {
 }
 
 export interface WriteCoordinator {
-  /** Notes a write that goes to legacy without a turn, since it can disturb one that is being verified. */
+  /** Notes a write that goes to legacy without the lock, since it can disturb one that is being verified. */
   letThrough(api: Api | undefined, res: ServerResponse): void
-  /** Notes an exchange that is not a write. A stage may need a read to try the candidate with. */
+  /** Notes an exchange that is not a write. The proxy target proves with reads that the instance uses the proxy. */
   noteRead(api: Api, exchange: Exchange): void
-  /** Waits for the turn and rehearses. It never rejects, and takes no longer than the two limits together. */
+  /** Waits for the lock and rehearses. It never rejects, and takes no longer than `turnMs` and `timeoutMs` together. */
   rehearse(directory: Directory, api: Api, request: CapturedRequest): Promise<PendingWrite | FailedRehearsal>
   close(): Promise<void>
 }
 
 interface HeldTurn {
   turn: string
-  /** By the clock of the turns. */
+  /** By the clock of the lock's store. */
   takenAt: number
   settleMs: number
   candidate: CompletedRehearsal['candidate']
@@ -48,6 +48,7 @@ interface HeldTurn {
 
 const ignore = (): undefined => undefined
 
+/** Verifies writes one at a time: takes the lock that all gateways share, rehearses, then lets legacy write. */
 export function writeCoordinator(turns: Turns, rehearsals: Rehearsals | undefined): WriteCoordinator {
   const backoff = createBackoff()
   const reads = recentReads()
@@ -65,7 +66,7 @@ export function writeCoordinator(turns: Turns, rehearsals: Rehearsals | undefine
         await sleep(POLL_MS)
       }
     } catch {
-      // A slow Redis may yet grant the turn.
+      // A slow Redis may yet grant the lock.
       turns.release(id).catch(ignore)
       return undefined
     } finally {
@@ -77,8 +78,8 @@ export function writeCoordinator(turns: Turns, rehearsals: Rehearsals | undefine
     { turn, takenAt, settleMs, candidate }: HeldTurn,
     { id, reply, runningAt }: RehearsalResult,
   ): PendingWrite {
-    // The window is laid on the database's clock from the rehearsal's end, which may truly have been this much sooner.
-    // Staying that much longer keeps the settle time inside the window, and the next turn outside it.
+    // Legacy's window starts at the rehearsal's end, which may have been this much earlier than the reply says. Waiting
+    // that much longer keeps the settle time inside the window, and the next write outside it.
     const uncertaintyMs = Math.max(0, reply.endedAt - runningAt)
     const from = Date.now()
     turns.note(turn, LONGEST_WRITE_MS).catch(ignore)

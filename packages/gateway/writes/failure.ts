@@ -27,11 +27,13 @@ export function failureOf(result: Failure | Exclude<RehearsalReply, Rehearsed>):
   const { reason } = result
   if (reason === 'too-large') return { verdict: 'skipped', reason }
   if (reason === 'no-library' || reason === 'wrong-secret') return { verdict: 'error', reason }
-  return {
-    verdict: 'error',
-    reason: 'rehearsal-failed',
-    detail: `the candidate found the request ${reason}; check its clock`,
-  }
+  const detail = `the candidate found the request ${reason}; check its clock`
+  return { verdict: 'error', reason: 'rehearsal-failed', detail }
+}
+
+/** The verdict of a write that is not rehearsed because the instance is not known to use the proxy. */
+export function unproven(detail: string): FailedRehearsal {
+  return { verdict: 'skipped', reason: 'unproven', detail }
 }
 
 /** The verdict of a write for which the database proxy did not do as it was asked. */

@@ -18,11 +18,8 @@ export function libraryTarget(candidate: Origin, keys: Keys, budgetMs: number): 
   return {
     candidate,
     async rehearse(request, options) {
-      const { id, headers, ...command } = rehearsalRequest(
-        keys,
-        { ...request, url: candidate.basePath + request.url },
-        options,
-      )
+      const url = candidate.basePath + request.url
+      const { id, headers, ...command } = rehearsalRequest(keys, { ...request, url }, options)
       const askedAt = performance.now()
       const answer = await client.ask({ ...command, headers: Object.entries(headers).flat() })
       if (answer === 'unreachable') await sleep(ROLLBACK_MS)

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net'
 import { setImmediate as afterPoll, setTimeout as sleep } from 'node:timers/promises'
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
 import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
-import { failureOf, proxyFailureOf } from './failure.js'
+import { failureOf, proxyFailureOf, unproven } from './failure.js'
 import type { Instance } from './instance.js'
 import type { ProxyControl } from './proxy-control.js'
 
@@ -14,10 +14,10 @@ const MIN_HOLD_MS = 4
 const MAX_HOLD_MS = 2000
 /** A timer may fire this much early, and a held read must outlast any that is not. */
 const TIMER_SLACK_MS = 2
-/** The proxy lets go by itself this long after it should have been told to. */
+/** If no `release` arrives, the proxy ends a hold by itself this much later. */
 const SPARE_MS = 1000
 
-/** That one process sends its queries to the proxy. */
+/** Evidence that one process of the instance sends its queries to the proxy. */
 export interface Proof {
   /** The connection to that process. Absent if it closes each after one answer. */
   connection?: Socket
@@ -25,17 +25,11 @@ export interface Proof {
   connections: string
 }
 
-const NO_READ: FailedRehearsal = {
-  verdict: 'skipped',
-  reason: 'unproven',
-  detail: 'no read has passed yet that can prove the way to the proxy; send one, or give --rehearsal-probe',
-}
+const NO_READ = unproven(
+  'no read has passed yet that can prove the way to the proxy; send one, or give --rehearsal-probe',
+)
 
-export const RECONNECTED: FailedRehearsal = {
-  verdict: 'skipped',
-  reason: 'unproven',
-  detail: 'the instance closed the connection on which its way to the proxy was proved',
-}
+export const RECONNECTED = unproven('the instance closed the connection on which its way to the proxy was proved')
 
 const BYPASS: FailedRehearsal = {
   verdict: 'error',
@@ -45,7 +39,7 @@ const BYPASS: FailedRehearsal = {
     'connection string at the proxy, or give --rehearsal-probe a path that always queries the database',
 }
 
-/** Tries `reads` in turn, since one may be answered without a query. */
+/** Proves that the instance uses the proxy. Tries each of `reads`, since one may be answered without a query. */
 export async function prove(
   instance: Instance,
   control: ProxyControl,
@@ -109,9 +103,5 @@ async function proveWith(
     if (surprise === undefined) return { connection, connections }
     limitMs = 1.5 * Math.max(surprise, limitMs)
   }
-  return {
-    verdict: 'skipped',
-    reason: 'unproven',
-    detail: 'the read that is to prove the way to the proxy is too slow',
-  }
+  return unproven('the read that is to prove the way to the proxy is too slow')
 }

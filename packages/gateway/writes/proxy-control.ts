@@ -11,7 +11,7 @@ import { REFUSAL_HEADER } from '../../rehearsal/protocol/reply.js'
 import { createClient } from '../../replay/client.js'
 import type { Keys } from '../../secret/keys.js'
 
-/** Why an order was not carried out. */
+/** Why a command was not executed. */
 export interface Undelivered {
   outcome: 'undelivered'
   reason: 'no-proxy' | 'wrong-secret' | 'too-large'
@@ -43,10 +43,8 @@ export function proxyControl(proxy: Origin, keys: Keys, timeoutMs: number): Prox
       if (opened) return opened
       const refusal = headerValue(answer.headers, REFUSAL_HEADER)
       if (refusal === 'wrong-secret') return undelivered(refusal, 'has another UNDERSTUDY_SECRET, or none')
-      return undelivered(
-        'no-proxy',
-        refusal === 'expired' ? 'has a clock that is ahead' : 'is something else; check --db-proxy',
-      )
+      if (refusal === 'expired') return undelivered('no-proxy', 'has a clock that is ahead')
+      return undelivered('no-proxy', 'is something else; check --db-proxy')
     },
     close: client.close,
   }

@@ -7,21 +7,17 @@ import { LINGER_MS } from '../../rehearsal/protocol/proxy-command.js'
 import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import { withDeadline } from '../../runtime/deadline.js'
 import type { Keys } from '../../secret/keys.js'
-import { failureOf, proxyFailureOf } from './failure.js'
+import { failureOf, proxyFailureOf, unproven } from './failure.js'
 import { instanceAt } from './instance.js'
 import { type Proof, prove, RECONNECTED } from './proof.js'
 import { proxyControl } from './proxy-control.js'
 import type { RehearsalResult, RehearsalTarget, RehearseOptions } from './target.js'
 
-/** The part of the budget in which the proxy rolls back, and the time for its word to travel. */
+/** The part of the budget in which the proxy rolls back, and the time for its reply to travel. */
 const MARGIN_MS = 25
 const GRACE_MS = 100
 
-const STILL_PROVING: FailedRehearsal = {
-  verdict: 'skipped',
-  reason: 'unproven',
-  detail: "the instance's way to the proxy is still being proved",
-}
+const STILL_PROVING = unproven("the instance's way to the proxy is still being proved")
 
 export interface ProxyTargetOptions {
   /** The rehearsal-only instance. */
@@ -46,15 +42,8 @@ export function proxyTarget(
   let lateCommit: FailedRehearsal | undefined
 
   function readsFor({ headers }: CapturedRequest, { reads }: RehearseOptions): CapturedRequest[] {
-    if (!probe) return reads()
-    return [
-      {
-        method: 'GET',
-        url: probe,
-        headers: withoutHeaders(headers, (name) => name.startsWith('content-')),
-        body: NO_BYTES,
-      },
-    ]
+    const bodiless = withoutHeaders(headers, (name) => name.startsWith('content-'))
+    return probe ? [{ method: 'GET', url: probe, headers: bodiless, body: NO_BYTES }] : reads()
   }
 
   /** A proof that takes longer than `ms` goes on, for the next write. */

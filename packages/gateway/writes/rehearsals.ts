@@ -11,7 +11,7 @@ export const DEFAULT_TURN_MS = 250
 export const DEFAULT_DB_PROXY = `http://127.0.0.1:${DEFAULT_PROXY_PORT}`
 export const probeSchema = z.string().regex(/^\/[!-~]*$/, 'must be a path such as /accounts/1')
 
-/** What a gateway that is started for rehearsals is told. Plain data, so that it can go to a thread. */
+/** A gateway's options for rehearsals. They are plain data, so that they can be passed to a thread. */
 export interface RehearsalOptions {
   candidate: Origin
   /** With it, `candidate` is a rehearsal-only instance that has no library. */
@@ -19,7 +19,7 @@ export interface RehearsalOptions {
   probe?: string
   /** The most that a rehearsal may take. */
   timeoutMs?: number
-  /** The most that a write waits for its turn. */
+  /** The most that a write waits for the write lock. */
   turnMs?: number
 }
 
@@ -31,6 +31,7 @@ export interface Rehearsals {
   turnMs: number
 }
 
+/** Applies the defaults, and picks the target: the proxy if `dbProxy` is given, and otherwise the library. */
 export function rehearsalsOf(options: RehearsalOptions, keys: Keys): Rehearsals {
   const { candidate, dbProxy, probe, timeoutMs = DEFAULT_REHEARSAL_MS, turnMs = DEFAULT_TURN_MS } = options
   const target = dbProxy

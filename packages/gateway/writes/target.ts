@@ -5,7 +5,7 @@ import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import type { RehearsalBudget } from '../../rehearsal/protocol/request.js'
 
 export interface RehearseOptions extends Required<RehearsalBudget> {
-  /** Whether no other write has been on its way to legacy in this turn. */
+  /** Whether no other write has been on its way to legacy since the lock was taken. */
   isAlone(): Promise<boolean>
   /** Requests that are harmless to send to the candidate. */
   reads(): CapturedRequest[]
@@ -18,7 +18,7 @@ export interface RehearsalResult {
   runningAt: number
 }
 
-/** Where writes are rehearsed. */
+/** Where writes are rehearsed: a candidate with the library, or an instance behind the database proxy. */
 export interface RehearsalTarget {
   candidate: Origin
   /**

@@ -63,7 +63,7 @@ function* whatHappened(rows: TextRow[]): Generator<Entry> {
   }
 }
 
-/** Several paths may reach one row. Equal rows of a table without a key are told apart by their turn on a path. */
+/** Merges the paths that reach one row. Equal rows of a table without a key are told apart by their order on a path. */
 function merged(group: Entry[]): Iterable<Entry> {
   const occurrences = new Map<string, number>()
   const rows = new Map<string, Entry>()

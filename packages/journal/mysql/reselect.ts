@@ -19,10 +19,12 @@ export function selectRows({ facts, source }: Table, where: string): string {
   return `SELECT ${imageOf(facts.columns, 't')} FROM ${source} t WHERE ${where}`
 }
 
+/** SQL for a short digest of the key of the row `t`. */
 export function keyDigestOf({ key }: Table): string {
   return `LEFT(MD5(${imageOf(key, 't')}), 16)`
 }
 
+/** Runs the prediction's SELECTs again, to see what legacy did to the rows that the candidate would have written. */
 export async function reselect(run: Run, catalogue: Catalogue, prediction: Prediction): Promise<SeenChanges> {
   const seen: SeenChanges = { changes: [], tables: [], unfollowed: [] }
   for (const select of prediction.selects) {

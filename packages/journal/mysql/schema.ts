@@ -112,9 +112,6 @@ function cascadeEntry({ table, alias, sources, conditions, assigned, beyond }: P
     ? 'NULL, NULL'
     : `${imageOf(columns, alias)}, ${assigned ? imageOf(columns, alias, assigned) : 'NULL'}`
   // The cascade acts on the latest rows, which only a locking read sees.
-  return entry(
-    table,
-    `${origin}, ${rows}`,
-    `${sources.join(', ')} WHERE ${conditions.join(' AND ')} LOCK IN SHARE MODE`,
-  )
+  const from = `${sources.join(', ')} WHERE ${conditions.join(' AND ')} LOCK IN SHARE MODE`
+  return entry(table, `${origin}, ${rows}`, from)
 }

@@ -5,6 +5,7 @@ import { type Client, catalogueOf } from './install.js'
 
 const SELECT_DENIED = [1142, 1143]
 
+/** Finds out whether writes can be verified on this database, as this user sees it. */
 export async function survey(client: Client): Promise<DatabaseSurvey> {
   const { tables, nonTransactional: unsafe } = await (await catalogueOf(client)).schema()
   const unreadable: string[] = []

@@ -76,6 +76,7 @@ GRANT EXECUTE ON FUNCTION ${SCHEMA}.arm, ${SCHEMA}.prune TO PUBLIC`
 export const ARMED = `pg_catalog.pg_sequence_last_value('${SCHEMA}.armed_until') > ${CLOCK}`
 export const INSTALLED = `EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = '${SCHEMA}')`
 
+/** SQL that puts the journal's triggers on a table. */
 export function createTriggers(table: string): string {
   const action = `WHEN (${ARMED}) EXECUTE FUNCTION ${SCHEMA}.record()`
   return `CREATE OR REPLACE TRIGGER ${TRIGGERS[0]} AFTER INSERT OR UPDATE OR DELETE ON ${table} FOR EACH ROW ${action};

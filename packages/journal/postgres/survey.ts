@@ -19,6 +19,7 @@ const SURVEY = `SELECT json_strip_nulls(json_build_object('now', ${CLOCK}, 'unsa
   'unreadable', ARRAY(SELECT ${TABLE_NAME} FROM ${APPLICATION_TABLES}
     AND NOT ${mayRead('coalesce(pg_partition_root(c.oid)::oid, c.oid)')} ORDER BY 1)))`
 
+/** Finds out whether writes can be verified on this database, as this role sees it. */
 export async function survey(client: ClientBase): Promise<DatabaseSurvey> {
   return { ...((await runForJson(runOn(client), SURVEY)) as DatabaseSurvey), product: 'PostgreSQL' }
 }

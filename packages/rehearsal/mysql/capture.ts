@@ -31,7 +31,7 @@ export interface Capture {
   touch(table: Table): Located
   /** Notes the rows `t` of `table` that meet a condition, and gives their keys. */
   locate(probe: Probe, table: Table, where: Fragment): Promise<string[] | undefined>
-  /** Notes the rows that foreign keys will write, if `effect` befalls the rows that meet a condition. */
+  /** Notes the rows that foreign keys will write when the rows that meet a condition undergo `effect`. */
   cascade(probe: Probe, table: Table, effect: Effect, where: Fragment): Promise<void>
   sweep(table: Table, effect: Effect): void
 }
@@ -128,6 +128,7 @@ export function among(columns: ColumnFacts[], tuples: string[]): Fragment {
   return oneOf(columns, tuples.map(literals))
 }
 
+/** The condition that these columns of `t` hold one of the tuples, each a list of SQL expressions. */
 export function oneOf(columns: ColumnFacts[], tuples: (Fragment | string)[]): Fragment {
   if (tuples.length === 0) return joined(['FALSE'])
   return joined([`(${columnsOf(columns, 't').join(', ')}) IN ((`, joined(tuples, '), ('), '))'], '')

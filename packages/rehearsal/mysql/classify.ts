@@ -4,7 +4,7 @@ import { type Dml, dmlIn, sidesOf } from './dml.js'
 import { callsIn } from './fragment.js'
 import { indexOfKeyword, nameIn, splitAt, type Token, tokenize, walk } from './tokens.js'
 
-/** What a connection has been told about its transactions. */
+/** The transaction modes that a session has set. */
 export interface TransactionModes {
   autocommit?: boolean
   readOnly?: boolean
@@ -20,7 +20,7 @@ export interface Analysis {
   calls: string[]
   dml?: Dml
   modes?: TransactionModes
-  /** What is run in the place of a statement that sets something which the rehearsal must keep to itself. */
+  /** The SQL to run in its place, if it sets a variable that the rehearsal must control. */
   replacement?: string
   /** The database that it switches to. */
   uses?: string
@@ -90,12 +90,10 @@ function other(text: string, analysis: Analysis): Statement<Analysis> {
   const verb = tokens[at]?.keyword ?? 'SELECT'
   if (DML.includes(verb)) return { kind: 'write', text, analysis: { ...analysis, dml: dmlIn(sql, tokens, at) } }
   if (READS.test(verb)) return { kind: calls.length > 0 ? 'write' : 'read', text, analysis }
-  if (verb === 'CALL')
-    return {
-      kind: 'write',
-      text,
-      analysis: { ...analysis, calls: [...calls, nameIn(tokens.findLast(({ inner }) => !inner)).toLowerCase()] },
-    }
+  if (verb === 'CALL') {
+    const procedure = nameIn(tokens.findLast(({ inner }) => !inner)).toLowerCase()
+    return { kind: 'write', text, analysis: { ...analysis, calls: [...calls, procedure] } }
+  }
   if (/^(CREATE( OR REPLACE)?|DROP) TEMPORARY TABLE/.test(words)) return { kind: 'write', text, analysis }
   if (verb === 'USE') return { kind: 'setting', text, analysis: { ...analysis, uses: nameIn(tokens[1]) } }
   if (verb === 'SET' && tokens[1]?.keyword !== 'STATEMENT') return setting(text, analysis, words)

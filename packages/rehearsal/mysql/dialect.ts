@@ -9,7 +9,7 @@ export interface MysqlDialect extends Dialect<Analysis> {
   split(text: string, backslashEscapes: boolean): Statement<Analysis>[]
 }
 
-/** The dialect for one rehearsal. `cache` gives that of its login. */
+/** The dialect for one rehearsal. `cache` gives the schema cache of the rehearsal's login. */
 export function mysqlDialect(cache: () => SchemaCache): MysqlDialect {
   const known = new Map<string, Statement<Analysis>[]>()
   return {

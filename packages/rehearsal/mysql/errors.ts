@@ -1,20 +1,12 @@
 import { errnoOf } from '../../database/mysql/connection.js'
 import type { Stop } from '../../model/writes/prediction.js'
 
+const READ_ONLY = 'Cannot execute statement in a READ ONLY transaction'
+const SEVERAL = 'You have an error in your SQL syntax; only one statement may be sent at a time'
 const ERRORS = {
   'no-savepoint': [1305, 'ER_SP_DOES_NOT_EXIST', '42000', 'SAVEPOINT does not exist'],
-  'read-only': [
-    1792,
-    'ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION',
-    '25006',
-    'Cannot execute statement in a READ ONLY transaction',
-  ],
-  'several-statements': [
-    1064,
-    'ER_PARSE_ERROR',
-    '42000',
-    'You have an error in your SQL syntax; only one statement may be sent at a time',
-  ],
+  'read-only': [1792, 'ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION', '25006', READ_ONLY],
+  'several-statements': [1064, 'ER_PARSE_ERROR', '42000', SEVERAL],
 } as const
 
 const STOPS: [errnos: number[], stop: Stop][] = [
@@ -29,6 +21,7 @@ export function sqlError(kind: keyof typeof ERRORS): Error {
   return Object.assign(new Error(sqlMessage), { errno, code, sqlState, sqlMessage })
 }
 
+/** Why a rehearsal must stop after `error`, or undefined if the application is to handle it. */
 export function stopFor(error: unknown): Stop | undefined {
   const errno = errnoOf(error) ?? 0
   if ((error as { fatal?: boolean }).fatal || [1021, 1053, 1114, 1927, 4031].includes(errno)) {

@@ -19,7 +19,7 @@ const HARMLESS = new Set(
   USING UTC_DATE UTC_TIMESTAMP UUID_TO_BIN VALUES VERSION WHEN WHERE XOR YEAR`.split(/\s+/),
 )
 
-/** The other functions that it calls, in lower case. */
+/** The functions that `tokens` call, in lower case, apart from the harmless ones. */
 export function callsIn(tokens: Token[]): string[] {
   const calls = new Set<string>()
   walk(tokens, ({ kind, keyword = '', text }, next) => {
@@ -30,7 +30,7 @@ export function callsIn(tokens: Token[]): string[] {
   return [...calls]
 }
 
-/** Undefined if it cannot be evaluated a second time, or only as part of its statement. */
+/** The text of `tokens`. Undefined if evaluating it a second time, outside its statement, is not safe. */
 export function fragmentOf(sql: string, tokens: Token[]): Fragment | undefined {
   const positions: number[] = []
   let repeatable = callsIn(tokens).length === 0

@@ -38,13 +38,12 @@ export interface Opening {
   isJournaled(table: Table): Promise<boolean>
 }
 
+/** Stops the rehearsal if the schema has a table that a rollback does not restore. */
 export function refuseIfUnsafe({ nonTransactional }: Schema): void {
   if (!nonTransactional) return
   const { name, engine } = nonTransactional
-  throw new RehearsalStopped(
-    'unsafe-database',
-    `the ${engine} table ${name} can be written where a rollback does not reach`,
-  )
+  const detail = `the ${engine} table ${name} can be written where a rollback does not reach`
+  throw new RehearsalStopped('unsafe-database', detail)
 }
 
 /** Has the journal log until legacy is done, and begins the transaction that cannot commit. */

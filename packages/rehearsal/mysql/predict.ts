@@ -93,13 +93,10 @@ async function readWritten(run: Run, capture: Capture, unfollowed: Unfollowed[])
     const where = swept ? 'TRUE' : conditions.join(' OR ')
     try {
       if (swept && !(await areFew(run, table, where))) unfollowed.push({ kind: 'too-large', name })
-      else
-        written.push({
-          table,
-          located,
-          where,
-          after: firstColumn(await run(`${selectRows(table, where)} ${ROW_LIMIT}`)),
-        })
+      else {
+        const after = firstColumn(await run(`${selectRows(table, where)} ${ROW_LIMIT}`))
+        written.push({ table, located, where, after })
+      }
     } catch (error) {
       if (!isUnreadable(error)) throw error
       unfollowed.push({ kind: 'unreadable', name })

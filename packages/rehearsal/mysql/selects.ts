@@ -28,10 +28,8 @@ function keyMoves({ table, assignments }: Target): boolean {
 }
 
 function assignedIn({ table, assignments }: Target): string[] {
-  return columnsNamed(
-    table.facts,
-    assignments.map(({ column }) => column),
-  ).map(({ name }) => name)
+  const assigned = assignments.map(({ column }) => column)
+  return columnsNamed(table.facts, assigned).map(({ name }) => name)
 }
 
 /** An UPDATE or DELETE as a SELECT of keys: those that its rows have or, with `assigned`, are to get. */
@@ -45,13 +43,8 @@ export function selectionOf({ selection }: Modification, target: Target, assigne
     if (assignment && !assignment.value) return undefined
     values.push(joined(['(', assignment?.value ?? joined(columnsOf([column], alias)), ')'], ''))
   }
-  const keys = {
-    ...joined(values),
-    sql: localKey(
-      table.key,
-      values.map(({ sql }) => sql),
-    ),
-  }
+  const expressions = values.map(({ sql }) => sql)
+  const keys = { ...joined(values), sql: localKey(table.key, expressions) }
   // Unless the order is total, a SELECT may pick other rows than the statement will. It then takes all that qualify.
   const exact = table.key.every(({ name }) => selection.order.some((each) => sameName(each, name)))
   const limit = exact && selection.limit && /\bLIMIT\b/i.test(selection.limit.sql) ? selection.limit : ROW_LIMIT
@@ -63,6 +56,7 @@ async function tuplesFrom(probe: Probe, query: Fragment | undefined): Promise<st
   return rows && [...new Set(rows.map(([hex]) => fromHex(hex)))]
 }
 
+/** Notes the rows that an UPDATE or DELETE is about to change, and gives the check to run after it. */
 export async function followModification(
   capture: Capture,
   probe: Probe,
@@ -86,6 +80,7 @@ export async function followModification(
   }
 }
 
+/** Notes the rows that an INSERT or REPLACE is about to change, and gives the check to run after it. */
 export async function followInsertion(
   capture: Capture,
   probe: Probe,
@@ -125,26 +120,16 @@ export async function followInsertion(
       const tuples = dml.rows.map((row) => positions.map((i) => fragmentOf(sql, row[i] ?? [])))
       const known = tuples.filter((values): values is Fragment[] => values.every((value) => value?.sql))
       unseen ||= mayClash && known.length < tuples.length
-      conditions.push(
-        oneOf(
-          unique,
-          known.map((values) => joined(values, ', ')),
-        ),
-      )
+      const lists = known.map((values) => joined(values, ', '))
+      conditions.push(oneOf(unique, lists))
     } else if (dml.query) {
-      const keys = localKey(
-        unique,
-        positions.map((i) => `c${i}`),
-      )
+      const aliases = positions.map((i) => `c${i}`)
+      const keys = localKey(unique, aliases)
       const source = [`WITH understudy_source (${given.map((_, i) => `c${i}`).join()}) AS (`, dml.query, ')']
       const rows = (await probe(joined([...source, `SELECT ${keys} FROM understudy_source ${ROW_LIMIT}`]))) ?? []
       offered = rows.length
-      conditions.push(
-        among(
-          unique,
-          rows.map(([hex]) => fromHex(hex)),
-        ),
-      )
+      const offeredKeys = rows.map(([hex]) => fromHex(hex))
+      conditions.push(among(unique, offeredKeys))
     }
   }
   if (conditions.length === 0) return giveUp

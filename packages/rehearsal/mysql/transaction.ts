@@ -16,6 +16,7 @@ import { withoutLiterals } from './tokens.js'
 const MAX_STATEMENTS_KEPT = 100
 const MAX_STATEMENT_LENGTH = 10_000
 
+/** Begins a rehearsal's XA transaction. SELECTs around each write find the rows that the journal does not log. */
 export async function beginTransaction(
   run: Run,
   limits: Limits,

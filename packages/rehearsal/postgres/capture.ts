@@ -58,13 +58,9 @@ export function startCapture(tableNamed: Catalogue['byName'], journaling: boolea
         const table = await tableNamed(target.name)
         const select = async (what: string): Promise<string[] | undefined> => {
           const selection = target.selection?.()
-          return (
-            selection &&
-            probe({
-              ...selection,
-              sql: `${selection.sql.replace(SELECTED, () => what)} LIMIT ${2 * MAX_CHANGED_ROWS + 1}`,
-            })
-          )
+          if (!selection) return undefined
+          const sql = `${selection.sql.replace(SELECTED, () => what)} LIMIT ${2 * MAX_CHANGED_ROWS + 1}`
+          return probe({ ...selection, sql })
         }
         // Finding the rows takes a fraction of the time that writing them all would.
         if (table?.large && new Set(await select(`${target.alias}.ctid`)).size > MAX_CHANGED_ROWS) throw tooManyRows()
@@ -102,6 +98,7 @@ export function startCapture(tableNamed: Catalogue['byName'], journaling: boolea
   }
 }
 
+/** The error that stops a rehearsal whose write is too large to compare. */
 export function tooManyRows(): RehearsalStopped {
   return new RehearsalStopped('too-large', `the write changes more than ${MAX_CHANGED_ROWS} rows or 32 MB`)
 }

@@ -44,6 +44,7 @@ const IRREVERSIBLE =
 /** Settings that change how the server reads text, or whether it may write outside the rehearsal. */
 const GUARDED = /^(default_transaction_read_only|transaction_read_only|standard_conforming_strings|client_encoding)$/
 
+/** Whether a client is forbidden to change this setting. */
 export function isGuarded(setting: string): boolean {
   return GUARDED.test(setting)
 }
@@ -75,13 +76,8 @@ function classifyOne(node: Node, text: string): Statement<Analysis> {
   const type = Object.keys(node)[0] as string
   if (type === 'CopyStmt') return refuse(text, 'COPY', 'unsupported')
   if (!READS.has(type) && !WRITES.has(type) && !staysInSession(node)) {
-    return refuse(
-      text,
-      type
-        .replace(/Stmt$/, '')
-        .replace(/\B[A-Z]/g, ' $&')
-        .toUpperCase(),
-    )
+    const words = type.replace(/Stmt$/, '').replace(/\B[A-Z]/g, ' $&')
+    return refuse(text, words.toUpperCase())
   }
   if ('SelectStmt' in node && node.SelectStmt.intoClause && !isTemporary(node.SelectStmt.intoClause.rel)) {
     return refuse(text, 'SELECT INTO')

@@ -20,6 +20,7 @@ export function faultError(fault: SqlFault): Error {
   return sqlError(...FAULTS[fault])
 }
 
+/** Why a rehearsal must stop after `error`, or undefined if the application is to handle it. */
 export function stopFor(error: unknown): Stop | undefined {
   const { code = '' } = error as { code?: string }
   return STOPS.find(([codes]) => codes.test(code))?.[1]

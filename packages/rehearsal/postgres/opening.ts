@@ -28,6 +28,8 @@ const ARM = `SELECT json_build_object('journalUntil', ${SCHEMA}.arm($1), 'underW
     WHERE age(backend_xid) > 0 AND backend_xid IS NOT NULL
       AND datid = (SELECT oid FROM pg_database WHERE datname = current_database())) ELSE '{}' END)`
 
+type Armed = Pick<DatabasePosition, 'journalUntil' | 'underWay'>
+
 interface Survey extends Pick<DatabasePosition, 'database' | 'snapshot' | 'transaction'> {
   now: number
   firstMultixact: number
@@ -60,14 +62,7 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits): 
 
   const limitIdling = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout',
     greatest(1, ${now + left()} - ${CLOCK})::int::text, true)`
-  const armed = installed
-    ? await runForJson<Pick<DatabasePosition, 'journalUntil' | 'underWay'>>(
-        run,
-        ARM,
-        [left() + watchMs],
-        `${OWN_NAME}arm`,
-      )
-    : undefined
+  const armed = installed ? await runForJson<Armed>(run, ARM, [left() + watchMs], `${OWN_NAME}arm`) : undefined
   const position = { database, snapshot, transaction, underWay: [], run: { from: now, to: now }, ...armed }
   return { position, firstMultixact, limitWork, limitIdling }
 }

@@ -26,6 +26,7 @@ export interface Selection {
 
 export const SELECTED = 'understudy_selected'
 
+/** The tables that a statement writes, those of its CTEs included. */
 export function targetsOf(node: Node): Target[] {
   if ('TruncateStmt' in node) return findAll(node, 'RangeVar').map((relation) => target(relation, 'truncate'))
   // PREPARE only mentions its statement.

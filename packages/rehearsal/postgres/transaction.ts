@@ -16,15 +16,13 @@ const MAX_STATEMENT_LENGTH = 10_000
 // Rolling the check back leaves each constraint as deferrable as it was. Deferred triggers run for good at the end.
 const CHECK_DEFERRED = `SAVEPOINT ${OWN_NAME}check; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO ${OWN_NAME}check`
 
+/** Begins a rehearsal's transaction on PostgreSQL. Each statement runs in a savepoint, and its rows are noted. */
 export async function beginTransaction(run: Run, limits: Limits): Promise<RehearsalTransaction<Analysis>> {
   const opening = await openTransaction(run, limits)
   const { position, limitWork, limitIdling } = opening
   const catalogue = openCatalogue(run)
-  const capture = startCapture(
-    tablesByName(run, catalogue),
-    position.journalUntil !== undefined,
-    opening.firstMultixact,
-  )
+  const journaling = position.journalUntil !== undefined
+  const capture = startCapture(tablesByName(run, catalogue), journaling, opening.firstMultixact)
   const statements = new Set<string>()
   const routines = new Set<string>()
   const formerSettings = new Map<string, string | null>()

@@ -5,16 +5,16 @@ import { seal, unseal } from '../../secret/seal.js'
 import type { Rehearsed, Stopped } from './reply.js'
 import { joinHead, type RehearsalBudget, splitHead } from './request.js'
 
-/** Where the database proxy takes a gateway's orders, on the port that also serves SQL. */
+/** Where the database proxy takes a gateway's commands, on the port that also serves SQL. */
 export const CONTROL_PATH = '/.understudy/control'
 export const DEFAULT_PROXY_PORT = 6432
 /** How long the proxy stays reserved, after a deadline, for an instance that may still be working on the request. */
 export const LINGER_MS = 10_000
-/** An order is good for one use within this time, which leaves room for clocks that differ a little. */
+/** A command is good for one use within this time, which leaves room for clocks that differ a little. */
 const LIFETIME_MS = 30_000
 const PURPOSE = 'proxy order'
 
-/** What a gateway can ask. `turn` names the proof or rehearsal that has the proxy to itself. */
+/** What a gateway can ask. `turn` is the id of the proof or rehearsal that reserves the proxy. */
 export interface ProxyCommands {
   /** Keeps all statements waiting until `release`, for `ms` at most. */
   hold: { turn: string; ms: number }
@@ -31,7 +31,7 @@ export interface Bypass {
   detail: string
 }
 
-/** Another turn has the proxy, or this one no longer does. */
+/** Another proof or rehearsal has reserved the proxy, or this reservation has ended. */
 interface Busy {
   outcome: 'busy'
 }
@@ -60,6 +60,7 @@ export type ProxyCommand = { [V in keyof ProxyCommands]: { verb: V; terms: Proxy
   expires: number
 }
 
+/** Encrypts a command under a new id, which the proxy accepts once. */
 export function sealCommand<V extends keyof ProxyCommands>(
   keys: Keys,
   verb: V,
@@ -75,6 +76,7 @@ export function openCommand(keys: Keys, body: Buffer): ProxyCommand | undefined 
   return plain && splitHead<ProxyCommand>(plain)[0]
 }
 
+/** Encrypts a reply so that it opens only as the reply to the command `id`. */
 export function sealReply(
   keys: Keys,
   id: string,
@@ -84,7 +86,7 @@ export function sealReply(
   return seal(keys, `proxy answer ${id}`, joinHead(answer, ...rest))
 }
 
-/** Undefined unless `body` is the proxy's answer to the order `id`. */
+/** Undefined unless `body` is the proxy's reply to the command `id`. */
 export function openReply<V extends keyof ProxyCommands>(
   keys: Keys,
   id: string,

@@ -20,7 +20,7 @@ export interface Rehearsed {
   endedAt: number
   /** How long its transaction was open, by the database's clock. */
   openMs?: number
-  /** Whether the verifier must read the database before the next write has its turn. */
+  /** Whether the verifier must read the database before the next write may take the write lock. */
   urgent: boolean
   /** Absent if the prediction went to Redis. */
   sealedPrediction?: Buffer
@@ -37,6 +37,7 @@ export type RehearsalReply = Rehearsed | Stopped | { outcome: 'refused'; reason:
 
 type Head = Stopped | (Omit<Rehearsed, 'endedAt'> & { ageMs: number; bodyBytes: number })
 
+/** Encrypts a reply so that it opens only as the reply to the rehearsal `id`. */
 export function sealRehearsalReply(keys: Keys, id: string, reply: Rehearsed | Stopped): Buffer {
   if (reply.outcome === 'stopped') return seal(keys, `rehearsal reply ${id}`, joinHead(reply))
   const { response, sealedPrediction = Buffer.alloc(0), endedAt, ...rest } = reply
@@ -69,7 +70,7 @@ export function sealPrediction(keys: Keys, id: string, { position, ...rest }: Pr
   return seal(keys, `prediction ${id}`, Buffer.from(JSON.stringify({ ...rest, footing: position })))
 }
 
-/** SELECTs show only the present, and a stray write may mean that rehearsals must halt. */
+/** Whether the verifier must read at once: SELECTs show only the present, and a stray write may call for a halt. */
 export function isUrgent({ selects, strays }: Prediction): boolean {
   return selects.length > 0 || strays.tables.length > 0
 }

@@ -63,6 +63,7 @@ export function joinHead(head: object, ...rest: Buffer[]): Buffer {
   return Buffer.concat([Buffer.from(`${JSON.stringify(head)}\n`), ...rest])
 }
 
+/** Reads what `joinHead` wrote. */
 export function splitHead<T>(bytes: Buffer): [head: T, rest: Buffer] {
   const end = bytes.indexOf('\n')
   return [JSON.parse(bytes.toString('utf8', 0, end)), bytes.subarray(end + 1)]

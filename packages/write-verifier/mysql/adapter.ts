@@ -15,6 +15,7 @@ export interface Mysql2Module {
   createConnection: unknown
 }
 
+/** Checks the application's mysql2, and patches it to route each command by its scope. */
 export function mysqlAdapter(module: Mysql2Module): DriverAdapter {
   const classes = module as Mysql2Module & Classes
   if (!classes.Connection?.prototype.addCommand) {

@@ -10,7 +10,7 @@ const CLOSE_WAIT_MS = 500
 
 export interface MysqlBackend extends Backend {
   connection: Connection
-  /** `like` is the connection whose idea of results and parameters applies. */
+  /** `like` is the connection whose options for results and parameters apply. */
   send(sent: Sent, like?: Connection): Promise<Answer>
 }
 
@@ -86,7 +86,7 @@ export function mysqlBackends(): MysqlBackends {
   }
 }
 
-/** A failure to connect is that of its first query. */
+/** Opens a connection. If that fails, its first query reports the error. */
 function open(login: Login): Connection {
   const connection = login.open().on('error', () => {})
   ownConnections.add(connection)

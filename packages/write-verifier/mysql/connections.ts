@@ -53,14 +53,14 @@ export interface Login {
 export interface ConnectionState {
   /** Statements that changed its session, oldest first. A rehearsal repeats them on its own connection. */
   settings: Map<string, Sent>
-  /** The last one that it was told to USE. */
+  /** The database of its latest USE. */
   database?: string
   /** It has been sent nothing but settings so far, as by a pool that is preparing it. */
   fresh: boolean
   preparedBy?: Scope
-  /** Who took it from its pool. */
+  /** The scope that took it from its pool. */
   holder?: Scope
-  /** The end of the commands that are waiting for a rehearsed or replayed one. */
+  /** Commands wait here while a rehearsed or replayed one is running. */
   queue: LimitFunction
   /** It is in a transaction that a replay began. */
   replayBegun?: boolean
@@ -80,6 +80,7 @@ export function stateOf(connection: Connection): ConnectionState {
 /** The rehearsals' own connections, which the application never gets to see. */
 export const ownConnections = new WeakSet<Connection>()
 
+/** A copy of a mysql2 configuration, with `changes`. */
 export function configLike(config: object, changes: object): Connection['config'] {
   return Object.assign(Object.create(Object.getPrototypeOf(config)), config, changes)
 }
@@ -102,11 +103,12 @@ export function sentBy(command: Command): Sent | undefined {
   return execute && { sql: sql as string, parameters: command.parameters ?? [], options: execute }
 }
 
+/** False while the session has NO_BACKSLASH_ESCAPES. */
 export function escapesBackslashes(connection: Connection): boolean {
   return connection.escape('\\') !== "'\\'"
 }
 
-/** Its statements, if it is short and they all do nothing but set up the session. */
+/** Analyses SQL that is short and only sets up the session. Gives undefined for any other. */
 export function settingsIn(connection: Connection, { sql }: Sent): Analysis[] | undefined {
   if (sql.length > MAX_SETTING_LENGTH || !SETTING.test(sql)) return undefined
   const statements = statementsIn(connection, { sql })
@@ -143,6 +145,7 @@ export interface Answer {
   fields?: unknown
 }
 
+/** Sends SQL, through `execute` if it has parameters and otherwise through `query`. */
 export function ask(connection: Connection, { sql, parameters, options }: Sent): Promise<Answer> {
   return new Promise((resolve, reject) => {
     const done: Callback = (error, rows, fields) => (error ? reject(error) : resolve({ rows, fields }))

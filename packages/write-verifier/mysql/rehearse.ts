@@ -4,7 +4,7 @@ import type { StatementRunner } from '../../rehearsal/dialect.js'
 import { type MysqlDialect, type Session, spellOut } from '../../rehearsal/mysql/dialect.js'
 import { sqlError } from '../../rehearsal/mysql/errors.js'
 import type { Rehearsal } from '../../rehearsal/rehearsal.js'
-import { SECOND_DATABASE } from '../adapter.js'
+import { oneOrAll, SECOND_DATABASE } from '../adapter.js'
 import type { MysqlBackend } from './backend.js'
 import {
   type Answer,
@@ -18,13 +18,14 @@ import {
 
 const STATUS = { inTransaction: 1, autocommit: 2, moreResults: 8, inReadOnlyTransaction: 0x2000 }
 const MULTI_STATEMENTS = 0x10000
+const OK = { fieldCount: 0, affectedRows: 0, insertId: 0, info: '' }
 
-/** What one rehearsal has to do with the database. */
+/** What the mysql2 adapter keeps for one rehearsal. */
 export interface MysqlContext {
   rehearsal: Rehearsal<MysqlBackend>
   dialect: MysqlDialect
   connect(login: Login): Promise<MysqlBackend>
-  /** That of its first query. */
+  /** The login of its first query. */
   login?: Login
   /** The connections whose session settings it has taken over. */
   sessions: WeakMap<Connection, Session>
@@ -110,18 +111,7 @@ function runnerOn(
       const { rows } = await backend.send(given, connection)
       return (rows as unknown[][]).map((row): TextRow => row.map((value) => (value === null ? null : String(value))))
     },
-    answer() {
-      const header = {
-        fieldCount: 0,
-        affectedRows: 0,
-        insertId: 0,
-        info: '',
-        serverStatus: 0,
-        warningStatus: 0,
-        changedRows: 0,
-      }
-      return [{ rows: header }]
-    },
+    answer: () => [{ rows: { ...OK, serverStatus: 0, warningStatus: 0, changedRows: 0 } }],
   }
 }
 
@@ -146,12 +136,5 @@ export function complete(command: Command, outcome: Result[] | Error): void {
     for (const row of fields ? rows : [rows]) command.emit('result', row, fields && i)
   }
   command.emit('end')
-  const [only] = outcome
-  if (outcome.length === 1) command.onResult?.(null, only?.rows, only?.fields)
-  else
-    command.onResult?.(
-      null,
-      outcome.map(({ rows }) => rows),
-      outcome.map(({ fields }) => fields),
-    )
+  command.onResult?.(null, oneOrAll(outcome.map(({ rows }) => rows)), oneOrAll(outcome.map(({ fields }) => fields)))
 }

@@ -44,7 +44,7 @@ let latest: { connection: Connection; Plain: Classes['Connection'] } | undefined
 let executing = false
 let sendingInternal = false
 
-/** That of the connection which was opened or used last. */
+/** The login of the connection that was opened or used last. */
 export function lastLogin(): Login | undefined {
   return latest && loginOf(latest.connection, latest.Plain)
 }
@@ -112,7 +112,7 @@ function ownerOf(prototype: object, method: string): object {
   return Object.hasOwn(prototype, method) ? prototype : ownerOf(Object.getPrototypeOf(prototype), method)
 }
 
-/** Ends its transaction in the rehearsal, after what it has already been asked to run. */
+/** Ends the connection's transaction in the rehearsal, after the commands that it has queued. */
 function endSession(connection: Connection, scope: Scope | undefined): void {
   if (scope?.kind !== 'rehearsal') return
   void enqueue(stateOf(connection), async () => {
@@ -197,7 +197,7 @@ async function sendInternal(connection: Connection, sent: Sent): Promise<number>
   return ((await asked).rows as { serverStatus: number }).serverStatus
 }
 
-/** The command answers for itself, unless it is refused. */
+/** Sends a replayed command read-only. mysql2 delivers the result, so this rejects only if it was never sent. */
 async function replay(connection: Connection, sent: Sent, send: () => void): Promise<undefined> {
   let isSent = false
   const sendOnce = async (): Promise<void> => {

@@ -24,9 +24,10 @@ import { replayQuery } from './replay.js'
 type Proceed = (...args: unknown[]) => unknown
 type Connected = (error: Error | undefined, client?: pg.PoolClient, release?: (error?: Error) => void) => void
 
-/** That of the client which connected or was used last. */
+/** The login of the client that connected or was used last. */
 let latestLogin: Login | undefined
 
+/** Checks the application's pg, and patches it to route each query by its scope. */
 export function pgAdapter(module: PgModule): DriverAdapter {
   checkVersion('pg', module.Client)
   const { connect, close } = pgBackends(module)
@@ -118,12 +119,8 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
     noteStray({ login: () => state.login.id, connection: () => Reflect.get(client, 'processID'), tables })
   }
   if (scope?.kind === 'replay') {
-    return deliver(
-      client,
-      scope,
-      query,
-      enqueue(state, () => replayQuery(client, query, proceed)),
-    )
+    const outcome = enqueue(state, () => replayQuery(client, query, proceed))
+    return deliver(client, scope, query, outcome)
   }
   if (scope?.kind === 'rehearsal') {
     pgContexts.get(scope.rehearsal)?.clients.delete(client)
@@ -133,12 +130,8 @@ function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
   if (state.queue.activeCount === 0) return proceed(...args)
   // It must not land inside the read-only transaction around a replayed query.
   const plain = query.submittable ?? { ...query.config, callback: undefined }
-  return deliver(
-    client,
-    scope ?? { kind: 'ordinary' },
-    query,
-    enqueue(state, async () => proceed(plain)),
-  )
+  const outcome = enqueue(state, async () => proceed(plain))
+  return deliver(client, scope ?? { kind: 'ordinary' }, query, outcome)
 }
 
 /**

@@ -21,11 +21,11 @@ export interface PgBackend extends Backend {
   client: pg.Client
 }
 
-/** What one rehearsal has to do with the database. */
+/** What the pg adapter keeps for one rehearsal. */
 export interface PgContext {
   rehearsal: Rehearsal<PgBackend>
   connect(login: Login): Promise<PgBackend>
-  /** That of its first query. */
+  /** The login of its first query. */
   login?: Login
   /** The clients whose session settings it has taken over. */
   clients: WeakSet<pg.Client>

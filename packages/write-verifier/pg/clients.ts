@@ -15,11 +15,11 @@ export interface ClientState {
   settings: Map<string, QueryConfig>
   /** It has been sent nothing but settings so far, as by a pool that is preparing it. */
   fresh: boolean
-  /** Who checked it out of its pool. */
+  /** The scope that checked it out of its pool. */
   holder?: Scope
-  /** The end of the replayed queries that are waiting for it. */
+  /** Queries wait here while a replayed one is running. */
   queue: LimitFunction
-  /** The server's last word on its transaction. Followed from its first replayed query on. */
+  /** The transaction status that the server last reported. It is tracked from the first replayed query on. */
   status?: string
 }
 

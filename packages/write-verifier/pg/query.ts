@@ -23,6 +23,7 @@ export interface Query {
   submittable?: Submittable
 }
 
+/** Reads the arguments of `client.query`. */
 export function queryIn([first, second, third]: unknown[]): Query {
   const callback = [third, second].find((arg) => typeof arg === 'function') as Callback | undefined
   if (typeof (first as Submittable).submit === 'function') {
@@ -30,19 +31,11 @@ export function queryIn([first, second, third]: unknown[]): Query {
     submittable.callback ??= callback
     return { config: { text: submittable.text ?? submittable.cursor?.text }, submittable }
   }
+  const config = (typeof first === 'string' ? { text: first } : first) as QueryConfig
   // Tagged templates keep these behind getters, which a spread would miss.
-  const {
-    text,
-    values,
-    name,
-    types,
-    rowMode,
-    binary,
-    callback: own,
-  } = typeof first === 'string' ? ({ text: first } as QueryConfig) : (first as QueryConfig)
+  const { text, values, name, types, rowMode, binary, callback: own } = config
   const given = second && typeof second !== 'function' ? (second as unknown[]) : values
-  const rest = typeof first === 'object' ? first : {}
-  return { config: { ...rest, text, values: given, name, types, rowMode, binary, callback: callback ?? own } }
+  return { config: { ...config, text, values: given, name, types, rowMode, binary, callback: callback ?? own } }
 }
 
 /** Gives the caller `outcome` in the way that it asked for, and gives what `client.query` must return. */
@@ -61,9 +54,4 @@ export function deliver(client: pg.Client, scope: Scope, query: Query, outcome: 
     (error) => later(() => callback(error)),
   )
   return undefined
-}
-
-/** pg gives a list only for several statements. */
-export function oneOrAll<T>(results: T[]): T | T[] {
-  return results.length === 1 ? (results[0] as T) : results
 }

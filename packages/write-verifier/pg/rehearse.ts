@@ -3,11 +3,11 @@ import { UNPARSED } from '../../database/postgres/connection.js'
 import { sqlError } from '../../database/postgres/errors.js'
 import type { StatementRunner } from '../../rehearsal/dialect.js'
 import { classify } from '../../rehearsal/postgres/classify.js'
-import { SECOND_DATABASE } from '../adapter.js'
+import { oneOrAll, SECOND_DATABASE } from '../adapter.js'
 import type { RehearsalScope } from '../scope.js'
 import { type PgBackend, type PgContext, pgContexts } from './backend.js'
 import { stateOf } from './clients.js'
-import { oneOrAll, type Query, type QueryConfig } from './query.js'
+import type { Query, QueryConfig } from './query.js'
 
 /** The parts of pg's `Result` that its types leave out. */
 interface Result extends pg.QueryResult {
@@ -32,13 +32,9 @@ export async function rehearseQuery(scope: RehearsalScope, client: pg.Client, qu
   if (config.name) context.named.set(config.name, text)
   if (config.values && !Array.isArray(config.values)) throw new Error('Query values must be an array')
 
+  const connect = (): Promise<PgBackend> => context.connect(login)
   const execute = (sql: string, each: QueryConfig): Promise<Result[]> =>
-    rehearsal.execute(
-      client,
-      sql,
-      () => context.connect(login),
-      (backend) => runnerOn(backend, client, each),
-    )
+    rehearsal.execute(client, sql, connect, (backend) => runnerOn(backend, client, each))
   if (!context.clients.has(client)) {
     context.clients.add(client)
     // One that fails here failed on the client's own connection too.
@@ -53,6 +49,7 @@ export async function rehearseQuery(scope: RehearsalScope, client: pg.Client, qu
   return results.length > 0 ? oneOrAll(results) : emptyResult(client, config)
 }
 
+/** Whether the query parses, and all its statements are of this kind. */
 export function consistsOf({ text = '' }: QueryConfig, kind: 'read' | 'setting'): boolean {
   try {
     return classify(text).every((statement) => statement.kind === kind)

@@ -2,8 +2,9 @@ import type pg from 'pg'
 import { sqlError } from '../../database/postgres/errors.js'
 import type { Statement } from '../../rehearsal/dialect.js'
 import { classify } from '../../rehearsal/postgres/classify.js'
+import { oneOrAll } from '../adapter.js'
 import { stateOf } from './clients.js'
-import { oneOrAll, type Query, type QueryConfig, type Submittable } from './query.js'
+import type { Query, QueryConfig, Submittable } from './query.js'
 
 type Send = (query: string | QueryConfig | Submittable) => unknown
 

@@ -2,7 +2,7 @@ import { CLOCK } from '../../../packages/database/postgres/row-text.js'
 import { type Run, runForJson } from '../../../packages/database/run.js'
 import { INSTALLED, SCHEMA } from '../../../packages/journal/postgres/schema.js'
 
-/** What is known of the rehearsal-only instance. */
+/** The rehearsal-only instance: a copy of the candidate whose connection string names the proxy. */
 export interface Instance {
   /** The role that it logs in as, if nothing else is to use that. */
   role?: string
@@ -68,7 +68,7 @@ export function isLoopback(address: string): boolean {
   return /^(127\.|::1$|localhost$)/.test(address)
 }
 
-/** Picks the connections that the instance may have made past the proxy. */
+/** Picks the connections that the instance may have made straight to the database, bypassing the proxy. */
 export function suspectsIn({ peers, ownAddress }: Pick<Survey, 'peers' | 'ownAddress'>, instance: Instance): Suspects {
   const isHere = (address: string): boolean => isLoopback(address) || address === ownAddress
   const addresses = instance.addresses.map((address) => address.replace(/^::ffff:/, ''))

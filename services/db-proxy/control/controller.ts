@@ -28,10 +28,10 @@ export interface ControllerOptions {
   role?: string
 }
 
-/** Carries out the gateways' orders. One proof or one rehearsal has the proxy at a time. */
+/** Executes the gateways' commands. One proof or one rehearsal reserves the proxy at a time. */
 export interface Controller extends SessionRouter {
   execute(command: ProxyCommand): Promise<[ProxyReplies[keyof ProxyCommands], ...Buffer[]]>
-  /** That of the open rehearsal. */
+  /** The recorder of the open rehearsal's outbound calls. */
   recorder(): OutboundRecorder | undefined
   close(): void
 }

@@ -13,10 +13,8 @@ export interface RehearsalEnd {
 }
 
 export function bypassBy(peer: Peer): Bypass {
-  return {
-    outcome: 'bypass',
-    detail: `the instance also has a direct connection to the database, as ${describePeer(peer)}`,
-  }
+  const detail = `the instance also has a direct connection to the database, as ${describePeer(peer)}`
+  return { outcome: 'bypass', detail }
 }
 
 /** What the gateway is told of a rehearsal that has ended. */
@@ -35,13 +33,13 @@ export function outcomeOf(
   if (suspects.certain[0]) return [bypassBy(suspects.certain[0])]
   if ('reason' in finished) return stopped(finished)
 
-  // Beside another write, a commit from a connection that may be legacy's says nothing.
+  // While another write is under way, a commit from a connection that may be legacy's proves nothing.
   const writers = command.alone ? suspects.possible.filter(({ wrote }) => wrote) : []
   const { changes, position } = finished.prediction
-  // Without the journal nothing says which tables it wrote. It is the only write that this request can have made.
+  // Without the journal its tables are unknown. But if the instance accepted a write and rehearsed none, this was it.
   const unexplained = position?.journalUntil === undefined && command.accepted && changes.length === 0
   if (unexplained && writers[0]) return committed(writers[0])
-  // The verifier halts if legacy, for this request, writes such a table, which the instance seems to have left out.
+  // Tables that a suspect wrote and the rehearsal did not. The verifier halts if legacy writes one for this request.
   const rehearsed = new Set(changes.map(({ table }) => table))
   const strayed = writers.flatMap(({ tables = [] }) => tables).filter((table) => table && !rehearsed.has(table))
 

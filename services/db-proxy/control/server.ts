@@ -23,13 +23,13 @@ const ESTABLISHED = 'HTTP/1.1 200 Connection established\r\n\r\n'
 const ignore = (): void => {}
 
 export interface HttpServerOptions {
-  /** Absent if the proxy has no secret, and so takes no orders. */
+  /** Absent if the proxy has no secret, and so takes no commands. */
   control?: { keys: Keys; controller: Controller }
   outbound: OutboundOptions
   tls?: { context: SecureContext; cert: string }
 }
 
-/** Takes the gateways' orders, and is the instance's HTTP proxy. The server is handed connections; it does not listen. */
+/** Serves the gateways' commands, and is the instance's HTTP proxy. It is handed connections; it does not listen. */
 export function createHttpServer({ control, outbound, tls }: HttpServerOptions): Server {
   const whyRefused = singleUse()
   const certificate = tls && new X509Certificate(tls.cert)

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 
 /** The connections that clients have to the proxy. */
 export interface Clients {
-  /** Notes one. The result is to be called when it ends. */
+  /** Registers a connection, and gives the function to call when it ends. */
   add(address: string): () => void
   addresses(): string[]
   /** Changes whenever one comes or goes, and when the proxy restarts. */

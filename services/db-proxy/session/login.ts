@@ -25,7 +25,7 @@ export interface ClientConnection {
 
 export type LoginResult = { cancels: string } | { reader: MessageReader; settings: Settings }
 
-/** Takes a client from its first byte until it is authenticated. Throws the error that it is to be sent. */
+/** Negotiates TLS and authenticates a client, or reads its cancel request. Throws the error to send to it. */
 export async function logIn(client: ClientConnection, rules: LoginRules): Promise<LoginResult> {
   const { tls, checkPassword } = rules
   function secure(): void {

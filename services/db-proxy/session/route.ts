@@ -16,6 +16,6 @@ export interface Route {
   ): Promise<Result>
   status(): Status
   isOver(): boolean
-  /** The client is gone. */
+  /** Rolls back what the client left open, once it has disconnected. */
   close(): void
 }

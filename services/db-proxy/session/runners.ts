@@ -43,7 +43,7 @@ export function statementRunner(channel: Channel, binding: Binding): StatementRu
   }
 }
 
-/** Takes the turn of a statement that only reads, to do `work` in its place. */
+/** A runner that does `work` in place of sending a statement, so that the work is queued like a read. */
 export function customRunner(work: () => Promise<Result>): StatementRunner<Result> {
   return {
     send: async () => ({ result: await work(), rowCount: 0, hidden: [] }),

@@ -74,7 +74,7 @@ export function sqlHandler({ database, rules, clients, router, log }: SqlOptions
   }
 }
 
-/** Gives a new connection the client's settings, and gives those that the client is to be told of. */
+/** Applies the client's settings to a new connection, and gives the settings to report to the client. */
 async function prepare({ run, reported }: Backend, settings: Settings): Promise<Settings> {
   const [[unsafeFeature] = []] = await run(`SELECT ${UNSAFE_FEATURE}`)
   if (unsafeFeature)

@@ -10,7 +10,7 @@ import type { Channel, Route } from './route.js'
 import { cursorDescribeRunner, customRunner, describeRunner, statementRunner } from './runners.js'
 import { readSettings, type Settings } from './settings.js'
 
-/** Stands in for work that needs a statement's turn and savepoint, but is none. */
+/** A placeholder for work that is no statement, such as a Describe, but needs the queue and a savepoint. */
 const ANY_READ: Statement<Analysis> = {
   kind: 'read',
   text: 'SELECT',
@@ -18,11 +18,11 @@ const ANY_READ: Statement<Analysis> = {
 }
 const BEGIN: Statement<Analysis> = { kind: 'begin', text: 'BEGIN', tag: 'BEGIN' }
 
-/** Where a session learns what the gateway wants of it. */
+/** Routes a session's queries to the open rehearsal. Without one, they go to its read-only connection. */
 export interface SessionRouter {
-  /** Pending while statements are held back for a proof. */
+  /** Pending while a gateway has queries held back, to prove that the instance uses the proxy. */
   waitWhileHeld(): Promise<void> | undefined
-  /** The session's place in the open rehearsal, if there is one. */
+  /** The session's route into the open rehearsal, if there is one. */
   routeFor(session: object): Route | undefined
 }
 
@@ -42,6 +42,7 @@ export interface Session {
   close(): void
 }
 
+/** Starts a client's session. Each transaction runs in the open rehearsal, or else on `readOnly`. */
 export function openSession(readOnly: Route, router: SessionRouter | undefined, startup: Settings): Session {
   let route = readOnly
   let status: Status = 'idle'
@@ -160,7 +161,7 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
   return session
 }
 
-/** It carries no code, or the rehearsal would take it for its own deadline. */
+/** The error for a cancelled statement. It has no `code`, or the rehearsal would take it for its own deadline. */
 function cancellation(): Error {
   const error = sqlError('57014', 'canceling statement due to user request')
   return new ServerError(errorFrame(error), error.message)

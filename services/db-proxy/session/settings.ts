@@ -8,7 +8,7 @@ import { isGuarded } from '../../../packages/rehearsal/postgres/classify.js'
  */
 export type Settings = ReadonlyMap<string, string>
 
-/** Those of a startup packet, with the switches in its `options`. */
+/** The settings in a startup packet, including the `-c` switches in its `options`. */
 export function startupSettings(given: Settings): Settings {
   const { options = '', ...rest } = Object.fromEntries(given)
   const words = (options.match(/(\\.|\S)+/g) ?? []).map((word) => word.replace(/\\(.)/g, '$1'))
@@ -26,6 +26,7 @@ export function startupSettings(given: Settings): Settings {
   return new Map([...settings].filter(([name]) => !isGuarded(name)))
 }
 
+/** The names of the settings whose values differ. */
 export function differing(one: Settings, other: Settings): string[] {
   if (one === other) return []
   return [...new Set([...one.keys(), ...other.keys()])].filter((name) => one.get(name) !== other.get(name))
@@ -34,10 +35,8 @@ export function differing(one: Settings, other: Settings): string[] {
 /** Gives each of `names` its value in `settings`, or else its default. */
 export function applySettings(run: Run, names: string[], settings: Settings, local: boolean): Promise<unknown> {
   const calls = names.map((_, i) => `pg_catalog.set_config($${2 * i + 1}, $${2 * i + 2}, ${local})`)
-  return run(
-    `SELECT ${calls.join()}`,
-    names.flatMap((name) => [name, settings.get(name)]),
-  )
+  const params = names.flatMap((name) => [name, settings.get(name)])
+  return run(`SELECT ${calls.join()}`, params)
 }
 
 export async function readSettings(run: Run, names: string[]): Promise<Settings> {

@@ -8,10 +8,10 @@ import { applySettings, differing, type Settings } from './settings.js'
 
 export type SharedBackend = Backend & Channel
 
-/** The rehearsal keeps its own time limits and isolation level. */
+/** Client settings that are not applied, since the rehearsal keeps its own time limits and isolation level. */
 const NOT_APPLIED = /_timeout$|^client_connection_check_interval$|^(default_)?transaction_/
 
-/** One rehearsal, with all the clients that have a part in it. */
+/** One rehearsal, whose connection all clients share. */
 export interface SharedRehearsal {
   rehearsal: Rehearsal<SharedBackend>
   routeFor(session: object): Route
@@ -40,7 +40,7 @@ export function startSharedRehearsal(limits: Limits, connect: () => Promise<Shar
   }
 
   function routeFor(session: object): Route {
-    // A client takes its seat anew for each transaction.
+    // A session gets a new route for each transaction, so these last as long as SET LOCAL does.
     const local = new Set<string>()
     return {
       async execute(statement, settings, runner) {

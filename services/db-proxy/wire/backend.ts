@@ -62,6 +62,7 @@ export function bindFrame({ formats, values, resultFormats }: Binding, name = ''
   return frameOf('B', ['', name, ...list(formats), int16(values.length), ...sized, ...list(resultFormats)])
 }
 
+/** Connects with the options that make the session read-only by default. */
 export async function openBackend(url: string): Promise<Backend> {
   const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 5000, keepAlive: true })
   // Options in the URL would replace those of the configuration.
@@ -108,7 +109,7 @@ export async function openBackend(url: string): Promise<Backend> {
 
   function ask(...frames: Frame[]): Promise<Frame[]> {
     if (!socket.writable) return Promise.reject(lost())
-    // What is asked in one go leaves in one packet.
+    // Messages that are sent in one tick leave in one packet.
     if (!socket.writableCorked) {
       socket.cork()
       process.nextTick(() => socket.uncork())

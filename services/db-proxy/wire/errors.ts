@@ -13,6 +13,7 @@ export class ServerError extends Error {
   }
 }
 
+/** Reads an ErrorResponse. */
 export function serverError(response: Frame): ServerError {
   const fields = new Fields(response)
   const said = new Map<string, string>()
@@ -20,6 +21,7 @@ export function serverError(response: Frame): ServerError {
   return new ServerError(response, said.get('M') ?? '', said.get('C'))
 }
 
+/** The ErrorResponse that tells a client of `error`. */
 export function errorFrame(error: unknown, severity: 'ERROR' | 'FATAL' = 'ERROR'): Frame {
   if (error instanceof ServerError && severity === 'ERROR') return error.frame
   return frame('E', `S${severity}`, `V${severity}`, `C${codeOf(error)}`, `M${(error as Error).message}`, '')

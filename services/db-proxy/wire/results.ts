@@ -15,6 +15,7 @@ export interface Result {
 /** What follows a column's name in a RowDescription. Its last two bytes are the format. */
 const COLUMN_FACT_BYTES = 18
 
+/** A result with no rows. */
 export function tagged(tag?: string): Result {
   return { rows: [], notices: [], tag }
 }
@@ -42,6 +43,7 @@ export function formatAt(formats: number[], position: number): number {
   return formats[formats.length > 1 ? position : 0] ?? 0
 }
 
+/** A copy of a RowDescription, with the formats that the client asked for. */
 export function withFormats(columns: Frame, formats: number[]): Frame {
   const copy = Buffer.from(columns)
   const fields = new Fields(copy)

@@ -7,7 +7,7 @@ const FLUSH_BYTES = 64 * 1024
 const ready = (status: string): Frame => frame('Z', Buffer.from(status))
 const READY: Record<Status, Frame> = { idle: ready('I'), open: ready('T'), failed: ready('E') }
 
-/** The messages for a client. They leave together, when it waits for them. */
+/** Buffers the messages for a client, and sends them together when it waits for an answer. */
 export interface MessageWriter {
   send(message: Frame): void
   flush(): void
