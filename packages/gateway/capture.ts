@@ -11,6 +11,8 @@ import { BODY_WAIT_MS } from './peek.js'
 import { Tap, type TapLimits, type TapListener } from './tap.js'
 import type { PendingWrite, WriteCoordinator } from './writes/coordinator.js'
 
+const NO_RESPONSE: Observation = { status: 0, headers: [], body: NO_BYTES }
+
 /** What the captures of one gateway share. */
 export interface CaptureContext {
   outbox: Outbox
@@ -106,11 +108,7 @@ export class Capture implements TapListener {
       return
     }
     const blank = { headers: [], body: NO_BYTES }
-    const exchange = {
-      at: Date.now(),
-      request: { ...blank, method: request.method, url: '/' },
-      response: { ...blank, status: 0 },
-    }
+    const exchange = { at: Date.now(), request: { ...blank, method: request.method, url: '/' }, response: NO_RESPONSE }
     context.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(result) })
     this.drop()
   }

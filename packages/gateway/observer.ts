@@ -89,7 +89,7 @@ export function createObserver(options: ObserverOptions): Observer {
   function observe(req: IncomingMessage, res: ServerResponse, route: string | undefined, toLegacy: ToLegacy): void {
     const head = headOf(req, route)
     if (!head || !directory) toLegacy()
-    else if (cutover && directory.cutovers.size > 0 && needsBodyFirst(directory, head, req, route)) {
+    else if (cutover && directory.cutovers.size > 0 && hasBody(req) && needsBodyFirst(directory, head, route)) {
       void peekBody(req, res, limits).then((body) => direct({ ...head, body }, req, res, route, toLegacy))
     } else direct(head, req, res, route, toLegacy)
   }
@@ -144,13 +144,7 @@ export function createObserver(options: ObserverOptions): Observer {
 }
 
 /** A cutover needs the body to tell which API a request is, or to send a read a second time if it fails. */
-function needsBodyFirst(
-  directory: Directory,
-  head: RequestHead,
-  req: IncomingMessage,
-  route: string | undefined,
-): boolean {
-  if (!hasBody(req)) return false
+function needsBodyFirst(directory: Directory, head: RequestHead, route: string | undefined): boolean {
   const api = directory.find(head, route)
   return api ? api.isRead && api.settings.cutover.share > 0 : directory.needsBody(head)
 }

@@ -1,4 +1,4 @@
-type Method = (...args: unknown[]) => unknown
+export type Method = (...args: unknown[]) => unknown
 
 const intercepted = new WeakMap<object, Set<string>>()
 

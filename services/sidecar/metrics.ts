@@ -27,10 +27,7 @@ export function gatewayMetrics(registry: Registry, stats: () => GatewayStats | P
       },
     })
   gauge('understudy_gateway_buffered_bytes', 'Captured bytes that the bus has not taken', (now) => now.bufferedBytes)
-  gauge(
-    'understudy_gateway_settings_version',
-    'The version of the settings in force, or 0',
-    (now) => now.settingsVersion ?? 0,
-  )
+  const version = (now: GatewayStats): number => now.settingsVersion ?? 0
+  gauge('understudy_gateway_settings_version', 'The version of the settings in force, or 0', version)
   gauge('understudy_gateway_publishing', 'Whether the bus took the last batch', (now) => Number(now.publishing))
 }

@@ -130,10 +130,8 @@ function assemble(
     else if (name.startsWith(JOURNAL_PREFIX)) schema.journal.add(name)
     else if (type === 'BASE TABLE' || type === 'SYSTEM VERSIONED') {
       if (transactional !== '1') schema.nonTransactional ??= { name: nameOf(database, name), engine: String(engine) }
-      schema.tables.set(
-        name,
-        tableOf(database, name, nameOf(database, name), Number(rows), (part) => rowsOf(part, name)),
-      )
+      const table = tableOf(database, name, nameOf(database, name), Number(rows), (part) => rowsOf(part, name))
+      schema.tables.set(name, table)
     }
   }
   for (const table of [...schema.tables.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {

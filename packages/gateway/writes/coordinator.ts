@@ -95,12 +95,8 @@ export function writeCoordinator(turns: Turns, rehearsals: Rehearsals | undefine
           (reply.urgent ? turns.take(turn, VERIFIER_READ_MS) : turns.release(turn)).catch(ignore),
         ])
         const { response, outbound, sealedPrediction, run: candidateRun } = reply
-        const seen = {
-          candidate,
-          closedAt: others?.now,
-          overlapped: others?.overlapped ?? true,
-          turn: reply.urgent ? turn : undefined,
-        }
+        const heldTurn = reply.urgent ? turn : undefined
+        const seen = { candidate, closedAt: others?.now, overlapped: others?.overlapped ?? true, turn: heldTurn }
         return { id, response, outbound, sealedPrediction, candidateRun, legacyRun, answeredMs, windowMs, ...seen }
       },
       abandon() {

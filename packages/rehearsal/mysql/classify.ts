@@ -111,7 +111,7 @@ function setting(text: string, analysis: Analysis, words: string): Statement<Ana
   }
   const modes: TransactionModes = {}
   const rewritten: string[] = []
-  let replacement = false
+  let replaced = false
   for (const assignment of splitAt(tokens.slice(1), ',')) {
     const [left, right] = sidesOf(assignment)
     const target = left.map(nameIn).join(' ').toLowerCase()
@@ -123,16 +123,13 @@ function setting(text: string, analysis: Analysis, words: string): Statement<Ana
       rewritten.push(given)
       continue
     }
-    replacement = true
+    replaced = true
     rewritten.push(`@understudy = ${right.some(({ kind }) => kind === 'parameter') ? '?' : '0'}`)
     if (variable !== 'autocommit' && !ACCESS.test(variable)) continue
     const value = SWITCHED[right.map((token) => token.text.replaceAll("'", '').toUpperCase()).join()]
     if (value === undefined) return refused(text, 'unsupported', `a computed value of ${variable}`)
     modes[variable === 'autocommit' ? 'autocommit' : 'readOnly'] = value
   }
-  return {
-    kind: calls.length > 0 ? 'write' : 'setting',
-    text,
-    analysis: { ...analysis, modes, replacement: replacement ? `SET ${rewritten.join(', ')}` : undefined },
-  }
+  const sets = { ...analysis, modes, replacement: replaced ? `SET ${rewritten.join(', ')}` : undefined }
+  return { kind: calls.length > 0 ? 'write' : 'setting', text, analysis: sets }
 }

@@ -121,11 +121,11 @@ function assignmentsIn(sql: string, tokens: Token[]): Assignment[] {
     qualifier: left.length > 2 ? nameIn(left.at(-3)) : undefined,
     column: nameIn(left.at(-1)),
     value: fragmentOf(sql, right),
-    echoes:
-      columnIn(
-        /^(VALUES?|LAST_INSERT_ID)$/.test(right[0]?.keyword ?? '') && right.length === 2
-          ? (right[1]?.inner ?? [])
-          : right,
-      ) === nameIn(left.at(-1)),
+    echoes: columnIn(unwrapped(right)) === nameIn(left.at(-1)),
   }))
+}
+
+/** The argument of VALUES() or LAST_INSERT_ID(), or else the expression itself. */
+function unwrapped(term: Token[]): Token[] {
+  return /^(VALUES?|LAST_INSERT_ID)$/.test(term[0]?.keyword ?? '') && term.length === 2 ? (term[1]?.inner ?? []) : term
 }

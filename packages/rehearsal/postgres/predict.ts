@@ -94,7 +94,6 @@ export async function predict(run: Run, limit: string, position: DatabasePositio
     selects,
     statements,
     unfollowed: [...new Map(unfollowed.map((each) => [`${each.kind} ${each.name}`, each])).values()],
-
     position: { ...position, run: { from: position.run.from, to: Number(now) } },
   }
   return { prediction, endedAt, reusable: prepared === 'f' }

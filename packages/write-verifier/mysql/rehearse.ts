@@ -103,12 +103,9 @@ function runnerOn(
     },
     async probe(sql, positions) {
       if (positions.length === 0) return backend.run(sql)
-      const given = {
-        sql,
-        parameters: positions.map((position) => parameters?.[position]),
-        options: { ...AS_TEXT, typeCast: true },
-      }
-      const { rows } = await backend.send(given, connection)
+      const picked = positions.map((position) => parameters?.[position])
+      const options = { ...AS_TEXT, typeCast: true }
+      const { rows } = await backend.send({ sql, parameters: picked, options }, connection)
       return (rows as unknown[][]).map((row): TextRow => row.map((value) => (value === null ? null : String(value))))
     },
     answer: () => [{ rows: { ...OK, serverStatus: 0, warningStatus: 0, changedRows: 0 } }],

@@ -1,5 +1,5 @@
 import { type RehearsalHandle, SECOND_DATABASE, SHARED_CLIENT } from '../adapter.js'
-import { intercept } from '../intercept.js'
+import { intercept, type Method } from '../intercept.js'
 import { claimSockets } from '../outbound/sockets.js'
 import {
   bindEvents,
@@ -29,8 +29,6 @@ import {
 } from './connections.js'
 import { complete, type MysqlContext, type Result, rehearseSql } from './rehearse.js'
 import { replayCommand } from './replay.js'
-
-type Proceed = (...args: unknown[]) => unknown
 
 export interface Classes {
   Connection: (new (options: object) => Connection) & { prototype: { addCommand?: unknown } }
@@ -95,7 +93,7 @@ export function routeCommands({ Connection: Plain, Pool }: Classes): void {
     const scope = currentScope()
     const served = (error: Error | null, connection?: Connection): unknown => {
       if (connection) stateOf(connection).holder = scope
-      return (callback as Proceed)(error, connection)
+      return (callback as Method)(error, connection)
     }
     return unscoped(() => proceed(boundTo(scope, served)))
   })

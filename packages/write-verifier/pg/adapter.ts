@@ -3,7 +3,7 @@ import { type Analysis, classify } from '../../rehearsal/postgres/classify.js'
 import { loadParser, postgres } from '../../rehearsal/postgres/dialect.js'
 import { startRehearsal } from '../../rehearsal/rehearsal.js'
 import { type DriverAdapter, SHARED_CLIENT } from '../adapter.js'
-import { intercept } from '../intercept.js'
+import { intercept, type Method } from '../intercept.js'
 import { boundTo, currentScope, detached, enqueue, type RehearsalScope, type Scope, unscoped } from '../scope.js'
 import { noteStray } from '../strays.js'
 import { checkVersion } from '../versions.js'
@@ -21,7 +21,6 @@ import { deliver, type Query, queryIn } from './query.js'
 import { consistsOf, rehearseQuery } from './rehearse.js'
 import { replayQuery } from './replay.js'
 
-type Proceed = (...args: unknown[]) => unknown
 type Connected = (error: Error | undefined, client?: pg.PoolClient, release?: (error?: Error) => void) => void
 
 /** The login of the client that connected or was used last. */
@@ -100,7 +99,7 @@ function checkOut(pool: pg.Pool, pooled: pg.PoolClient, scope: Scope | undefined
   return client
 }
 
-function route(client: pg.Client, args: unknown[], proceed: Proceed): unknown {
+function route(client: pg.Client, args: unknown[], proceed: Method): unknown {
   const state = stateOf(client)
   const query = queryIn(args)
   const scope = currentScope() ?? state.holder

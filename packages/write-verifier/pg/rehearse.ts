@@ -83,11 +83,10 @@ function runnerOn(backend: PgBackend, client: pg.Client, config: QueryConfig): S
       }
       return { result, rowCount: command === 'SELECT' ? 0 : (rowCount ?? 0), hidden: locators }
     },
-    probe: (sql, positions) =>
-      backend.run(
-        sql,
-        positions.map((position) => values[position]),
-      ),
+    probe(sql, positions) {
+      const picked = positions.map((position) => values[position])
+      return backend.run(sql, picked)
+    },
     answer(tag) {
       const result = emptyResult(client, config)
       result.addCommandComplete({ text: tag })

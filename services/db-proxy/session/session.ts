@@ -124,11 +124,7 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
       }
       if (kind === 'begin' || kind === 'commit' || kind === 'rollback') implicit = false
       const names = 'analysis' in statement ? namesSetBy(statement.analysis, binding) : []
-      return dispatch(statement, (channel) =>
-        names.length > 0
-          ? trackingSettings(channel, statementRunner(channel, binding), names)
-          : statementRunner(channel, binding),
-      )
+      return dispatch(statement, (channel) => trackingSettings(channel, statementRunner(channel, binding), names))
     },
     describe: (text, types) => dispatch(ANY_READ, (channel) => describeRunner(channel, text, types)),
     describeCursor: (name) => dispatch(ANY_READ, (channel) => cursorDescribeRunner(channel, name)),
