@@ -98,12 +98,10 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
   const control = (statement: Statement<Analysis>): Promise<Result> =>
     dispatch(statement, (channel) => statementRunner(channel, UNBOUND))
 
-  /** Reads the settings that a statement changes, before the rollback takes them away. */
-  function trackingSettings(
-    channel: Channel,
-    runner: StatementRunner<Result>,
-    names: string[],
-  ): StatementRunner<Result> {
+  /** A runner that also reads the settings that its statement changes, before the rollback takes them away. */
+  function trackingRunner(channel: Channel, binding: Binding, names: string[]): StatementRunner<Result> {
+    const runner = statementRunner(channel, binding)
+    if (names.length === 0) return runner
     return {
       ...runner,
       async send(sql, hidden) {
@@ -124,7 +122,7 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
       }
       if (kind === 'begin' || kind === 'commit' || kind === 'rollback') implicit = false
       const names = 'analysis' in statement ? namesSetBy(statement.analysis, binding) : []
-      return dispatch(statement, (channel) => trackingSettings(channel, statementRunner(channel, binding), names))
+      return dispatch(statement, (channel) => trackingRunner(channel, binding, names))
     },
     describe: (text, types) => dispatch(ANY_READ, (channel) => describeRunner(channel, text, types)),
     describeCursor: (name) => dispatch(ANY_READ, (channel) => cursorDescribeRunner(channel, name)),
