@@ -31,7 +31,7 @@ it.each([
 
 it.each([
   ['pg', '8.12.0'],
-  ['mysql2', '3.6.5'],
+  ['mysql2', '2.3.3'],
   ['mysql2', '3.26.0-canary.1'],
 ])('starts with %s %s', async (driver, version) => {
   await expect(startWith(driver, version).close()).resolves.toBeUndefined()

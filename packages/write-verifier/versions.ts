@@ -3,7 +3,7 @@ import { UsageError } from '../runtime/usage-error.js'
 import { loadedModules } from './loaded-modules.js'
 
 /** The adapters rely on parts of each driver that are not public, so they hold only for these releases. */
-const SUPPORTED = { pg: '^8.12.0', mysql2: '^3.6.5' }
+const SUPPORTED = { pg: '^8.12.0', mysql2: '^2.3.3 || ^3.0.0' }
 
 /**
  * Throws unless the copy of `driver` that defines `connectionClass` is a supported release. Neither driver exports
