@@ -27,11 +27,11 @@ describe('the outbox', () => {
 
   it('stays within its bound while the bus is away, and counts what it dropped', async () => {
     const { bus, outbox } = await outboxOf(2 ** 20)
-    bus.writes = () => Promise.reject(new Error('away'))
+    bus.gate = () => Promise.reject(new Error('away'))
     for (let n = 0; n < 5000; n++) outbox.add('GET /a', exchange(2000))
     await expect.poll(() => outbox.stats().publishing).toBe(false)
     expect(outbox.stats().bufferedBytes).toBeLessThan(1.01 * 2 ** 20)
-    bus.writes = () => {}
+    bus.gate = () => {}
     await expect.poll(() => bus.exchanges().length + (bus.skips()['GET /a overload'] ?? 0)).toBe(5000)
     expect(bus.exchanges().length).toBeGreaterThan(400)
     await outbox.close()
@@ -40,7 +40,7 @@ describe('the outbox', () => {
   it('sends a batch again under the same number and key', async () => {
     const { bus, outbox } = await outboxOf(2 ** 20)
     const keys: string[] = []
-    bus.writes = ({ key }) => keys.push(key) === 1 && Promise.reject(new Error('timed out'))
+    bus.gate = ({ key }) => keys.push(key) === 1 && Promise.reject(new Error('timed out'))
     outbox.skip('GET /a', 'ratio')
     await expect.poll(() => bus.batches).toMatchObject([{ sequence: 0 }])
     expect(keys).toEqual([keys[0], keys[0]])
@@ -49,7 +49,7 @@ describe('the outbox', () => {
 
   it('counts an exchange that the topic refuses as too large, and loses no other', async () => {
     const { bus, outbox } = await outboxOf(2 ** 26)
-    bus.writes = ({ value }) => value.length > 2 ** 20 && Promise.reject(new RecordTooLargeError())
+    bus.gate = ({ value }) => value.length > 2 ** 20 && Promise.reject(new RecordTooLargeError())
     for (const bytes of [100, 2 ** 21, 100]) outbox.add('GET /a', exchange(bytes))
     await outbox.close()
     expect(bus.exchanges()).toHaveLength(2)
