@@ -158,7 +158,7 @@ describe('an API that is cut over', () => {
     const rehearsals = (url: string) => ({
       rehearsals: {
         rehearsalOnly: parseOrigin(url.replace('127.0.0.1', 'localhost'), ''),
-        stage: { async close() {} },
+        target: { async close() {} },
       },
     })
     const { call } = await cutOver(healthy, {}, {}, rehearsals)

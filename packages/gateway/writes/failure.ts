@@ -47,11 +47,9 @@ export function proxyFailureOf(
       return { verdict: 'error', reason: 'bypass', detail: answer.detail }
     case 'busy':
       return { verdict: 'skipped', reason: 'no-turn', detail: 'another proof or rehearsal has the database proxy' }
-    case 'undelivered':
-      return {
-        verdict: answer.reason === 'too-large' ? 'skipped' : 'error',
-        reason: answer.reason,
-        detail: answer.detail,
-      }
+    case 'undelivered': {
+      const { reason, detail } = answer
+      return { verdict: reason === 'too-large' ? 'skipped' : 'error', reason, detail }
+    }
   }
 }
