@@ -1,4 +1,4 @@
-/** Runs one statement in the open transaction, and gives its rows. */
+/** Runs one statement in the open transaction, and gives its rows. Times in them are ISO 8601 texts. */
 export type Sql = <Row extends object = object>(text: string, values?: unknown[]) => Promise<Row[]>
 
 /**

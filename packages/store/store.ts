@@ -21,6 +21,8 @@ export function openStore({ url, maxConnections = 5 }: StoreOptions): Store {
   const types = new pg.TypeOverrides()
   types.setTypeParser(pg.types.builtins.INT8, Number)
   types.setTypeParser(pg.types.builtins.NUMERIC, Number)
+  const parseTime = pg.types.getTypeParser(pg.types.builtins.TIMESTAMPTZ)
+  types.setTypeParser(pg.types.builtins.TIMESTAMPTZ, (text) => parseTime(text).toISOString())
   const pool = new pg.Pool({
     connectionString: url,
     application_name: 'understudy',

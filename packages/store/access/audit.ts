@@ -41,10 +41,10 @@ export async function readAudit(
 ): Promise<{ total: number; entries: AuditEntry[] }> {
   const matching = 'from audit where $1::text is null or api_id = $1'
   const [all] = await sql<{ count: number }>(`select count(*) ${matching}`, [api])
-  const rows = await sql<Omit<AuditEntry, 'at'> & { at: Date }>(
+  const entries = await sql<AuditEntry>(
     `select id, at, author as by, action, target, api_id as "apiId", before, after ${matching}
      order by id desc limit $2 offset $3`,
     [api, limit, offset],
   )
-  return { total: all?.count ?? 0, entries: rows.map((row) => ({ ...row, at: row.at.toISOString() })) }
+  return { total: all?.count ?? 0, entries }
 }

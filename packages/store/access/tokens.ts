@@ -14,11 +14,8 @@ export type Token = z.infer<typeof tokenSchema>
 export const TOKEN_FORM = /^uds_[\da-f]{64}$/
 
 /** The named tokens, without their secrets. */
-export async function readTokens(sql: Sql): Promise<Token[]> {
-  const rows = await sql<Omit<Token, 'createdAt'> & { createdAt: Date }>(
-    'select id, name, role, created_at as "createdAt", created_by as "createdBy" from tokens order by name',
-  )
-  return rows.map((row) => ({ ...row, createdAt: row.createdAt.toISOString() }))
+export function readTokens(sql: Sql): Promise<Token[]> {
+  return sql('select id, name, role, created_at as "createdAt", created_by as "createdBy" from tokens order by name')
 }
 
 /** Gives the secret, of which only a hash is kept, or undefined if the name is taken. */

@@ -47,12 +47,11 @@ export async function recordAttempt(sql: Sql, id: number, failure: string | unde
 }
 
 /** The last ten messages for the webhook. */
-export async function readDeliveries(sql: Sql): Promise<Delivery[]> {
-  const rows = await sql<Omit<Delivery, 'at'> & { at: Date }>(
+export function readDeliveries(sql: Sql): Promise<Delivery[]> {
+  return sql(
     `select id, subject, created_at as at, ${DELIVERY_STATE} as state, attempts, failure from deliveries
      order by id desc limit 10`,
   )
-  return rows.map((row) => ({ ...row, at: row.at.toISOString() }))
 }
 
 export const alertsSchema = z.strictObject({

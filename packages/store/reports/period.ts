@@ -36,8 +36,8 @@ export interface PeriodFinding {
 }
 
 export interface Period {
-  start: Date | undefined
-  end: Date
+  start: string | null
+  end: string
   apis: Totals['apis']
   apisBefore: Totals['apis']
   findings: PeriodFinding[]
@@ -48,7 +48,7 @@ const NO_TOTALS: Totals = { apis: {}, findings: {} }
 
 /** The verdicts and findings since a schedule's last report, or of all time if `scheduleId` is undefined. */
 export async function readPeriod(sql: Sql, scheduleId: string | undefined): Promise<Period> {
-  const [schedule] = await sql<{ mark: string; marked_at: Date }>(
+  const [schedule] = await sql<{ mark: string; marked_at: string }>(
     'select mark, marked_at from schedules where id = $1 and mark is not null',
     [scheduleId],
   )
@@ -84,15 +84,8 @@ export async function readPeriod(sql: Sql, scheduleId: string | undefined): Prom
     // A period in which the API was not compared resolves nothing, so the finding is carried into the next.
     if (trend !== 'resolved') gained.findings[id] = count || countBefore
   }
-  const mark = { books: totals, gained }
-  return {
-    start: schedule?.marked_at,
-    end: new Date(),
-    apis: gained.apis,
-    apisBefore: last.gained.apis,
-    findings,
-    mark,
-  }
+  const dates = { start: schedule?.marked_at ?? null, end: new Date().toISOString() }
+  return { ...dates, apis: gained.apis, apisBefore: last.gained.apis, findings, mark: { books: totals, gained } }
 }
 
 /** Makes the end of `period` the start of the schedule's next one. */

@@ -32,15 +32,8 @@ export async function saveReport(
 ): Promise<string> {
   const id = newId()
   const { title, from, to, madeBy, summary } = report
-  await sql('insert into reports values ($1, $2, $3, $4, $5, $6, $7)', [
-    id,
-    title,
-    from,
-    to,
-    madeBy,
-    summary,
-    JSON.stringify(document),
-  ])
+  const values = [id, title, from, to, madeBy, summary, JSON.stringify(document)]
+  await sql('insert into reports values ($1, $2, $3, $4, $5, $6, $7)', values)
   return id
 }
 
@@ -49,20 +42,13 @@ export async function readReports(
   sql: Sql,
   { id, limit, offset }: { id?: string; limit: number; offset: number },
 ): Promise<{ total: number; reports: Report[] }> {
-  const rows = await sql<Omit<Report, 'from' | 'to'> & { from: Date | null; to: Date; total: number }>(
+  const rows = await sql<Report & { total: number }>(
     `select id, title, period_start as from, period_end as to, made_by as "madeBy", summary, count(*) over () as total,
        (select ${DELIVERY_STATE} from deliveries where report_id = reports.id) as delivery
      from reports where $1::text is null or id = $1 order by period_end desc limit $2 offset $3`,
     [id, limit, offset],
   )
-  return {
-    total: rows[0]?.total ?? 0,
-    reports: rows.map(({ total: _, ...row }) => ({
-      ...row,
-      from: row.from?.toISOString() ?? null,
-      to: row.to.toISOString(),
-    })),
-  }
+  return { total: rows[0]?.total ?? 0, reports: rows.map(({ total: _, ...report }) => report) }
 }
 
 export async function readDocument(sql: Sql, id: string): Promise<Document | undefined> {

@@ -38,12 +38,15 @@ export const scheduleSchema = scheduleInputSchema.extend({
 })
 export type Schedule = z.infer<typeof scheduleSchema>
 
-export async function readSchedules(sql: Sql): Promise<Schedule[]> {
-  const rows = await sql<Omit<Schedule, 'dueAt' | 'revision'> & { dueAt: Date }>(
+/** Every schedule, or only the one with `id`. */
+export async function readSchedules(sql: Sql, id?: string): Promise<Schedule[]> {
+  const rows = await sql<Omit<Schedule, 'revision'>>(
     `select schedules.id, schedules.name, cron, zone, api_id as "apiId", apis.name as api, deliver, due_at as "dueAt"
-     from schedules left join apis on apis.id = api_id order by schedules.name, schedules.id`,
+     from schedules left join apis on apis.id = api_id
+     where $1::text is null or schedules.id = $1 order by schedules.name, schedules.id`,
+    [id],
   )
-  return rows.map((row) => ({ ...row, dueAt: row.dueAt.toISOString(), revision: revisionOf(scheduleInputOf(row)) }))
+  return rows.map((row) => ({ ...row, revision: revisionOf(scheduleInputOf(row)) }))
 }
 
 /** Only the fields that an operator sets. */

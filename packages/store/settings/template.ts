@@ -41,11 +41,8 @@ export async function correctTemplate(
   await saveApis(sql, [{ ...old, id: newId, name, source: 'operator', overrides }])
 
   const gone = folded.filter((row) => row.id !== newId)
-  await moveVerdicts(
-    sql,
-    gone.map((row) => row.id),
-    newId,
-  )
+  const goneIds = gone.map((row) => row.id)
+  await moveVerdicts(sql, goneIds, newId)
   if (old.source === 'operator' && !folded.includes(old))
     await saveApis(sql, [{ ...old, source: 'discovered', selector: null }])
   return gone.map((row) => row.name)
@@ -97,8 +94,10 @@ async function moveVerdicts(sql: Sql, from: string[], to: string): Promise<void>
     'select id, kind, place, noise from findings where api_id = any($1)',
     [from],
   )
+  const into = new Map(from.map((id) => [id, to]))
   for (const finding of findings) {
-    const ids = [finding.id, findingId(to, finding)]
+    const ids = [finding.id, findingId(to, finding)] as const
+    into.set(...ids)
     await sql(
       `insert into findings
        select (jsonb_populate_record(old, jsonb_build_object('id', $2::text, 'api_id', $3::text, 'cause_id', $4::text))).*
@@ -109,15 +108,9 @@ async function moveVerdicts(sql: Sql, from: string[], to: string): Promise<void>
          last_seen = greatest(findings.last_seen, excluded.last_seen)`,
       [...ids, to, causeOf({ ...finding, apiId: to }).id],
     )
-    await sql('update finding_examples set finding_id = $2 where finding_id = $1', ids)
+    await sql('update finding_examples set finding_id = $2 where finding_id = $1', [...ids])
   }
-  await moveMarks(
-    sql,
-    new Map([
-      ...from.map((id) => [id, to] as const),
-      ...findings.map((each) => [each.id, findingId(to, each)] as const),
-    ]),
-  )
+  await moveMarks(sql, into)
   await sql('update schedules set api_id = $2 where api_id = any($1)', [from, to])
   await sql('delete from apis where id = any($1)', [from])
 }

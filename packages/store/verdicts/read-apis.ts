@@ -52,7 +52,7 @@ export type CountsRow = Partial<
 export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string): Promise<ApiView[]> {
   const { global, criteria } = await readGlobal(sql)
   const rows = await sql<
-    ApiRow & CountsRow & StandingRow & { counting_since: Date | null; rolled_back: ApiView['rolledBack'] }
+    ApiRow & CountsRow & StandingRow & { counting_since: string | null; rolled_back: ApiView['rolledBack'] }
   >(
     `select * from apis left join counts on span = 'all' and api_id = id left join ${STANDINGS} using (id)
      ${id === undefined ? '' : 'where id = $1'} order by name`,
@@ -71,7 +71,7 @@ export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string)
       overridden: Object.keys(row.overrides),
       revision: settingsRevision(row),
       ownCriteria: row.criteria,
-      countingSince: row.counting_since?.toISOString() ?? null,
+      countingSince: row.counting_since,
       ...assessment,
       ...figuresOf(row),
       stage: stageOf({ share, verified: settings.mode !== 'off', rolledBack: !!row.rolled_back, ...assessment }),
@@ -87,25 +87,21 @@ export async function readPeriods(
   span: Span,
   limit: number,
 ): Promise<z.infer<typeof periodSchema>[]> {
-  const rows = await sql<CountsRow & { start: Date }>(
+  const rows = await sql<CountsRow & { start: string }>(
     'select * from counts where span = $1 and api_id = $2 order by start desc limit $3',
     [span, id, limit],
   )
-  return rows.reverse().map((row) => ({ start: row.start.toISOString(), ...figuresOf(row) }))
+  return rows.reverse().map((row) => ({ start: row.start, ...figuresOf(row) }))
 }
 
 /** The builds that answered an API, newest first. */
 export async function readBuilds(sql: Sql, id: string): Promise<z.infer<typeof buildSchema>[]> {
-  const rows = await sql<{ build: string; first_seen: Date; last_seen: Date; verdicts: Partial<Counts> }>(
-    'select * from builds where api_id = $1 order by last_seen desc limit 100',
+  const rows = await sql<z.infer<typeof buildSchema>>(
+    `select build, first_seen as "firstSeen", last_seen as "lastSeen", verdicts as counts from builds
+     where api_id = $1 order by last_seen desc limit 100`,
     [id],
   )
-  return rows.map(({ build, first_seen, last_seen, verdicts }) => ({
-    build,
-    firstSeen: first_seen.toISOString(),
-    lastSeen: last_seen.toISOString(),
-    counts: { ...zeroCounts(), ...verdicts },
-  }))
+  return rows.map((row) => ({ ...row, counts: { ...zeroCounts(), ...row.counts } }))
 }
 
 /** A row of counts in the admin API's form, with latency quantiles. */

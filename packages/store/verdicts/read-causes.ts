@@ -39,7 +39,7 @@ interface Group {
   id: string
   count: number
   api_ids: string[]
-  last_seen: Date
+  last_seen: string
   suggested: boolean
   total: number
 }
@@ -107,7 +107,7 @@ export async function readCauses(
         count: group.count,
         compared: group.compared,
         apiCount: group.api_ids.length,
-        lastSeen: group.last_seen.toISOString(),
+        lastSeen: group.last_seen,
         suggested: group.suggested,
         patterns: patternsOf(named.subject, clues),
         findings: findings.map(({ id, apiId, api, place, count }) => ({ id, apiId, api, place, count })),

@@ -56,7 +56,7 @@ export async function readFindings(
   sql: Sql,
   { id, apiId, causeId, state, limit, offset }: FindingFilter & { limit: number; offset: number },
 ): Promise<Finding[]> {
-  const rows = await sql<Omit<Finding, 'firstSeen' | 'lastSeen'> & { firstSeen: Date; lastSeen: Date }>(
+  const rows = await sql<Omit<Finding, 'title' | 'revision'>>(
     `select page.id, api_id as "apiId", name as api, kind, place, noise, suggestion, count, intermittent,
        first_seen as "firstSeen", last_seen as "lastSeen", first_build as "firstBuild", last_build as "lastBuild",
        cause_id as "causeId", state, triage,
@@ -70,22 +70,12 @@ export async function readFindings(
      order by state <> 'open', noise, count desc, page.id`,
     [id, apiId, causeId, state, limit, offset, EXAMPLES_PER_FINDING],
   )
-  return rows.map((row) => ({
-    ...row,
-    title: causeOf(row).title,
-    revision: revisionOf(row.state, row.triage),
-    firstSeen: row.firstSeen.toISOString(),
-    lastSeen: row.lastSeen.toISOString(),
-  }))
+  return rows.map((row) => ({ ...row, title: causeOf(row).title, revision: revisionOf(row.state, row.triage) }))
 }
 
 export async function countFindings(sql: Sql, { id, apiId, causeId, state }: FindingFilter): Promise<number> {
-  const [row] = await sql<{ count: number }>(`select count(*) from findings where ${FILTER}`, [
-    id,
-    apiId,
-    causeId,
-    state,
-  ])
+  const values = [id, apiId, causeId, state]
+  const [row] = await sql<{ count: number }>(`select count(*) from findings where ${FILTER}`, values)
   return row?.count ?? 0
 }
 

@@ -26,10 +26,10 @@ export async function readPipeline(sql: Sql): Promise<Pipeline> {
     `select sum(upper(counted) - (select sum(upper(part) - lower(part)) from unnest(counted) as part)) as missing
      from sources`,
   )
-  const unreadable = await sql<{ cause: string; count: number; lastSeen: Date; lastPosition: string | null }>(
+  const unreadable = await sql<Pipeline['unreadable'][number]>(
     'select cause, count, last_seen as "lastSeen", last_position as "lastPosition" from unreadable order by count desc',
   )
-  const [beat] = await sql<{ recorded_at: Date; compared_at: Date | null; lag_ms: number | null }>(
+  const [beat] = await sql<{ recorded_at: string; compared_at: string | null; lag_ms: number | null }>(
     'select * from heartbeat',
   )
   const [hour] = await sql<{ compared: number | null; errors: number | null; reasons: Record<string, number> }>(
@@ -41,11 +41,11 @@ export async function readPipeline(sql: Sql): Promise<Pipeline> {
     DROPS.flatMap((reason) => (hour?.reasons[reason] ? [[reason, hour.reasons[reason]]] : [])),
   )
   return {
-    lastRecordedAt: beat?.recorded_at.toISOString() ?? null,
-    lastComparedAt: beat?.compared_at?.toISOString() ?? null,
+    lastRecordedAt: beat?.recorded_at ?? null,
+    lastComparedAt: beat?.compared_at ?? null,
     lagMs: beat?.lag_ms ?? null,
     lastHour: { compared: hour?.compared ?? 0, errors: hour?.errors ?? 0, dropped },
     missingBatches: sources?.missing ?? 0,
-    unreadable: unreadable.map((row) => ({ ...row, lastSeen: row.lastSeen.toISOString() })),
+    unreadable,
   }
 }

@@ -14,11 +14,11 @@ interface Build {
 /** Counts verdicts by the build that answered, and keeps what readiness is judged by. */
 export async function recordBuilds(sql: Sql, outcomes: Outcome[]): Promise<void> {
   if (!outcomes.some(({ answer, verdict }) => answer || verdict === 'error')) return
-  const restarted = await sql<{ id: string; counting_since: Date }>(
+  const restarted = await sql<{ id: string; counting_since: string }>(
     'select id, counting_since from apis where id = any($1) and counting_since is not null',
     [[...new Set(outcomes.map(({ api }) => api.id))]],
   )
-  const since = new Map(restarted.map((row) => [row.id, row.counting_since.getTime()]))
+  const since = new Map(restarted.map((row) => [row.id, Date.parse(row.counting_since)]))
   const byApi = new Map<string, Map<string, Build>>()
   const unanswered: Tally = {}
   for (const outcome of outcomes) {

@@ -24,18 +24,11 @@ interface Row extends Sums {
 /** Adds outcomes to the counts by minute, hour, day and all time. */
 export async function recordCounts(sql: Sql, outcomes: Outcome[]): Promise<void> {
   const rows = new Map<string, Row>()
+  const zeros = (): Sums => ({ counts: zeroCounts(), reasons: {}, legacy_ms: {}, candidate_ms: {} })
   function rowOf(span: Span, api_id: string, at: number): Row {
     const start = at - (at % SPAN_MS[span])
     const key = `${span} ${api_id} ${start}`
-    const row = rows.get(key) ?? {
-      span,
-      api_id,
-      start,
-      counts: zeroCounts(),
-      reasons: {},
-      legacy_ms: {},
-      candidate_ms: {},
-    }
+    const row = rows.get(key) ?? { span, api_id, start, ...zeros() }
     rows.set(key, row)
     return row
   }

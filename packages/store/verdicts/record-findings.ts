@@ -126,17 +126,9 @@ async function keepExamples(sql: Sql, findings: Finding[]): Promise<void> {
   )
   if (links.length === 0) return
   for (const { id, provisional, requestKey, content } of new Set(findings.flatMap(({ examples }) => [...examples]))) {
-    const { at, traceId, delayMs, build, intermittent, request } = content
-    const summary: ExampleSummary = {
-      id,
-      at,
-      traceId,
-      delayMs,
-      build,
-      intermittent,
-      method: request.method,
-      url: request.url,
-    }
+    const { at, traceId, delayMs, build, intermittent } = content
+    const { method, url } = content.request
+    const summary: ExampleSummary = { id, at, traceId, delayMs, build, intermittent, method, url }
     const values = [id, at, provisional, requestKey, summary, JSON.stringify(content)]
     await sql('insert into examples values ($1, $2, $3, $4, $5, $6)', values)
   }

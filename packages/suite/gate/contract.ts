@@ -79,31 +79,15 @@ export interface Requirement {
 export function requirementsOf(contract: Contract | undefined): Requirement[] {
   if (!contract) return []
   const { apis, samples, tables, scenarios } = contract
-  return [
-    ...apis.flatMap(({ name, statuses, samples: least = samples }): Requirement[] => [
-      // An API whose only listed statuses are refusals is not expected to succeed.
-      ...(statuses.length > 0 && statuses.every((status) => status >= 400)
-        ? []
-        : [{ key: `api ${apiId(name)}`, kind: 'api' as const, text: name, least }]),
-      ...statuses.map(
-        (status): Requirement => ({
-          key: `status ${apiId(name)} ${status}`,
-          kind: 'status',
-          text: `${name} with ${status}`,
-          least: 1,
-        }),
-      ),
-    ]),
-    ...tables.map(
-      (name): Requirement => ({
-        key: `table ${name.replace(/^public\./, '')}`,
-        kind: 'table',
-        text: `a write to ${name}`,
-        least: 1,
-      }),
-    ),
-    ...scenarios.map(
-      (name): Requirement => ({ key: `scenario ${name}`, kind: 'scenario', text: `scenario ${name}`, least: 1 }),
-    ),
-  ]
+  const all: Requirement[] = []
+  const add = (kind: Requirement['kind'], key: string, text: string, least = 1): number =>
+    all.push({ key: `${kind} ${key}`, kind, text, least })
+  for (const { name, statuses, samples: least = samples } of apis) {
+    // An API whose only listed statuses are refusals is not expected to succeed.
+    if (statuses.length === 0 || statuses.some((status) => status < 400)) add('api', apiId(name), name, least)
+    for (const status of statuses) add('status', `${apiId(name)} ${status}`, `${name} with ${status}`)
+  }
+  for (const name of tables) add('table', name.replace(/^public\./, ''), `a write to ${name}`)
+  for (const name of scenarios) add('scenario', name, `scenario ${name}`)
+  return all
 }

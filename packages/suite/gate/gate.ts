@@ -62,13 +62,8 @@ export function weakeningsSince(initial: SuiteState, { base, read }: GateOptions
     if (before) return weakeningsBetween(before, initial)
     const { folder: _, baselines, ...rest } = initial.suite
     // A suite that was moved away from its history looks like a new one.
-    return [
-      {
-        id: `suite-added-${digestOf([rest, [...baselines], [...initial.guarded]])}`,
-        kind: 'suite-added',
-        subject: `${base} has no suite in this folder`,
-      },
-    ]
+    const id = `suite-added-${digestOf([rest, [...baselines], [...initial.guarded]])}`
+    return [{ id, kind: 'suite-added', subject: `${base} has no suite in this folder` }]
   } catch (error) {
     if (error instanceof UsageError) return unmeasured('integrity', 'the base', error.message)
     throw error

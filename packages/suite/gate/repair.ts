@@ -62,14 +62,8 @@ export async function repair(suite: Suite, options: RepairOptions): Promise<Repa
   }
 
   // The stash commit holds uncommitted work, and touches neither the work tree nor the stash list.
-  const stash = git(suite.folder, [
-    '-c',
-    'user.name=understudy',
-    '-c',
-    'user.email=understudy@localhost',
-    'stash',
-    'create',
-  ])?.trim()
+  const author = ['-c', 'user.name=understudy', '-c', 'user.email=understudy@localhost']
+  const stash = git(suite.folder, [...author, 'stash', 'create'])?.trim()
   let broken = await build()
   let checks = await options.check()
   const unproven = checks.find(({ outcome }) => outcome === 'unproven')

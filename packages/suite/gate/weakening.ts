@@ -101,12 +101,8 @@ export function policyWeakenings(before: SuiteSettings, after: SuiteSettings): W
       overlapping.length > 0 &&
       !overlapping.some((other) => placeOf(other) === placeOf(rule) && other.as === rule.as)
     ) {
-      add(
-        'rule-loosened',
-        `${placeOf(rule)} as ${rule.as} is gone, and another rule may apply there`,
-        rule,
-        overlapping,
-      )
+      const subject = `${placeOf(rule)} as ${rule.as} is gone, and another rule may apply there`
+      add('rule-loosened', subject, rule, overlapping)
     }
   }
   for (const waiver of now.waivers) {

@@ -80,18 +80,12 @@ export function listChecks(archive: string): Map<string, CheckFile[]> {
   const commits = new Map<string, CheckFile[]>()
   for (const name of existsSync(archive) ? readdirSync(archive).sort() : []) {
     const [, commit, at, state] = FILE_NAME.exec(name) ?? []
-    if (commit)
-      commits.set(commit, [
-        ...(commits.get(commit) ?? []),
-        { path: join(archive, name), at: Number(at), dirty: state === 'dirty' },
-      ])
+    if (!commit) continue
+    const file = { path: join(archive, name), at: Number(at), dirty: state === 'dirty' }
+    const files = [...(commits.get(commit) ?? []), file]
+    const clean = files.filter(({ dirty }) => !dirty)
+    commits.set(commit, clean.length > 0 ? clean : files)
   }
-  for (const [commit, files] of commits)
-    if (files.some(({ dirty }) => !dirty))
-      commits.set(
-        commit,
-        files.filter(({ dirty }) => !dirty),
-      )
   return commits
 }
 

@@ -71,29 +71,16 @@ export function checkDocument(title: string, checks: Checked[], depth: Depth, ad
   const status = exitStatusOfChecks(checks)
   const summary = `${counted(checks.length, 'scenario')}: ${Array.from(counts, ([outcome, count]) => `${count} ${outcome}`).join(', ')}.`
   const blocks = [summary, ...advice].map((text): Block => ({ type: 'paragraph', text, tone: status ? 'bad' : 'good' }))
-  return withOutcome(
-    title,
-    checkSections(checks, depth),
-    { title: ['Passed', 'Failed', 'Not proven'][status] as string, blocks },
-    depth,
-  )
+  const outcome = { title: ['Passed', 'Failed', 'Not proven'][status] as string, blocks }
+  return withOutcome(title, checkSections(checks, depth), outcome, depth)
 }
 
 /** The results of a check, as `--json` prints them. */
 export function checkData(checks: Recorded[]): object {
   const scenarios = checks.map((checked) => {
-    const { name, outcome, why, file, baseline, run, normalised, waived } = checked
-    return {
-      name,
-      outcome,
-      why,
-      file,
-      baseline,
-      run: run && { run: run.id, at: run.at, build: run.build },
-      effects: effectsOf(checked),
-      normalised,
-      waived,
-    }
+    const { name, outcome, why, file, baseline, normalised, waived } = checked
+    const run = checked.run && { run: checked.run.id, at: checked.run.at, build: checked.run.build }
+    return { name, outcome, why, file, baseline, run, effects: effectsOf(checked), normalised, waived }
   })
   return { scenarios, ...resultData(resultsOf(checks)) }
 }

@@ -94,14 +94,9 @@ export function composeReport({ title, zone, period, apis, causes, global }: Rep
     ...apis.map(({ name, settings }) => ({ scope: code(name), settings })),
   ]
 
+  const errors = sum(({ error }) => error)
   const sections = [
-    {
-      title: 'Summary',
-      blocks: summaryBlocks(
-        summary,
-        sum(({ error }) => error),
-      ),
-    },
+    { title: 'Summary', blocks: summaryBlocks(summary, errors) },
     section('Open causes', ['Cause', 'Pattern', 'APIs affected', 'This period'], causeRows),
     findingSection('New findings', having('new')),
     findingSection('Continuing findings', having('continuing')),
@@ -135,7 +130,7 @@ export function composeReport({ title, zone, period, apis, causes, global }: Rep
       ['API', 'Place', 'Accepts', 'Reason', 'By', 'Expires'],
       layers.flatMap(({ scope, settings }) =>
         settings.waivers
-          .filter((waiver) => expiryOf(waiver) > period.end.getTime())
+          .filter((waiver) => expiryOf(waiver) > Date.parse(period.end))
           .map((waiver) => [
             scope,
             code(waiver.at),
@@ -148,7 +143,8 @@ export function composeReport({ title, zone, period, apis, causes, global }: Rep
     ),
   ]
   const clock = new Intl.DateTimeFormat('en-GB', { timeZone: zone, dateStyle: 'medium', timeStyle: 'short' })
-  const subtitle = `${period.start ? `From ${clock.format(period.start)}` : 'From the first verdict'} to ${clock.format(period.end)}, ${zone}`
+  const from = period.start ? clock.format(Date.parse(period.start)) : 'the first verdict'
+  const subtitle = `From ${from} to ${clock.format(Date.parse(period.end))}, ${zone}`
   return { summary, document: { title, subtitle, sections } }
 }
 

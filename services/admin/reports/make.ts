@@ -35,8 +35,7 @@ export async function makeReport(
   const { causes } = await readCauses(sql, { open: true, apiId: only?.id, limit: CAUSES_LISTED, offset: 0 })
   const { global } = await readGlobal(sql)
   const { summary, document } = composeReport({ title, zone, period, apis, causes, global })
-  const dates = { from: period.start?.toISOString() ?? null, to: period.end.toISOString() }
-  const id = await saveReport(sql, { title, ...dates, madeBy, summary }, document)
+  const id = await saveReport(sql, { title, from: period.start, to: period.end, madeBy, summary }, document)
   if (webhook) {
     const digest = reportDigest(`${name}: ${only ? publicName(only) : 'all APIs'}`, document, period, apis)
     await queueDelivery(sql, title, renderSlack(digest, webhook.linkTo(`reports/${id}`)), id)
@@ -55,11 +54,8 @@ export async function makeDueReports(
     await store.transaction(async (sql) => {
       if (!(await claimSchedule(sql, schedule))) return
       const period = await readPeriod(sql, schedule.id)
-      await makeReport(sql, verifyDiscovered, period, {
-        ...schedule,
-        madeBy: null,
-        webhook: schedule.deliver ? webhook : undefined,
-      })
+      const options = { ...schedule, madeBy: null, webhook: schedule.deliver ? webhook : undefined }
+      await makeReport(sql, verifyDiscovered, period, options)
       await closePeriod(sql, schedule.id, period)
     })
   }

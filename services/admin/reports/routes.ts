@@ -55,23 +55,13 @@ export function reportRoutes(app: AdminApp, { store, relay }: RouteContext): voi
     },
     async ({ body: { scheduleId, ...scope }, user }, reply) => {
       const report = await store.transaction(async (sql) => {
-        const schedule = scheduleId
-          ? found(
-              (await readSchedules(sql)).find(({ id }) => id === scheduleId),
-              'schedule',
-            )
-          : undefined
-        const options = schedule
-          ? { ...schedule, name: `${schedule.name}, so far` }
-          : { ...scope, name: 'Report to date' }
-        const id = await makeReport(sql, relay.verifyDiscovered, await readPeriod(sql, scheduleId), {
-          ...options,
-          madeBy: user.name,
-        })
+        const schedule = scheduleId && found((await readSchedules(sql, scheduleId))[0], 'schedule')
+        const name = schedule ? `${schedule.name}, so far` : 'Report to date'
+        const options = { ...(schedule || scope), name, madeBy: user.name }
+        const id = await makeReport(sql, relay.verifyDiscovered, await readPeriod(sql, scheduleId), options)
         const made = await readOne(sql, id)
-        await audit(sql, user.name, [
-          { action: 'make report', target: made.title, apiId: options.apiId, after: { id } },
-        ])
+        const entry = { action: 'make report', target: made.title, apiId: options.apiId, after: { id } }
+        await audit(sql, user.name, [entry])
         return made
       })
       return reply.code(201).send(report)
@@ -95,12 +85,10 @@ export function reportRoutes(app: AdminApp, { store, relay }: RouteContext): voi
     },
     async ({ params, query: { format } }, reply) => {
       const { id, to, document } = await store.transaction((sql) => readOne(sql, params.id))
+      const file = `understudy-${to.slice(0, 10)}-${id.slice(0, 6)}.${format}`
       return reply
         .type(`${FORMATS[format].type}; charset=utf-8`)
-        .header(
-          'content-disposition',
-          `attachment; filename="understudy-${to.slice(0, 10)}-${id.slice(0, 6)}.${format}"`,
-        )
+        .header('content-disposition', `attachment; filename="${file}"`)
         .send(FORMATS[format].render(document))
     },
   )

@@ -54,20 +54,15 @@ export function scheduleRoutes(app: AdminApp, { store, relay, webhook, reschedul
   ): Promise<Schedule> {
     const changed = await store.transaction(async (sql) => {
       await lockSchedules(sql)
-      const all = await readSchedules(sql)
-      const old = id
-        ? found(
-            all.find((each) => each.id === id),
-            'schedule',
-          )
-        : undefined
+      const old = id ? found((await readSchedules(sql, id))[0], 'schedule') : undefined
       if (old) checkRevision(headers, old.revision)
-      else if (all.length >= MAX_SCHEDULES) throw refusal(409, `There can be ${MAX_SCHEDULES} schedules at most.`)
+      else if ((await readSchedules(sql)).length >= MAX_SCHEDULES)
+        throw refusal(409, `There can be ${MAX_SCHEDULES} schedules at most.`)
       if (input?.apiId) found((await readApis(sql, relay.verifyDiscovered, input.apiId))[0], 'API')
       const target = id ?? newId()
       await (input ? saveSchedule(sql, target, input) : deleteSchedule(sql, target))
       if (!old) await closePeriod(sql, target, await readPeriod(sql, undefined))
-      const schedule = found((await readSchedules(sql)).find((each) => each.id === target) ?? old, 'schedule')
+      const schedule = found((await readSchedules(sql, target))[0] ?? old, 'schedule')
       const action = `${old ? (input ? 'change' : 'delete') : 'create'} schedule`
       await audit(sql, user.name, [
         { action, target: schedule.name, apiId: schedule.apiId, before: old && scheduleInputOf(old), after: input },
@@ -108,12 +103,7 @@ export function scheduleRoutes(app: AdminApp, { store, relay, webhook, reschedul
 
   async function readWebhook(sql: Sql): Promise<WebhookView> {
     const alerts = await readAlerts(sql)
-    return {
-      host: webhook?.host ?? null,
-      alerts,
-      revision: revisionOf(alerts),
-      deliveries: await readDeliveries(sql),
-    }
+    return { host: webhook?.host ?? null, alerts, revision: revisionOf(alerts), deliveries: await readDeliveries(sql) }
   }
   const response = { 200: webhookViewSchema }
 

@@ -58,14 +58,10 @@ export default function historyCommand(): Command {
           : `git knows no commit ${revision}.`,
       )
     }) as [string, string]
-    const between =
+    const path =
       git(folder, ['rev-list', '--reverse', '--topo-order', '--ancestry-path', `${from}..${to}`])?.split('\n') ?? []
-    const { counts, changes } = await classify(
-      checks,
-      from,
-      to,
-      between.filter((commit) => commit !== to),
-    )
+    const between = path.filter((commit) => commit !== to)
+    const { counts, changes } = await classify(checks, from, to, between)
     const dirty = [from, to].filter((commit) => checks.get(commit)?.[0]?.dirty)
     process.exitCode = counts.drifted + counts.unstable > 0 ? 1 : 0
     const worst = changes.toSorted((a, b) => CLASSES.indexOf(a.class) - CLASSES.indexOf(b.class)).slice(0, MAX_SHOWN)

@@ -93,12 +93,8 @@ export function chooseScenarios({ folder, scenarios }: Suite, wanted: string[]):
       `${scenario.name}/`.startsWith(`${each.normalize().replace(EXTENSION, '').replace(/\/$/, '')}/`)
     const found = scenarios.filter((scenario) => fits(given, scenario) || fits(name, scenario))
     if (found.length > 0) return found
-    throw new UsageError(
-      `There is no scenario ${given}. The suite has ${scenarios
-        .slice(0, 20)
-        .map((each) => each.name)
-        .join(', ')}.`,
-    )
+    const some = scenarios.slice(0, 20).map((each) => each.name)
+    throw new UsageError(`There is no scenario ${given}. The suite has ${some.join(', ')}.`)
   })
   return wanted.length > 0 ? [...new Set(chosen)] : scenarios
 }

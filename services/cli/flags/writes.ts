@@ -33,14 +33,8 @@ export function rehearsalOptions(
   switchedOn: boolean,
   switchName: string,
 ): RehearsalOptions | undefined {
-  const {
-    candidate,
-    rehearsalUrl,
-    dbProxy,
-    rehearsalProbe: probe,
-    rehearsalTimeout: timeoutMs,
-    turnTimeout: turnMs,
-  } = flags
+  const { candidate, rehearsalUrl, dbProxy } = flags
+  const { rehearsalProbe: probe, rehearsalTimeout: timeoutMs, turnTimeout: turnMs } = flags
   if (rehearsalUrl && !switchedOn) throw new UsageError(`--rehearsal-url needs ${switchName}, or nothing is rehearsed.`)
   if (!switchedOn) return undefined
   if (timeoutMs < 100 || timeoutMs > 60_000) throw new UsageError('--rehearsal-timeout must be between 100ms and 60s')

@@ -11,13 +11,10 @@ export async function summarise(sql: Sql): Promise<string[]> {
   const row = (name: string, cells: (string | number)[]): string =>
     name.padEnd(width) + cells.map((cell) => String(cell).padStart(14)).join('')
   const lines = [row('API', verdicts)]
-  for (const { name, counts } of apis)
-    lines.push(
-      row(
-        name,
-        verdicts.map((verdict) => counts[verdict] || '-'),
-      ),
-    )
+  for (const { name, counts } of apis) {
+    const cells = verdicts.map((verdict) => counts[verdict] || '-')
+    lines.push(row(name, cells))
+  }
 
   for (const { api, kind, place, count, examples } of await readFindings(sql, { limit: 50, offset: 0 })) {
     lines.push('', `${api}: ${kind} at ${place}, ${count} times`)
