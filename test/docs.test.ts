@@ -46,8 +46,8 @@ it('the page of reasons says what to do about each reason in the source, and has
   onTestFinished(() => rmSync(folder, { recursive: true }))
   writeFileSync(
     join(folder, 'entries.mts'),
-    `import type { FileReason } from '${join(ROOT, 'packages/replay/file/player.js')}'
-    export const entries: Record<FileReason, true> = { ${codes.map((code) => `'${code}': true`).join(', ')} }`,
+    `import type { Reason } from '${join(ROOT, 'packages/model/verdicts/verdict.js')}'
+    export const entries: Record<Reason, true> = { ${codes.map((code) => `'${code}': true`).join(', ')} }`,
   )
   writeFileSync(
     join(folder, 'tsconfig.json'),

@@ -1,71 +1,58 @@
 import { type HeaderList, headerValue, headerValues } from '../model/traffic/headers.js'
 import { decompress } from './decompress.js'
-import { decodeField, formFields, multipartParts, type Part } from './formats/form.js'
-import { parseJson } from './formats/json.js'
-import { xmlDocument, xmlValue } from './formats/xml.js'
-import { type Media, mediaOf, textOf } from './media.js'
-import { addOccurrence, newFields, type Value } from './value.js'
+import type { BodyFormat, Content, Editor } from './format.js'
+import { form } from './formats/form.js'
+import { json } from './formats/json.js'
+import { multipart } from './formats/multipart.js'
+import { xml } from './formats/xml.js'
+import { FULL_LIMITS, type Limits } from './limits.js'
+import { decodeText, type Media, mediaOf } from './media.js'
 
-/** Multipart inside multipart is opened this many times; deeper parts are compared as they stand. */
-export const MAX_PART_DEPTH = 4
+const plainText: BodyFormat = { types: /^text\/|script$|json|csv$|yaml$/ }
 
-/** A body without its content encoding. If that could not be undone, `bytes` are as they were sent. */
-export interface Content {
-  bytes: Buffer
-  intact: boolean
-  media: Media
+/** Every body format. The first whose `types` fit a media type is its format. */
+const FORMATS: BodyFormat[] = [json, xml, form, multipart, plainText]
+
+export function formatOf({ type }: Media): BodyFormat | undefined {
+  return FORMATS.find(({ types }) => types.test(type))
 }
 
-export function contentOf({ headers, body }: { headers: HeaderList; body: Buffer }): Content {
-  const bytes = decompress(body, headerValues(headers, 'content-encoding').join())
-  return { bytes: bytes ?? body, intact: bytes !== undefined, media: mediaOf(headerValue(headers, 'content-type')) }
+/** Decompresses the body of a request or a response. Throws the error of `limits` if it is past them. */
+export function contentOf({ headers, body }: { headers: HeaderList; body: Buffer }, limits = FULL_LIMITS): Content {
+  const bytes = decompress(body, headerValues(headers, 'content-encoding').join(), limits)
+  return { ...open(bytes ?? body, headers, limits, 0), intact: bytes !== undefined }
 }
 
-/** The structure that the media type promises, or undefined if it promises none or the body does not have it. */
-export function structureOf({ bytes, media }: Content, depth = 0): Value | undefined {
-  if (media.format === 'form') return formValue(bytes, media)
-  if (media.format === 'multipart') return depth < MAX_PART_DEPTH ? multipartValue(bytes, media, depth) : undefined
-  const text = media.format === 'json' || media.format === 'xml' ? textOf(bytes, media) : undefined
-  if (text === undefined) return undefined
-  if (media.format === 'json') return parseJson(text)
-  const document = xmlDocument(text)
-  return document && xmlValue(document)
-}
-
-function formValue(bytes: Buffer, { charset }: Media): Value | undefined {
-  const fields = newFields()
-  for (const [encodedName, value] of formFields(bytes.toString('latin1'))) {
-    const name = decodeField(encodedName, charset)
-    if (typeof name !== 'string') return undefined
-    addOccurrence(fields, name, decodeField(value, charset))
+/** The body as the first format that can read it prints it, or undefined if it has no structure. */
+export function printed(content: Content, editor: Editor): string | undefined {
+  for (const format of FORMATS) {
+    const text = format === content.format || format.sniffed ? format.print?.(content, editor) : undefined
+    if (text !== undefined) return text
   }
-  return fields
+  return undefined
 }
 
-function multipartValue(bytes: Buffer, { boundary }: Media, depth: number): Value | undefined {
-  const parts = multipartParts(bytes, boundary)
-  const fields = newFields()
-  for (const part of parts ?? []) addOccurrence(fields, part.name, partValue(part, depth))
-  return parts && fields
-}
-
-/** Whether a part is no more than a form field, and so is addressed without `.headers` and `.body`. */
-export function isPlainField({ headers }: Part): boolean {
-  return headers.length === 2 && /^form-data; *name=("[^"]*"|[^;]*)$/i.test(headers[1] as string)
-}
-
-function partValue(part: Part, depth: number): Value {
-  const media = mediaOf(headerValue(part.headers, 'content-type'))
-  const structure = structureOf({ bytes: part.body, intact: true, media }, depth + 1)
-  const body = structure === undefined ? (textOf(part.body, media) ?? part.body) : structure
-  if (isPlainField(part)) return body
-  const headers = newFields()
-  for (let i = 0; i < part.headers.length; i += 2) {
-    const name = (part.headers[i] as string).toLowerCase()
-    const value = part.headers[i + 1] as string
-    if (name !== 'content-length')
-      addOccurrence(headers, name, name === 'content-type' ? mediaOf(value).identity : value)
+function open(bytes: Buffer, headers: HeaderList, limits: Limits, nesting: number): Content {
+  const media = mediaOf(headerValue(headers, 'content-type'))
+  const format = formatOf(media)
+  let text: string | undefined
+  const content: Content = {
+    bytes,
+    intact: true,
+    media,
+    format,
+    limits,
+    nesting,
+    text: () => (text ??= textOf(content)),
+    structure: () => format?.read?.(content),
+    part: (inner, innerHeaders) => open(inner, innerHeaders, limits, nesting + 1),
   }
-  // Text that failed to parse must not equal a JSON string with the same characters.
-  return { headers, body, ...(structure === undefined ? {} : { parsed: true }) }
+  return content
+}
+
+function textOf({ bytes, media, format }: Content): string | undefined {
+  const text = format?.binary ? undefined : decodeText(bytes, media.charset ?? format?.charsetIn?.(bytes))
+  if (format?.ignoresBom && text?.startsWith('\ufeff')) return text.slice(1)
+  // Some servers put a charset on every type, and every byte is valid in some charsets.
+  return !format && text !== undefined && /[^\P{Cc}\t\n\r]/u.test(text) ? undefined : text
 }

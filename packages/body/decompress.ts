@@ -1,56 +1,62 @@
 import { brotliDecompressSync, gunzipSync, inflateRawSync, inflateSync, type Zlib } from 'node:zlib'
 import { Decompress } from 'fzstd'
-import { checkSize, decodedLimit, MAX_DECODED_BYTES, refuse, TooLarge } from './limits.js'
+import { checkSize, FULL_LIMITS, type Limits, MAX_DECODED_BYTES, TooLarge } from './limits.js'
 
 const ZSTD_MAGIC = 0xfd2fb528
 
 /** Undoes a `Content-Encoding`. Undefined if it is unknown, or the bytes are damaged or have anything left over. */
-export function decompress(body: Buffer, encodings: string): Buffer | undefined {
-  checkSize(body.length)
+export function decompress(body: Buffer, encodings: string, limits: Limits = FULL_LIMITS): Buffer | undefined {
+  checkSize(body.length, limits)
   try {
-    return body.length === 0 ? body : encodings.toLowerCase().split(',').reduceRight(undo, body)
+    return body.length === 0
+      ? body
+      : encodings
+          .toLowerCase()
+          .split(',')
+          .reduceRight((bytes, name) => undo(bytes, name, limits.bytes), body)
   } catch (error) {
-    if (error instanceof TooLarge || (error as { code?: string }).code === 'ERR_BUFFER_TOO_LARGE') refuse()
+    if (error instanceof TooLarge || (error as { code?: string }).code === 'ERR_BUFFER_TOO_LARGE')
+      throw new limits.error()
     return undefined
   }
 }
 
-function undo(bytes: Buffer, encoding: string): Buffer {
+function undo(bytes: Buffer, encoding: string, maxBytes: number): Buffer {
   switch (encoding.trim()) {
     case '':
     case 'identity':
       return bytes
     case 'gzip':
     case 'x-gzip':
-      return whole(gunzipSync, bytes)
+      return whole(gunzipSync, bytes, maxBytes)
     case 'deflate':
       // Some servers leave out the zlib wrapper (RFC 9110 §8.4.1.2).
-      return whole(((bytes[0] as number) & 0x0f) === 8 ? inflateSync : inflateRawSync, bytes)
+      return whole(((bytes[0] as number) & 0x0f) === 8 ? inflateSync : inflateRawSync, bytes, maxBytes)
     case 'br':
-      return whole(brotliDecompressSync, bytes)
+      return whole(brotliDecompressSync, bytes, maxBytes)
     case 'zstd':
-      return unzstd(bytes)
+      return unzstd(bytes, maxBytes)
     default:
       throw new Error('unknown encoding')
   }
 }
 
 /** zlib stops without complaint at the end of a stream, so what it consumed is checked. */
-function whole(inflate: (bytes: Buffer, options: object) => unknown, bytes: Buffer): Buffer {
-  const options = { info: true, maxOutputLength: decodedLimit() }
+function whole(inflate: (bytes: Buffer, options: object) => unknown, bytes: Buffer, maxBytes: number): Buffer {
+  const options = { info: true, maxOutputLength: maxBytes }
   const { buffer, engine } = inflate(bytes, options) as { buffer: Buffer; engine: Zlib }
   if (engine.bytesWritten !== bytes.length) throw new Error('bytes after the end')
   return buffer
 }
 
-function unzstd(bytes: Buffer): Buffer {
+function unzstd(bytes: Buffer, maxBytes: number): Buffer {
   const chunks: Uint8Array[] = []
   let size = 0
   for (let start = 0; start < bytes.length; ) {
     const end = zstdFrameEnd(bytes, start)
     new Decompress((chunk) => {
       size += chunk.length
-      checkSize(size)
+      if (size > maxBytes) throw new TooLarge()
       chunks.push(chunk)
     }).push(bytes.subarray(start, end), true)
     start = end

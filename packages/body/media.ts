@@ -1,21 +1,17 @@
 import { MIMEType } from 'node:util'
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding.js'
+import { LRUCache } from 'lru-cache'
 
+/** A parsed `Content-Type`. */
 export interface Media {
-  format: 'json' | 'xml' | 'form' | 'multipart' | 'text' | 'other'
+  /** Such as `application/json`. Empty if the header is missing or malformed. */
+  type: string
   /** The type and its parameters in one spelling, without the two that only say how the content is packed. */
   identity: string
   charset?: string
   boundary?: string
 }
 
-const FORMATS: [RegExp, Media['format']][] = [
-  [/[/+]json$/, 'json'],
-  [/[/+]xml$/, 'xml'],
-  [/^application\/x-www-form-urlencoded$/, 'form'],
-  [/^multipart\//, 'multipart'],
-  [/^text\/|script$|json|csv$|yaml$/, 'text'],
-]
 /** Names that Java and Windows servers send, which the Encoding Standard lacks. */
 const CHARSET_ALIASES = new Map([
   ['ms949', 'euc-kr'],
@@ -23,17 +19,10 @@ const CHARSET_ALIASES = new Map([
   ['x-windows-949', 'euc-kr'],
   ['cp932', 'shift_jis'],
 ])
-const MAX_REMEMBERED = 500
-const remembered = new Map<string, Media>()
+const parsed = new LRUCache<string, Media>({ max: 500, memoMethod: parseMedia })
 
 export function mediaOf(contentType = ''): Media {
-  let media = remembered.get(contentType)
-  if (!media) {
-    if (remembered.size >= MAX_REMEMBERED) remembered.clear()
-    media = parseMedia(contentType)
-    remembered.set(contentType, media)
-  }
-  return media
+  return parsed.memo(contentType)
 }
 
 function parseMedia(contentType: string): Media {
@@ -41,10 +30,14 @@ function parseMedia(contentType: string): Media {
     const { essence, params } = new MIMEType(contentType)
     const { charset, boundary, ...others } = Object.fromEntries(params)
     const parameters = Object.entries(others).map(([name, value]) => `${name}=${value}`)
-    const format = FORMATS.find(([pattern]) => pattern.test(essence))?.[1] ?? 'other'
-    return { format, identity: [essence, ...parameters.sort()].join('; '), charset: charset?.toLowerCase(), boundary }
+    return {
+      type: essence,
+      identity: [essence, ...parameters.sort()].join('; '),
+      charset: charset?.toLowerCase(),
+      boundary,
+    }
   } catch {
-    return { format: 'other', identity: contentType }
+    return { type: '', identity: contentType }
   }
 }
 
@@ -58,11 +51,7 @@ export function decodeText(bytes: Buffer, charset: string | undefined): string |
   }
 }
 
-/** The text of a body, or undefined if it is binary. */
-export function textOf(bytes: Buffer, { format, charset }: Media): string | undefined {
-  const prolog = format === 'xml' ? bytes.toString('latin1', 0, 200) : ''
-  const text = decodeText(bytes, charset ?? /^<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)/.exec(prolog)?.[1]?.toLowerCase())
-  if (format === 'json' || format === 'xml') return text?.startsWith('\ufeff') ? text.slice(1) : text
-  // Some servers put a charset on every type, and every byte is valid in some charsets.
-  return format === 'other' && text !== undefined && /[^\P{Cc}\t\n\r]/u.test(text) ? undefined : text
+/** A `Content-Type` for the same body once it has been printed. */
+export function withUtf8(contentType: string): string {
+  return `${contentType.replace(/; *charset=[^;]*/gi, '')}; charset=utf-8`
 }

@@ -1,10 +1,11 @@
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
+import { judgeWith } from '../../test/harness/judge.js'
 import { numberOf } from '../body/value.js'
+import { judgeRetry } from '../judge/retry.js'
 import { createComparator, createValueComparator } from './comparator.js'
 import { coveredPaths } from './coverage.js'
-import { judgeRetry } from './retry.js'
 
 const NOW = Date.parse('2027-01-02T00:00:00Z')
 const request = { method: 'GET', url: '/', headers: [], body: Buffer.alloc(0) }
@@ -272,15 +273,15 @@ describe('rules and waivers', () => {
   test('rows go through the same policy', () => {
     const rows = createValueComparator({ rules: [{ at: '$.rows.orders[*].id', as: 'uuid' }], waivers: [] })
     const row = (id, fee) => ({ id: uuid(id), fee: numberOf(fee) })
-    expect(rows(row(1, '1.50'), row(2, '1.51'), '$.rows.orders[3]', NOW).differences).toEqual([
+    expect(rows(row(1, '1.50'), row(2, '1.51'), '$.rows.orders[3]', { at: NOW }).differences).toEqual([
       { kind: 'value', at: '$.rows.orders[3].fee', place: '$.rows.orders[*].fee', legacy: '1.5', candidate: '1.51' },
     ])
   })
 
   test('a waiver of a table covers a row that is compared alone', () => {
     const rows = createValueComparator({ rules: [], waivers: [{ at: '$.rows.audit' }] })
-    expect(rows({ a: 1 }, undefined, '$.rows.audit[0]', NOW).verdict).toBe('waived')
-    expect(rows({ a: 1 }, undefined, '$.rows.orders[0]', NOW).verdict).toBe('mismatch')
+    expect(rows({ a: 1 }, undefined, '$.rows.audit[0]', { at: NOW }).verdict).toBe('waived')
+    expect(rows({ a: 1 }, undefined, '$.rows.orders[0]', { at: NOW }).verdict).toBe('mismatch')
   })
 
   test('a large list is paired however it is shuffled or shifted', () => {
@@ -293,7 +294,8 @@ describe('rules and waivers', () => {
 
   test('covered paths are listed for each side', () => {
     const policy = { rules: [{ at: '$..id', as: 'uuid' }], waivers: [{ at: '$.body.memo' }] }
-    expect(coveredPaths(policy, json({ id: uuid(1) }), json({ id: 'bad', memo: 1 }), NOW)).toEqual({
+    const covered = (body) => coveredPaths(policy, json(body), { at: NOW })
+    expect({ legacy: covered({ id: uuid(1) }), candidate: covered({ id: 'bad', memo: 1 }) }).toEqual({
       legacy: [{ at: '$.body.id', by: 'rule' }],
       candidate: [{ at: '$.body.memo', by: 'waiver' }],
     })
@@ -329,7 +331,7 @@ describe('a retry', () => {
     ['steady on another line', range(4, (n) => text(`at ${n}\nfee ${n % 2}`)), 'mismatch undefined text $.body line 2'],
     ['steady on the same line', range(4, (n) => text(`${n},${n % 2}`)), 'mismatch undefined text $.body line 1'],
   ])('judges %s', (_, [l1, c1, l2, c2], expected) => {
-    const judged = judgeRetry(comparator({}), context, { legacy: l1, candidate: c1 }, { legacy: l2, candidate: c2 })
+    const judged = judgeRetry(judgeWith(), context, { legacy: l1, candidate: c1 }, { legacy: l2, candidate: c2 })
     expect(`${judged.verdict} ${judged.reason} ${listed(judged.differences)}`).toBe(expected)
   })
 })

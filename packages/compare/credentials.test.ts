@@ -12,7 +12,7 @@ function jwt(claims, { key = 'key', alg = 'HS256' } = {}) {
   return `${signed}.${createHmac('sha256', key).update(signed).digest('base64url')}`
 }
 const compare = (legacy, candidate, ...shapes) =>
-  createValueComparator({ rules: shapes.map((as) => ({ at: AT, as })), waivers: [] })(legacy, candidate, AT, 0)
+  createValueComparator({ rules: shapes.map((as) => ({ at: AT, as })), waivers: [] })(legacy, candidate, AT, { at: 0 })
 const judged = (as, legacy, candidate) => [
   compare(legacy, candidate).differences[0]?.suggestion?.as,
   compare(legacy, candidate, as).verdict,

@@ -1,9 +1,12 @@
-import { MAX_PER_PLACE, MAX_PLACES } from '../body/limits.js'
 import { type Fields, isFields, jsonOf, Repeated, type Value } from '../body/value.js'
 import { stepText } from '../model/paths/path.js'
 import type { Rule } from '../model/settings/rule.js'
 import type { Difference, DifferenceKind } from '../model/verdicts/difference.js'
 import { isIdLike } from './shape.js'
+
+/** Differences are kept for this many places, so that a flood at one place cannot crowd out another. */
+const MAX_PLACES = 100
+const MAX_PER_PLACE = 10
 
 /** A position in legacy's document. It is spelled out only if there is something to say about it. */
 export type Trail = { at: string; place: string } | { up: Trail; key: string | number; within: Value[] | Fields }
@@ -48,7 +51,7 @@ function isDictionary(fields: Fields): boolean {
 }
 
 /** Gives a test that admits the first few differences of each kind and place. */
-export function newCap(): (kind: DifferenceKind, place: string) => boolean {
+function newCap(): (kind: DifferenceKind, place: string) => boolean {
   const counts = new Map<string, number>()
   return (kind, place) => {
     const count = counts.get(kind + place) ?? 0
@@ -86,4 +89,10 @@ export class Report {
     if (suggestion) difference.suggestion = suggestion
     this.differences.push(difference)
   }
+}
+
+/** The first few differences of each kind and place. */
+export function capped(differences: Difference[]): Difference[] {
+  const admits = newCap()
+  return differences.filter(({ kind, place }) => admits(kind, place))
 }

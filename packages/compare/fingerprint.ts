@@ -1,7 +1,6 @@
 import { parseJson } from '../body/formats/json.js'
 import { ExactNumber, jsonOf, Repeated, type Value } from '../body/value.js'
 import { type Clauses, clauseOf, scalarText } from './policy.js'
-import { timeOf } from './shape.js'
 
 /**
  * A text that two values share if the rules make them equal. It only proposes which items to pair: each pair is still
@@ -13,12 +12,9 @@ export function fingerprint(value: Value, clauses: Clauses, now: number, measure
   if (clauses.here.length > 0 && !(value instanceof Repeated)) {
     if (measures && clauseOf(clauses, 'waived', now)) return ''
     if (measures && value === null && clauseOf(clauses, 'null-as-absent', now)) return ''
-    const shape = clauseOf(clauses, 'shape', now)
-    if (shape?.fits(value)) {
-      if (shape.gist) return `~${shape.gist(value)}`
-      if (shape.agree) measures?.push(timeOf(scalarText(value) ?? '')?.ms ?? 0)
-      return '~'
-    }
+    const shape = clauseOf(clauses, 'shape', now)?.read(value)
+    if (shape?.ms !== undefined) measures?.push(shape.ms)
+    if (shape) return `~${shape.gist ?? ''}`
     if (measures && clauseOf(clauses, 'tolerance', now) && Number.isFinite(Number(scalarText(value)))) {
       measures.push(Number(scalarText(value)))
       return '~'

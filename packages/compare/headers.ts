@@ -1,33 +1,8 @@
 import { mediaOf } from '../body/media.js'
 import { type Fields, newFields, Repeated, type Value } from '../body/value.js'
-import type { Rule } from '../model/settings/rule.js'
-import type { CapturedRequest } from '../model/traffic/exchange.js'
 import type { HeaderList } from '../model/traffic/headers.js'
+import type { Context } from './context.js'
 import { cookiesValue } from './cookie.js'
-
-export interface Context {
-  request: CapturedRequest
-  /** When the exchange happened, in milliseconds since the epoch. Waivers and cookies expire against it. */
-  at: number
-  /**
-   * When the candidate answered, if the exchange is a recording. Waivers and the candidate's cookies then expire against
-   * this, and a timestamp may have moved on by as much as the clock has.
-   */
-  replayedAt?: number
-  /** The `host[:port]` values that are each side's own origin. */
-  legacyHosts: string[]
-  candidateHosts: string[]
-  /**
-   * Given if both sides are masked, and picks the values that stand for others. Where only a rule or a tolerance
-   * could make such values equal, the comparison is `skipped` with no reason.
-   */
-  isMasked?: (value: Value) => boolean
-  /**
-   * Given if rules were tried before masking. Undefined unless the value behind a masked one fitted the rule; otherwise
-   * a text that is equal for values with an equal gist.
-   */
-  fitted?: (value: Value, rule: Rule) => string | undefined
-}
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */
 export const IGNORED_HEADERS: readonly string[] = `

@@ -3,8 +3,12 @@ import { jsonOf, typeOf, type Value } from '../body/value.js'
 import { type Cursor, cursorOver } from '../model/paths/cursor.js'
 import { durationMs } from '../model/settings/duration.js'
 import { expiryOf, type Rule, type Waiver } from '../model/settings/rule.js'
-import { areIssuedApart, jwtGist, passwordHashGist } from './credentials.js'
-import { isUuid, timeOf } from './shape.js'
+import type { MaskedValues } from './context.js'
+import { jwtShape, passwordHashShape } from './credentials.js'
+import { isUuid, type Shape, timeOf } from './shape.js'
+
+const FITS: Shape = {}
+const MAX_ISSUED_APART_MS = 60_000
 
 export interface Policy {
   rules: Rule[]
@@ -17,11 +21,10 @@ export interface Policy {
 export interface ShapeClause {
   is: 'shape'
   rule: Rule
-  fits(value: Value): boolean
-  /** Whether two values that fit are close enough, if the candidate answered `lagMs` later. Absent if any two are. */
-  agree?(legacy: Value, candidate: Value, lagMs: number): boolean
-  /** What must be equal in two values that fit, for a shape of which only a part may vary. */
-  gist?(value: Value): string | undefined
+  /** Undefined unless the value fits. */
+  read(value: Value): Shape | undefined
+  /** How far apart two times may be. */
+  withinMs?: number
 }
 
 /** What a rule or a waiver says about the place it names. */
@@ -55,48 +58,59 @@ export function scalarText(value: Value): string | undefined {
   return typeof value === 'string' ? value : typeOf(value) === 'number' ? jsonOf(value) : undefined
 }
 
-export function ruleClause(rule: Rule): Clause {
+function ruleClause(rule: Rule): Clause {
+  if (rule.as === 'unordered') return { is: 'unordered', key: rule.key }
+  return rule.as === 'json' ? { is: 'json' } : shapeClause(rule)
+}
+
+function shapeClause(rule: Exclude<Rule, { as: 'unordered' | 'json' }>): ShapeClause {
   switch (rule.as) {
     case 'uuid':
-      return { is: 'shape', rule, fits: isUuid }
+      return { is: 'shape', rule, read: (value) => (isUuid(value) ? FITS : undefined) }
     case 'timestamp': {
-      const within = rule.within === undefined ? Number.POSITIVE_INFINITY : durationMs(rule.within)
-      const agree = (legacy: Value, candidate: Value, lagMs: number): boolean => {
-        const a = timeOf(scalarText(legacy) ?? '')
-        const b = timeOf(scalarText(candidate) ?? '')
-        if (a === undefined || a.notation !== b?.notation) return false
-        return Math.abs(b.ms - a.ms) <= within || Math.abs(b.ms - a.ms - lagMs) <= within
-      }
-      return { is: 'shape', rule, fits: (value) => timeOf(scalarText(value) ?? '') !== undefined, agree }
+      const withinMs = rule.within === undefined ? undefined : durationMs(rule.within)
+      return { is: 'shape', rule, read: (value) => timeOf(scalarText(value) ?? ''), withinMs }
     }
     case 'pattern': {
       const pattern = RE2JS.compile(rule.pattern)
-      const fits = (value: Value): boolean => {
+      const read = (value: Value): Shape | undefined => {
         const text = scalarText(value)
-        return text !== undefined && pattern.testExact(text)
+        return text !== undefined && pattern.testExact(text) ? FITS : undefined
       }
-      return { is: 'shape', rule, fits }
+      return { is: 'shape', rule, read }
     }
     case 'jwt':
-      return gistClause(rule, jwtGist, areIssuedApart)
+      return { is: 'shape', rule, read: jwtShape }
     case 'password-hash':
-      return gistClause(rule, passwordHashGist)
-    case 'unordered':
-      return { is: 'unordered', key: rule.key }
-    case 'json':
-      return { is: 'json' }
+      return { is: 'shape', rule, read: passwordHashShape }
   }
 }
 
-function gistClause(
-  rule: Rule,
-  gist: (value: Value) => string | undefined,
-  differAnyway?: (legacy: Value, candidate: Value, lagMs: number) => boolean,
-): ShapeClause {
-  const fits = (value: Value): boolean => gist(value) !== undefined
-  const agree = (legacy: Value, candidate: Value, lagMs: number): boolean =>
-    fits(legacy) && gist(legacy) === gist(candidate) && !differAnyway?.(legacy, candidate, lagMs)
-  return { is: 'shape', rule, fits, agree, gist }
+/** The rules that need no setting, so that they can be tried on any value. */
+export const COMMON_SHAPES: ShapeClause[] = (['uuid', 'jwt', 'password-hash', 'timestamp'] as const).map((as) =>
+  shapeClause({ at: '$', as }),
+)
+
+/** The shape of a value that may be masked. */
+export function shapeUnder(clause: ShapeClause, value: Value, masked?: MaskedValues): Shape | undefined | 'unknown' {
+  return masked?.typeOf(value) ? masked.shapeOf(value, clause.rule) : clause.read(value)
+}
+
+/**
+ * Whether two unequal values that fit a rule agree under it, if the candidate answered `lagMs` after legacy.
+ * Undefined if that depends on a time that is masked.
+ */
+export function shapesAgree({ withinMs }: ShapeClause, ours: Shape, theirs: Shape, lagMs: number): boolean | undefined {
+  const isNear = (laterMs: number, limit: number): boolean =>
+    Math.min(Math.abs(laterMs), Math.abs(laterMs - lagMs)) <= limit
+  if (ours.gist !== theirs.gist) return false
+  if (ours.notation && theirs.notation && ours.notation !== theirs.notation) return false
+  // One text has two signatures, so the keys differ.
+  if (ours.signed && ours.signed === theirs.signed) return false
+  if (ours.issuedMs !== undefined && theirs.issuedMs !== undefined)
+    return isNear(theirs.issuedMs - ours.issuedMs, MAX_ISSUED_APART_MS)
+  if (withinMs === undefined) return true
+  return ours.ms === undefined || theirs.ms === undefined ? undefined : isNear(theirs.ms - ours.ms, withinMs)
 }
 
 function waiverClauses(waiver: Waiver): [string, Clause][] {

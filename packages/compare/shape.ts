@@ -48,3 +48,15 @@ export function timeOf(text: string): Time | undefined {
 export function isIdLike(key: string): boolean {
   return /^[\d[]|\d{4}|[^@]@|^[\da-f]{8}-|^[\da-f]{16,}$/i.test(key) && !key.startsWith('@')
 }
+
+/** What a rule needs to know of a value that fits it. */
+export interface Shape {
+  /** The part that may not vary. */
+  gist?: string
+  /** Of a time. Its `ms` are missing if it is masked. */
+  notation?: string
+  ms?: number
+  /** Of a JWT: its first time, and its signed text if one key always gives that text one signature. */
+  issuedMs?: number
+  signed?: string
+}

@@ -4,9 +4,10 @@ import { ExactNumber, type Fields, occurrencesOf, Repeated, SEQUENCE, typeOf, ty
 import type { Rule } from '../model/settings/rule.js'
 import type { DifferenceKind } from '../model/verdicts/difference.js'
 import { alignOrdered, alignUnordered, isReordered, NONE } from './align.js'
+import type { MaskedValues } from './context.js'
 import { atOf, Lines, placeOf, type Report, type Trail } from './differences.js'
 import { itemClauses } from './fingerprint.js'
-import { type Clauses, clauseOf, scalarText } from './policy.js'
+import { type Clauses, clauseOf, scalarText, shapesAgree, shapeUnder } from './policy.js'
 import { suggestRule } from './suggest.js'
 
 type Side = Value | undefined
@@ -18,15 +19,15 @@ type Side = Value | undefined
 export class Walk {
   /** Whether some difference was accepted by a waiver. */
   waived = false
-  /** Whether a rule or a tolerance could not be tried, because a value is masked. */
-  undecided = false
+  /** The places where a rule or a tolerance could not be tried, because a value is masked. */
+  undecided: string[] = []
 
+  /** `now` is when waivers expire against, and `lagMs` how much later than legacy the candidate answered. */
   constructor(
     private readonly now: number,
     private report: Report | undefined,
-    private readonly lagMs = 0,
-    private readonly isMasked?: (value: Value) => boolean,
-    private readonly fitted?: (value: Value, rule: Rule) => string | undefined,
+    private readonly lagMs: number,
+    private readonly masked: MaskedValues | undefined,
   ) {}
 
   values(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
@@ -62,8 +63,8 @@ export class Walk {
       const list = legacy instanceof Repeated ? legacy : (Repeated.of<Value>(legacy) as Value[])
       return this.lists(list, occurrencesOf(candidate), clauses, trail)
     }
-    const type = typeOf(legacy)
-    if (type !== typeOf(candidate)) {
+    const type = this.masked?.typeOf(legacy) ?? typeOf(legacy)
+    if (type !== (this.masked?.typeOf(candidate) ?? typeOf(candidate))) {
       return this.differ(legacy === null || candidate === null ? 'null' : 'type', trail, legacy, candidate)
     }
     if (type === 'object') return this.fields(legacy as Fields, candidate as Fields, clauses, trail)
@@ -75,54 +76,47 @@ export class Walk {
 
   /** Two unequal scalars of one type. */
   private scalars(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
-    if ((this.isMasked?.(legacy) || this.isMasked?.(candidate)) && !clauseOf(clauses, 'json', this.now)) {
-      return this.maskedScalars(legacy, candidate, clauses, trail)
-    }
-    let kind: DifferenceKind = 'value'
-    let fitted = false
-    for (const clause of clauses.here) {
-      if (clause.is !== 'shape') continue
-      // Where rules overlap, as a global one and an API's may, all of them must hold.
-      fitted = clause.agree
-        ? clause.agree(legacy, candidate, this.lagMs)
-        : clause.fits(legacy) && clause.fits(candidate)
-      if (fitted) continue
-      if (!clause.fits(legacy) || !clause.fits(candidate)) kind = 'shape'
-      break
-    }
-    if (fitted) return true
+    const ruling = this.underRules(legacy, candidate, clauses)
+    if (ruling === 'agree') return true
+    let kind: DifferenceKind = ruling === 'shape' ? 'shape' : 'value'
     if (typeof legacy === 'string' && clauseOf(clauses, 'json', this.now)) {
       const ours = parseJson(legacy)
       const theirs = parseJson(candidate as string)
       if (ours !== undefined && theirs !== undefined) return this.values(ours, theirs, clauses, trail)
       kind = 'shape'
     }
+    const isMasked = this.masked?.typeOf(legacy) ?? this.masked?.typeOf(candidate)
+    if (ruling === 'unknown' || (isMasked && clauseOf(clauses, 'tolerance', this.now))) {
+      this.undecided.push(placeOf(trail))
+      return true
+    }
     for (const clause of clauses.here) {
       if (clause.is !== 'tolerance' || this.now >= clause.until) continue
       if (isWithin(scalarText(legacy) ?? '', scalarText(candidate) ?? '', clause.tolerance)) return this.waive()
     }
-    const isRuled = clauseOf(clauses, 'shape', this.now) !== undefined
     return this.differ(kind, trail, legacy, candidate, (at) =>
-      isRuled ? undefined : suggestRule(legacy, candidate, at),
+      ruling ? undefined : suggestRule(legacy, candidate, at, this.masked),
     )
   }
 
-  /** A stand-in has no shape and no size, so only a side that is not masked can be held to a rule. */
-  private maskedScalars(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
-    const shapes = clauses.here.filter((clause) => clause.is === 'shape')
-    if (shapes.length === 0 && !clauseOf(clauses, 'tolerance', this.now)) {
-      return this.differ('value', trail, legacy, candidate)
+  /** What the shape rules here say, if there are any. Where they overlap, as a global one and an API's may, all must hold. */
+  private underRules(
+    legacy: Value,
+    candidate: Value,
+    clauses: Clauses,
+  ): 'agree' | 'unknown' | 'shape' | 'value' | undefined {
+    let ruling: 'agree' | 'unknown' | undefined
+    for (const clause of clauses.here) {
+      if (clause.is !== 'shape') continue
+      const ours = shapeUnder(clause, legacy, this.masked)
+      const theirs = shapeUnder(clause, candidate, this.masked)
+      if (!ours || !theirs) return 'shape'
+      const agree =
+        ours === 'unknown' || theirs === 'unknown' ? undefined : shapesAgree(clause, ours, theirs, this.lagMs)
+      if (agree === false) return 'value'
+      ruling = agree ? (ruling ?? 'agree') : 'unknown'
     }
-    const mayFit = (value: Value): boolean =>
-      shapes.every(({ fits, rule }) =>
-        this.isMasked?.(value) ? !this.fitted || this.fitted(value, rule) !== undefined : fits(value),
-      )
-    if (!mayFit(legacy) || !mayFit(candidate)) return this.differ('shape', trail, legacy, candidate)
-    if (shapes.some(({ gist, rule }) => gist && this.fitted?.(legacy, rule) !== this.fitted?.(candidate, rule))) {
-      return this.differ('value', trail, legacy, candidate)
-    }
-    if (!this.fitted || shapes.length === 0) this.undecided = true
-    return true
+    return ruling
   }
 
   private fields(legacy: Fields, candidate: Fields, clauses: Clauses, up: Trail): boolean {
@@ -157,11 +151,13 @@ export class Walk {
     if (legacy.length === 1 && candidate.length === 1 && !unordered) return item(0, legacy[0], candidate[0])
 
     const { waived } = this
+    const undecided = this.undecided.length
     const inStep =
       legacy.length === candidate.length && this.probe(() => legacy.every((ours, i) => item(i, ours, candidate[i])))
     // In an unordered list, another pairing may do without the waiver that this one needed.
     if (inStep && (!unordered || waived === this.waived)) return true
     this.waived = waived
+    this.undecided.length = undecided
     if (!unordered && !this.report) return false
 
     const lists = { legacy, candidate, clauses: itemClauses(legacy, clauses, NONE), now: this.now }

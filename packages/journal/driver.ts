@@ -1,7 +1,7 @@
 import type { Prediction } from '../model/writes/prediction.js'
+import type { LegacyWindow } from './attribution.js'
 import type { LegacyWrites } from './legacy.js'
 import type { DatabaseSurvey, JournalStatus } from './state.js'
-import type { LegacyWindow } from './writers.js'
 
 /** What Understudy's own processes do on the shared database. */
 export interface Operations {

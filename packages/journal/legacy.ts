@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util'
 import type { SeenChanges } from '../database/net-changes.js'
 import type { DatabasePosition, Prediction } from '../model/writes/prediction.js'
 import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type Unfollowed } from '../model/writes/row-change.js'
+import { attribute, LATE_MS, type LegacyWindow, type Writer } from './attribution.js'
 import { RETENTION_MS } from './state.js'
-import { attribute, LATE_MS, type LegacyWindow, type Writer } from './writers.js'
 
 const LAPSED: Unfollowed = { kind: 'journal-lapsed', name: 'understudy_journal' }
 
@@ -17,6 +17,8 @@ export interface LegacyWrites extends SeenChanges {
   writers: Writer[]
   /** Others that committed between the rehearsal's start and the window's end. Only the journal shows them. */
   rivals: Writer[]
+  /** Whether the journal shows that another writer may have changed what either side did. */
+  disturbed: boolean
   /** The candidate itself committed. All rehearsals must halt. */
   candidateCommitted: boolean
 }
@@ -69,7 +71,7 @@ export function legacyReader<C>(
       return inSnapshot(client, async (reading) => {
         if (position.journalUntil !== undefined && (await reading.hasJournal(position))) {
           const longer = { ...window, ms: window.ms + Math.min(quietMs, LATE_MS) }
-          const { legacy } = attribute(await reading.writers(position, longer), prediction, position, longer)
+          const { legacy } = attribute(await reading.writers(position, longer), [], { ...prediction, position }, longer)
           const known = new Set(read.writers.map(({ transaction }) => transaction))
           if (legacy.some(({ transaction }) => !known.has(transaction))) return true
         }
@@ -92,6 +94,7 @@ async function readWrites(reading: Reading, prediction: Prediction, window: Lega
     unfollowed: [],
     writers: [],
     rivals: [],
+    disturbed: false,
     complete: false,
     tooLarge: false,
     candidateCommitted: false,
@@ -117,11 +120,10 @@ async function readWrites(reading: Reading, prediction: Prediction, window: Lega
     return writes
   }
 
-  const all = await reading.writers(position, window)
-  const { legacy, rivals, escaped } = attribute(all, prediction, position, window)
-  const unlogged = committed.filter((id) => id !== position.transaction && !all.some((w) => w.transaction === id))
-  writes.writers = legacy
-  writes.rivals = [...rivals, ...unlogged.map((transaction) => unknownWriter(transaction, position))]
+  const underWay = committed.filter((id) => id !== position.transaction)
+  const logged = await reading.writers(position, window)
+  const { legacy, rivals, disturbed, escaped } = attribute(logged, underWay, { ...prediction, position }, window)
+  Object.assign(writes, { writers: legacy, rivals, disturbed })
   writes.candidateCommitted ||= escaped
   const total = (size: 'rows' | 'bytes'): number => legacy.reduce((sum, writer) => sum + writer[size], 0)
   writes.tooLarge ||= total('rows') > MAX_CHANGED_ROWS || total('bytes') > MAX_CHANGED_BYTES
@@ -135,8 +137,4 @@ async function readWrites(reading: Reading, prediction: Prediction, window: Lega
   }
   const gaps = [writes.unfollowed, prediction.unfollowed, prediction.selects]
   return { ...writes, complete: gaps.every(({ length }) => length === 0) }
-}
-
-function unknownWriter(transaction: string, { run }: DatabasePosition): Writer {
-  return { transaction, role: '', application: '', connection: 0, from: run.from, tables: [], rows: 0, bytes: 0 }
 }

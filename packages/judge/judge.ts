@@ -1,23 +1,30 @@
-import type { Api } from '../apis/directory.js'
-import { createComparator, createValueComparator, type ValueComparator } from '../compare/comparator.js'
-import type { Context } from '../compare/headers.js'
+import { FULL_LIMITS, type Limits } from '../body/limits.js'
 import { createMasker, type Masker } from '../mask/masker.js'
+import { isBinaryBody } from '../mask/token.js'
 import type { Masking } from '../model/settings/rule.js'
-import type { GlobalSettings } from '../model/settings/settings.js'
-import type { Exchange, Observation } from '../model/traffic/exchange.js'
+import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
+import type { Observation } from '../model/traffic/exchange.js'
 import { headerValue } from '../model/traffic/headers.js'
-import type { Origin } from '../model/traffic/origin.js'
 import type { Difference } from '../model/verdicts/difference.js'
+import type { KeptObservation, ShapeNotes } from '../model/verdicts/example.js'
 import type { Sighting } from '../model/verdicts/outcome.js'
+import { type Kept, maskedValues, maskWithNotes, observationOf, shapesToTry } from './masked.js'
+import { type Judgement, type Pair, pairComparator } from './pair.js'
+import { type ApiPolicy, policyOf } from './policy.js'
 
-const DEFAULT_BUILD_HEADER = 'x-build'
-
-type Named = Pick<Origin, 'host' | 'port'>
-
-/** What it takes to compare the answers of one API, under its own settings and the global ones. */
+/**
+ * Gives the verdicts of one API. Live traffic, replayed files, suites and the console all put their pairs of
+ * observations through it, so that they agree.
+ */
 export interface Judge {
-  compare: ReturnType<typeof createComparator>
-  compareValues: ValueComparator
+  policy: ApiPolicy
+  /** Judges real observations. With `uncapped` it lists every difference of two responses. */
+  compare(pair: Pair, uncapped?: boolean): Judgement
+  /** Judges observations that `keep` has masked under one key, by the notes that it gave. */
+  compareKept(pair: Pair<KeptObservation>, notes: ShapeNotes[]): Judgement
+  /** Masks what may have to be judged later. `as` is another masking than the API's own, such as a recording's. */
+  keep<T>(mask: (masker: Masker) => T, as?: { masking: Masking; key: Buffer }): Kept<T>
+  /** Masks what is only shown. */
   masker: Masker
   /** The candidate build that gave an answer; empty if unknown. */
   buildOf(answer: Observation): string
@@ -25,38 +32,46 @@ export interface Judge {
   sightings(differences: Difference[], noise: boolean): Sighting[]
 }
 
-export type JudgeOf = (global: GlobalSettings, api: Pick<Api, 'settings'>) => Judge
+export type JudgeOf = (global: GlobalSettings, api: { settings: ApiSettings }) => Judge
 
 /** Gives each API's judge, made once for as long as its settings stand. */
-export function judges(maskKey: Buffer): JudgeOf {
+export function judges(maskKey: Buffer, limits = FULL_LIMITS): JudgeOf {
   const made = new WeakMap<object, Judge>()
   return (global, api) => {
     let judge = made.get(api)
     if (!judge) {
-      judge = createJudge(global, api, maskKey)
+      judge = createJudge(policyOf(global, api.settings), maskKey, limits)
       made.set(api, judge)
     }
     return judge
   }
 }
 
-/** The global paths and an API's own, which apply together. */
-export function maskingOf(global: GlobalSettings, { settings }: Pick<Api, 'settings'>): Masking {
+export function createJudge(policy: ApiPolicy, maskKey: Buffer, limits: Limits = FULL_LIMITS): Judge {
+  const compare = pairComparator(policy, limits)
+  const masker = createMasker(policy.masking, maskKey, { limits })
+  const shapes = shapesToTry(policy.rules)
   return {
-    add: [...global.masking.add, ...settings.masking.add],
-    exempt: [...global.masking.exempt, ...settings.masking.exempt],
-  }
-}
-
-function createJudge(global: GlobalSettings, { settings }: Pick<Api, 'settings'>, maskKey: Buffer): Judge {
-  const { header = DEFAULT_BUILD_HEADER, name = '' } = global.build
-  const masker = createMasker(maskingOf(global, { settings }), maskKey)
-  const policy = { rules: [...settings.rules, ...global.rules], waivers: [...settings.waivers, ...global.waivers] }
-  return {
+    policy,
+    compare,
     masker,
-    compare: createComparator({ ...policy, ignoreHeaders: [header] }),
-    compareValues: createValueComparator(policy),
-    buildOf: ({ headers }) => headerValue(headers, header)?.slice(0, 100) || name,
+    compareKept({ legacy, candidate, context, ...effects }, notes) {
+      const judgement = compare({
+        ...effects,
+        legacy: observationOf(legacy),
+        candidate: observationOf(candidate),
+        context: { ...context, masked: maskedValues(notes) },
+      })
+      // An offset into the stand-in for a binary body means nothing to a reader.
+      const differences = judgement.differences.map((each) =>
+        each.kind === 'bytes' && each.place === '$.body'
+          ? { ...each, at: each.place, legacy: described(legacy), candidate: described(candidate) }
+          : each,
+      )
+      return { ...judgement, differences }
+    },
+    keep: (mask, as) => maskWithNotes({ masking: policy.masking, key: maskKey, shapes, limits, ...as }, mask),
+    buildOf: ({ headers }) => headerValue(headers, policy.buildHeader)?.slice(0, 100) || policy.buildName,
     sightings(differences, noise) {
       const found = new Map<string, Sighting>()
       for (const { kind, place, suggestion } of differences) {
@@ -70,17 +85,6 @@ function createJudge(global: GlobalSettings, { settings }: Pick<Api, 'settings'>
   }
 }
 
-/**
- * A system names itself by its own address, by the `Host` it was sent, or by that name with its own port, as nginx
- * does. The candidate may also be configured with the public name, which is the client's `Host`.
- */
-export function contextOf({ request, at }: Exchange, legacy: Named | undefined, candidate: Named): Context {
-  const host = headerValue(request.headers, 'host')
-  const namesOf = (system: Named | undefined): string[] => {
-    const names = system ? [system.host] : []
-    if (host) names.push(host)
-    if (host && system?.port) names.push(`${host.replace(/:\d+$/, '')}:${system.port}`)
-    return names
-  }
-  return { request, at, legacyHosts: namesOf(legacy), candidateHosts: namesOf(candidate) }
+function described({ body }: KeptObservation): string {
+  return JSON.stringify(isBinaryBody(body) ? body : `${Buffer.byteLength(body)} bytes`)
 }

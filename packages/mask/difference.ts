@@ -1,7 +1,8 @@
+import { editJson } from '../body/formats/json.js'
 import { parsePath, stepText } from '../model/paths/path.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import { maskHeader } from './headers.js'
-import { below, maskJson, maskName, occurrence, type Scope } from './scope.js'
+import type { Scope } from './scope.js'
 
 /** The most characters of a value that a difference keeps. The whole of it is in the kept body. */
 const MAX_VALUE_LENGTH = 4096
@@ -13,16 +14,16 @@ export function maskPath(path: string, root: Scope): string {
   const { steps, rest } = parsePath(path)
   const masked = steps.map(({ select, index, deep }) => {
     const step =
-      select === null ? (index ? '[*]' : '.*') : stepText(typeof select === 'string' ? maskName(select, root) : select)
+      select === null ? (index ? '[*]' : '.*') : stepText(typeof select === 'string' ? root.name(select) : select)
     return deep ? `..${step.replace(/^\./, '')}` : step
   })
-  const whole = `${path.startsWith('$') ? '$' : ''}${masked.join('')}${maskName(rest, root)}`
+  const whole = `${path.startsWith('$') ? '$' : ''}${masked.join('')}${root.name(rest)}`
   return whole.length > MAX_PATH_LENGTH ? whole.slice(0, MAX_PATH_LENGTH) + root.token('masked', whole) : whole
 }
 
 export function scopeAt(path: string, root: Scope): Scope {
   return parsePath(path).steps.reduce(
-    (scope, { select }) => (typeof select === 'string' ? below(scope, select) : occurrence(scope, select ?? -1)),
+    (scope, { select }) => (typeof select === 'string' ? scope.member(select) : scope.item(select ?? -1)),
     root,
   )
 }
@@ -56,14 +57,14 @@ function maskValue(json: string, { at, kind }: Difference, root: Scope, excerpt:
     const masked = isValue
       ? JSON.stringify(root.token('cookie', JSON.parse(json)))
       : json.replace(/(?<="value":)"(?:[^"\\]|\\.)*"/g, (value) => `"${root.token('cookie', JSON.parse(value))}"`)
-    return maskJson(masked, { ...scope, all: undefined }) as string
+    return editJson(masked, scope.byLook()) as string
   }
   if (part === 'headers' && typeof header === 'string') {
-    const mask = (value: string): string => maskHeader(header, value, scope, below(root, 'query'))
+    const mask = (value: string): string => maskHeader(header, value, scope, root.member('query'))
     const value = JSON.parse(json) as string | string[]
     return JSON.stringify(Array.isArray(value) ? value.map(mask) : mask(value))
   }
-  return maskJson(json, scope) ?? JSON.stringify(root.token('masked', json))
+  return editJson(json, scope) ?? JSON.stringify(root.token('masked', json))
 }
 
 /** How many characters two texts start with alike. */

@@ -1,17 +1,18 @@
+import { nameCounter } from '../body/format.js'
 import { isSessionCookie, splitPair } from '../compare/cookie.js'
 import type { HeaderList } from '../model/traffic/headers.js'
-import { maskName, maskString, repeatedBelow, type Scope } from './scope.js'
+import type { Scope } from './scope.js'
 import { maskUrl } from './url.js'
 
 const URL_HEADER = /^(?:(?:content-)?location|referer|x-(?:original|forwarded|rewrite)-ur[il])$/
 
 /** `scope` is that of `$.headers`, and `query` that of `$.query`. */
 export function maskHeaders(headers: HeaderList, scope: Scope, query: Scope): string[] {
-  const scopeOf = repeatedBelow(scope)
+  const countOf = nameCounter()
   return headers.map((text, i) => {
-    if (i % 2 === 0) return maskName(text, scope)
+    if (i % 2 === 0) return scope.name(text)
     const name = (headers[i - 1] as string).toLowerCase()
-    return maskHeader(name, text, scopeOf(name), query)
+    return maskHeader(name, text, scope.member(name, countOf(name)), query)
   })
 }
 
@@ -19,14 +20,11 @@ export function maskHeader(name: string, value: string, scope: Scope, query: Sco
   if (scope.all === 'exempt' || (name === 'access-control-allow-credentials' && value === 'true')) return value
   if (name === 'cookie') return value.replace(/[^; ][^;]*/g, (pair) => maskCookie(pair, scope))
   if (name === 'set-cookie') {
-    return value.replace(
-      /^([^;]*)(.*)$/s,
-      (_, pair, attributes) => maskCookie(pair, scope) + maskName(attributes, scope),
-    )
+    return value.replace(/^([^;]*)(.*)$/s, (_, pair, attributes) => maskCookie(pair, scope) + scope.name(attributes))
   }
-  if (scope.all) return maskString(value, scope)
+  if (scope.all) return scope.text(value)
   if (URL_HEADER.test(name)) return maskUrl(value, query)
-  return maskString(name === 'link' ? value.replace(/(?<=<)[^<>]*/g, (url) => maskUrl(url, query)) : value, scope)
+  return scope.text(name === 'link' ? value.replace(/(?<=<)[^<>]*/g, (url) => maskUrl(url, query)) : value)
 }
 
 /** A session id gets a kind of its own, by which the comparator knows it again. */
@@ -34,5 +32,5 @@ function maskCookie(pair: string, scope: Scope): string {
   const [name, value] = splitPair(pair)
   if (!pair.includes('=')) return scope.token('cookie', name)
   if (value === '' || scope.settings.child(name).here.includes('exempt')) return pair
-  return `${maskName(name, scope)}=${scope.token(isSessionCookie(name, value) ? 'session' : 'cookie', value)}`
+  return `${scope.name(name)}=${scope.token(isSessionCookie(name, value) ? 'session' : 'cookie', value)}`
 }

@@ -1,9 +1,10 @@
 import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { judgeWith } from '../../test/harness/judge.js'
 import { createComparator } from '../compare/comparator.js'
 import { evidenceSchema } from '../model/verdicts/example.js'
-import { createMasker, looksSensitive, observationOf } from './masker.js'
+import { createMasker } from './masker.js'
 
 const KEY = Buffer.alloc(32, 1)
 const masker = createMasker({ add: [], exempt: [] }, KEY)
@@ -70,7 +71,7 @@ test.each([
 
 test.each(PERSONAL)('%s is masked as a path segment and as a key', (value) => {
   const keyed = (id) => json({ [value]: { id: `00000000-0000-4000-8000-00000000000${id}` } })
-  expect(looksSensitive(value)).toBe(true)
+  expect(masker.text(value)).not.toBe(value)
   expect(JSON.stringify(keep(keyed(1), keyed(2), get(`/users/${encodeURIComponent(value)}`)))).not.toContain('1111')
   expect(masker.place(`$.body['${value}']`)).not.toContain('1111')
 })
@@ -149,7 +150,7 @@ test('kept observations differ just where the real ones did', () => {
   const value = fc.constantFrom(...PERSONAL, 'plain')
   const holds = (body, name, a, b) => {
     const kept = keep(body(name, a), body(name, b))
-    const again = compare(observationOf(kept.legacy), observationOf(kept.candidate), context)
+    const again = judgeWith().compareKept({ legacy: kept.legacy, candidate: kept.candidate, context }, [{}])
     expect(places(again.differences)).toEqual(places(kept.differences))
   }
   const property = fc.property(

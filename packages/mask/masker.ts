@@ -1,116 +1,135 @@
 import { createHmac } from 'node:crypto'
-import { jsonOf, type Value } from '../body/value.js'
+import { LRUCache } from 'lru-cache'
+import { contentOf } from '../body/content.js'
+import { editJson } from '../body/formats/json.js'
+import { FULL_LIMITS, type Limits, TooLarge } from '../body/limits.js'
+import { jsonOf, numberOf, type Value } from '../body/value.js'
 import { cursorOver } from '../model/paths/cursor.js'
 import type { Masking } from '../model/settings/rule.js'
 import type { CapturedRequest, Observation } from '../model/traffic/exchange.js'
-import { type HeaderList, headerValue, withoutHeaders } from '../model/traffic/headers.js'
 import type { Difference } from '../model/verdicts/difference.js'
-import type { Evidence, Example, KeptObservation, KeptRequest } from '../model/verdicts/example.js'
-import { excerptOf, isBinaryBody, maskBody, withUtf8 } from './body.js'
+import type { Evidence, KeptObservation, KeptRequest } from '../model/verdicts/example.js'
 import { type Excerpt, maskDifference, maskPath, scopeAt } from './difference.js'
+import { MaskingEditor } from './editor.js'
 import { maskHeaders } from './headers.js'
-import { below, maskJson, maskString, type Scope, type Setting } from './scope.js'
-import { HASH_LETTERS, keyFingerprint, standInOf } from './token.js'
+import type { Setting } from './scope.js'
+import type { Tokenize } from './sensitive.js'
+import { lettersOf, tokenOf } from './token.js'
 import { maskUrl } from './url.js'
 
-export { looksSensitive } from './sensitive.js'
+/** Evidence is copied several times on its way into the store, and nobody reads a larger body. */
+const MAX_EVIDENCE_BYTES = 2 * 2 ** 20
+
+type Message = Pick<Observation, 'headers' | 'body'>
 
 export interface Masker {
-  evidence(
-    request: CapturedRequest,
-    legacy: Observation,
-    candidate: Observation,
-    differences: Difference[],
-  ): Evidence & Pick<Example, 'masked'>
+  /** A comparison as it may be kept. A body over 2 MiB is kept as one that is not text. */
+  evidence(request: CapturedRequest, legacy: Observation, candidate: Observation, differences: Difference[]): Evidence
   request(request: CapturedRequest): KeptRequest
-  observation(observation: Observation): KeptObservation
+  /** A body over `maxBytes` is kept as one that is not text. */
+  observation(observation: Observation, maxBytes?: number): KeptObservation
   /** A path whose keys may be data. Cheap enough to call for every difference. */
   place(place: string): string
   /** Free text, such as a trace id or a SQL statement. */
   text(value: string): string
   /** The value at a path such as `$.rows.orders[0]`, as masked JSON text. */
   value(value: Value, at: string): string
+  /** The token for a value that is not text. */
+  binary(value: string): string
 }
 
-const NUMBER_TOKEN = new RegExp(String.raw`(?<!\\)"\[[a-z-]+#([a-z]{${HASH_LETTERS}})\]"`, 'g')
-const MAX_REMEMBERED = 1000
+export interface MaskerOptions {
+  limits?: Limits
+  /** Learns what each token stands for. */
+  onToken?(token: string, value: Value): void
+}
 
-/** `onToken` learns what each token stands for. */
-export function createMasker(
-  { add, exempt }: Masking,
-  key: Buffer,
-  onToken?: (token: string, value: string | Buffer) => void,
-): Masker {
-  const root: Scope = {
-    token(kind, value, isNumber = false) {
-      // UTF-16 keeps lone surrogates apart, which UTF-8 would turn into one character.
-      const bytes = typeof value === 'string' ? Buffer.from(value, 'utf16le') : value
-      const digest = createHmac('sha256', key).update(bytes).digest()
-      const letters = digest.subarray(0, HASH_LETTERS).map((byte) => 0x61 + (byte % 26))
-      const token = `[${kind}${isNumber ? '#' : ':'}${String.fromCharCode(...letters)}]`
-      onToken?.(token, value)
-      return token
-    },
-    settings: cursorOver<Setting>([
-      // `[*]` reaches all that `.*` does, and the items of a list too.
-      ...add.flatMap((path) => [path, path.replace(/(?<!\.)\.\*/g, '[*]')]).map((path) => [path, 'add'] as const),
-      ...exempt.map((path) => [path, 'exempt'] as const),
-    ]),
-    depth: 0,
+/** Masks with the defaults and the paths of `masking`. Equal values get equal tokens under one `key`. */
+export function createMasker({ add, exempt }: Masking, key: Buffer, options: MaskerOptions = {}): Masker {
+  const { limits = FULL_LIMITS, onToken } = options
+  const tokenize: Tokenize = (kind, value, isNumber = false) => {
+    // What is masked already stays as it is.
+    if (typeof value === 'string' && tokenOf(value)) return value
+    // UTF-16 keeps lone surrogates apart, which UTF-8 would turn into one character.
+    const bytes = typeof value === 'string' ? Buffer.from(value, 'utf16le') : value
+    const token = `[${kind}${isNumber ? '#' : ':'}${lettersOf(createHmac('sha256', key).update(bytes).digest())}]`
+    onToken?.(token, isNumber ? numberOf(value as string) : value)
+    return token
   }
-  const query = below(root, 'query')
-  const places = new Map<string, string>()
+  const settings = cursorOver<Setting>([
+    // `[*]` reaches all that `.*` does, and the items of a list too.
+    ...add.flatMap((path) => [path, path.replace(/(?<!\.)\.\*/g, '[*]')]).map((path) => [path, 'add'] as const),
+    ...exempt.map((path) => [path, 'exempt'] as const),
+  ])
+  const root = new MaskingEditor(tokenize, settings)
+  const query = root.member('query')
+  let places: LRUCache<string, string> | undefined
 
-  const message = (sent: { headers: HeaderList; body: Buffer }): { headers: string[]; body: string } => ({
-    headers: maskHeaders(sent.headers, below(root, 'headers'), query).map(storable),
-    body: storable(maskBody(sent, below(root, 'body'))),
+  function maskBody(message: Message, maxBytes = Number.POSITIVE_INFINITY): string {
+    try {
+      const content = contentOf(message, limits)
+      return content.bytes.length > maxBytes
+        ? root.binaryBody(content.bytes)
+        : storable(root.member('body').body(content))
+    } catch (error) {
+      if (error instanceof TooLarge) return root.binaryBody(message.body)
+      throw error
+    }
+  }
+
+  const maskMessage = (message: Message, maxBytes?: number): { headers: string[]; body: string } => ({
+    headers: maskHeaders(message.headers, root.member('headers'), query).map(storable),
+    body: maskBody(message, maxBytes),
   })
-
-  const keptRequest = (request: CapturedRequest): KeptRequest => ({
+  const maskRequest = (request: CapturedRequest, maxBytes?: number): KeptRequest => ({
     method: request.method,
     url: storable(maskUrl(request.url, query)),
-    ...message(request),
+    ...maskMessage(request, maxBytes),
   })
-  const observation = (seen: Observation): KeptObservation => ({ status: seen.status, ...message(seen) })
+  const observation: Masker['observation'] = (seen, maxBytes) => ({
+    status: seen.status,
+    ...maskMessage(seen, maxBytes),
+  })
+
+  /**
+   * A line cannot be masked alone, since the name that makes it secret may stand on another. So it is looked up in
+   * the masked body, and hidden whole if masking moved the lines.
+   */
+  function excerptOf(seen: Observation): Excerpt {
+    let lines: string[] | undefined
+    let masked: string[] | undefined
+    return (line) => {
+      masked ??= maskBody(seen).split('\n')
+      if (masked.includes(line)) return line
+      lines ??= contentOf(seen, limits).text()?.split('\n') ?? []
+      return (lines.length === masked.length && masked[lines.indexOf(line)]) || tokenize('masked', line)
+    }
+  }
 
   return {
-    request: keptRequest,
+    request: (request) => maskRequest(request),
     observation,
     evidence(request, legacy, candidate, differences) {
-      const ours = observation(legacy)
-      const theirs = observation(candidate)
-      const excerpts: [Excerpt, Excerpt] = [excerptOf(legacy, ours.body, root), excerptOf(candidate, theirs.body, root)]
+      const excerpts: [Excerpt, Excerpt] = [excerptOf(legacy), excerptOf(candidate)]
       return {
-        request: keptRequest(request),
-        legacy: ours,
-        candidate: theirs,
+        request: maskRequest(request, MAX_EVIDENCE_BYTES),
+        legacy: observation(legacy, MAX_EVIDENCE_BYTES),
+        candidate: observation(candidate, MAX_EVIDENCE_BYTES),
         differences: differences.map((difference) => maskDifference(difference, root, excerpts)),
-        masked: { key: keyFingerprint(key), add, exempt },
       }
     },
     place(place) {
-      let masked = places.get(place)
-      if (masked === undefined) {
-        masked = maskPath(place, root)
-        if (places.size >= MAX_REMEMBERED) places.clear()
-        if (place.length <= MAX_REMEMBERED) places.set(place, masked)
-      }
-      return masked
+      places ??= new LRUCache({
+        maxSize: 2 ** 17,
+        sizeCalculation: (masked, path) => masked.length + path.length + 1,
+        memoMethod: (path) => maskPath(path, root),
+      })
+      return places.memo(place)
     },
-    text: (value) => storable(maskString(value, root)),
-    value: (value, at) => maskJson(jsonOf(value), scopeAt(at, root)) ?? JSON.stringify(jsonOf(value)),
+    text: (value) => storable(root.text(value)),
+    value: (value, at) => editJson(jsonOf(value), scopeAt(at, root)) ?? JSON.stringify(jsonOf(value)),
+    binary: (value) => tokenize('masked', value),
   }
-}
-
-/** A kept observation in a form that can be compared again. A masked number becomes a number made from its hash. */
-export function observationOf({ status, headers, body }: KeptObservation): Observation {
-  const plain = withoutHeaders(headers, (name) => name === 'content-encoding' && body !== '')
-  // 0xff is in no UTF-8 text, so the stand-in is compared as bytes again.
-  const bytes = isBinaryBody(body)
-    ? Buffer.from(`\xff${body}`, 'latin1')
-    : Buffer.from(body.replace(NUMBER_TOKEN, (_, letters) => String(standInOf(letters))))
-  const type = headerValue(plain, 'content-type')
-  return { status, headers: plain.map((text, i) => (i % 2 && text === type ? withUtf8(text) : text)), body: bytes }
 }
 
 /** PostgreSQL holds neither NUL nor half a surrogate pair, so they are written as escapes. */

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache'
 import { UUID_SOURCE } from '../compare/shape.js'
 
 export const KINDS = [
@@ -14,7 +15,7 @@ export const KINDS = [
 export type Kind = (typeof KINDS)[number]
 
 /** Gives the token that stands in for a value. */
-export type Tokenize = (kind: Kind, value: string) => string
+export type Tokenize = (kind: Kind, value: string | Buffer, isNumber?: boolean) => string
 
 const NAMES: [RegExp, Kind][] = [
   [
@@ -29,26 +30,22 @@ const NAMES: [RegExp, Kind][] = [
   [/(?:phone(?:number|no)?|mobile(?:number|no)|전화번호)$|(?:^| )(?:tel|msisdn)$/, 'phone'],
 ]
 const MAX_NAME_TAIL = 64
-const MAX_REMEMBERED = 2000
-const remembered = new Map<string, Kind | null>()
+const kindsByName = new LRUCache<string, Kind | false>({ max: 2000, memoMethod: (tail) => kindOfTail(tail) ?? false })
 
 /** What a field, header or parameter holds, going by the end of its name: `accessToken`, but not `tokenType`. */
 export function kindOfName(name: string): Kind | undefined {
-  const tail = name.slice(-MAX_NAME_TAIL)
-  let kind = remembered.get(tail)
-  if (kind === undefined) {
-    const words = tail
-      .replace(/([a-z])([A-Z])/g, '$1 $2')
-      .toLowerCase()
-      .replace(/[^\p{L}\d]+/gu, ' ')
-      .trim()
-      .replace(/(?<=passw(?:or)?d|pwd) ?(?:\d|hash|confirm(?:ation)?)$/, '')
-    const joined = words.replaceAll(' ', '')
-    kind = NAMES.find(([pattern]) => pattern.test(words) || pattern.test(joined))?.[1] ?? null
-    if (remembered.size >= MAX_REMEMBERED) remembered.clear()
-    remembered.set(tail, kind)
-  }
-  return kind ?? undefined
+  return kindsByName.memo(name.slice(-MAX_NAME_TAIL)) || undefined
+}
+
+function kindOfTail(tail: string): Kind | undefined {
+  const words = tail
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .toLowerCase()
+    .replace(/[^\p{L}\d]+/gu, ' ')
+    .trim()
+    .replace(/(?<=passw(?:or)?d|pwd) ?(?:\d|hash|confirm(?:ation)?)$/, '')
+  const joined = words.replaceAll(' ', '')
+  return NAMES.find(([pattern]) => pattern.test(words) || pattern.test(joined))?.[1]
 }
 
 // Each pattern can start only at the start of a run, or has a bounded length, so a scan takes linear time.
@@ -143,8 +140,4 @@ function maskNamed(text: string, token: Tokenize): string {
 /** In a query, `code` may be a stock code or an OAuth grant, and `key` a sort key or an API key. Length tells. */
 export function isOneTimeCode(name: string, value: string): boolean {
   return value.length >= 16 && /^(?:code|key|ticket)$/i.test(name)
-}
-
-export function looksSensitive(text: string): boolean {
-  return maskText(text, () => '[]') !== text
 }

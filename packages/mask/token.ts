@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto'
 import { KINDS } from './sensitive.js'
 
 /** Letters only, so that no token looks like a number to mask. Ten of them hold 47 bits. */
-export const HASH_LETTERS = 10
+const HASH_LETTERS = 10
 /** As it stands in text, or escaped in a URL or a header's name. */
 const TOKEN = new RegExp(
   String.raw`(?:\[|%5B)(${KINDS.join('|')})([:#]|%3A|%23)([a-z]{${HASH_LETTERS}})(?:\]|%5D)`,
@@ -28,9 +28,18 @@ export function rehashed(text: string, hashFor: (hash: string) => string): strin
   return text.replace(TOKEN, (token, _kind, _mark, hash: string) => token.replace(hash, hashFor(hash)))
 }
 
-/** The number that takes a masked number's place in a comparison. */
-export function standInOf(hash: string): number {
-  return Number.parseInt(hash, 36)
+/** The token that a text consists of, if it is one. */
+export function tokenOf(text: string): Token | undefined {
+  return text.replace(TOKEN, '') === '' ? tokensIn(text).at(0) : undefined
+}
+
+/** The lower-case letters that stand for a digest in a token. */
+export function lettersOf(digest: Buffer): string {
+  return String.fromCharCode(...digest.subarray(0, HASH_LETTERS).map((byte) => 0x61 + (byte % 26)))
+}
+
+export function isBinaryBody(kept: string): boolean {
+  return /^\[binary:[a-z]+\] \d+ bytes$/.test(kept)
 }
 
 /** Tells keys apart without giving them away. */

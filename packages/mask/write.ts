@@ -29,20 +29,13 @@ export function maskWrite(masker: Masker, { rows, statements, outbound, unfollow
     statements: [...distinct].slice(0, MAX_STATEMENTS).map((sql) => cut(masker.text(sql))),
     outbound: outbound.map(({ method, url, outcome, body }) => {
       const type = /^[\w.%-]+=\S*$/.test(body ?? '') ? ['content-type', 'application/x-www-form-urlencoded'] : []
-      const { request } = masker.evidence(
-        { method, url, headers: type, body: Buffer.from(body ?? '') },
-        NOTHING,
-        NOTHING,
-        [],
-      )
+      const request = masker.request({ method, url, headers: type, body: Buffer.from(body ?? '') })
       return { method, url: cut(request.url), outcome, body: body && cut(request.body) }
     }),
     unfollowed,
     journal,
   }
 }
-
-const NOTHING = { status: 0, headers: [], body: Buffer.alloc(0) }
 
 function maskRow(masker: Masker, { at, table, before, legacy, candidate }: ComparedRow): KeptWrite['rows'][number] {
   function mask(row: Row): Row {

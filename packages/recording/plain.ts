@@ -5,7 +5,7 @@ import { timeOf } from '../compare/shape.js'
 import { isBodiless } from '../http/message.js'
 import { maskingSchema } from '../model/settings/rule.js'
 import { type HeaderList, TOKEN } from '../model/traffic/headers.js'
-import type { KeptObservation, KeptRequest } from '../model/verdicts/example.js'
+import { type KeptObservation, type KeptRequest, type MaskStamp, shapeNotesSchema } from '../model/verdicts/example.js'
 import { UnreadableError } from '../runtime/unreadable.js'
 import {
   escapeBytes,
@@ -17,7 +17,7 @@ import {
   targetOf,
   wireText,
 } from './decoded.js'
-import type { MaskStamp, RecordedExchange } from './recorded.js'
+import type { RecordedExchange } from './recorded.js'
 
 const TIME_HINT = 'must be an ISO 8601 time with a zone, or milliseconds since 1970'
 const nameSchema = z.string().regex(TOKEN, 'must be a header name')
@@ -39,7 +39,7 @@ const plainSchema = z.object({
   at: z.union([z.string(), z.number()], TIME_HINT).transform(millisecondsOf).pipe(z.number(TIME_HINT)),
   latencyMs: numberSchema.pipe(z.number().min(0)).nullish(),
   legacy: z.string().nullish(),
-  masked: maskingSchema.extend({ key: z.string() }).optional(),
+  masked: maskingSchema.extend({ key: z.string(), ...shapeNotesSchema.shape }).optional(),
   request: z.object({
     method: z.string().toUpperCase().pipe(z.enum(METHODS)),
     url: z.string().regex(/^(\/|https?:\/\/)\P{Cc}*$/iu, 'must be a path or an http(s) URL'),

@@ -1,14 +1,9 @@
-import type { Masking } from '../model/settings/rule.js'
 import type { CapturedRequest, Exchange } from '../model/traffic/exchange.js'
+import type { MaskStamp } from '../model/verdicts/example.js'
 import { UnreadableError } from '../runtime/unreadable.js'
 
 /** Room for two bodies of the most that a gateway captures, in base64. */
 export const MAX_RECORD_BYTES = 48 * 2 ** 20
-
-/** How an exchange was masked: with which settings, and a fingerprint of which key. */
-export interface MaskStamp extends Masking {
-  key: string
-}
 
 export interface RecordedExchange extends Exchange {
   /** The `host[:port]` that the request was meant for. It is only ever compared, never connected to. */

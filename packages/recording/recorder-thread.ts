@@ -5,8 +5,8 @@ import pLimit from 'p-limit'
 import { createDirectory, type Directory } from '../apis/directory.js'
 import type { Batch } from '../bus/wire/batch.js'
 import { openRecord } from '../bus/wire/record.js'
-import { judges, maskingOf } from '../judge/judge.js'
-import { holdsToken, keyFingerprint } from '../mask/token.js'
+import { judges } from '../judge/judge.js'
+import { holdsToken } from '../mask/token.js'
 import { runThread } from '../runtime/thread.js'
 import { UsageError } from '../runtime/usage-error.js'
 import { writePlainExchange } from './plain.js'
@@ -17,7 +17,6 @@ const DRAIN_MS = 5000
 await runThread(async ({ file, fileBytes, keys, port }: RecorderStart) => {
   const descriptor = openPrivately(file)
   const judgeOf = judges(keys.mask)
-  const key = keyFingerprint(keys.mask)
   let size = fstatSync(descriptor).size
   /** An earlier process may have been killed in the middle of a line. */
   let lead = size > 0 ? '\n' : ''
@@ -28,17 +27,17 @@ await runThread(async ({ file, fileBytes, keys, port }: RecorderStart) => {
 
   function linesOf({ exchanges, legacy }: Batch, apis: Directory): string {
     const lines = exchanges.map(({ api: name, exchange: { at, latencyMs = 0, request, response } }) => {
-      const api = apis.named(name)
-      const { masker } = judgeOf(apis.global, api)
-      const kept = masker.request(request)
+      const judge = judgeOf(apis.global, apis.named(name))
+      const sent = judge.masker.request(request)
+      const { kept, masked } = judge.keep((masker) => masker.observation(response))
       return writePlainExchange({
         at: new Date(at).toISOString(),
         latencyMs: Math.round(latencyMs * 100) / 100,
         legacy,
-        masked: { key, ...maskingOf(apis.global, api) },
+        masked,
         // Masking respells a query, and one with nothing to hide should be replayed as it was sent.
-        request: holdsToken(kept.url) ? kept : { ...kept, url: request.url },
-        response: masker.observation(response),
+        request: holdsToken(sent.url) ? sent : { ...sent, url: request.url },
+        response: kept,
       })
     })
     return lines.join('')

@@ -3,7 +3,7 @@ import type { CandidateSettings } from '../model/settings/settings.js'
 import type { CapturedRequest } from '../model/traffic/exchange.js'
 import { headerValue } from '../model/traffic/headers.js'
 import type { Origin } from '../model/traffic/origin.js'
-import { OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
+import { OWN_HEADER_PREFIX } from '../secret/replay-mark.js'
 import type { OutgoingRequest } from './client.js'
 
 export type Addressed = Pick<OutgoingRequest, 'path' | 'headers'>
@@ -31,17 +31,6 @@ export function addressedTo(
     if (value !== null) headers.push(name, value)
   }
   return { path: stripPrefix || addPrefix ? movePath(url, stripPrefix, addPrefix) : url, headers }
-}
-
-/** A captured request as it is sent again, with the replay mark. */
-export function replayOf(
-  request: CapturedRequest,
-  settings: CandidateSettings,
-  mark: string,
-): OutgoingRequest | undefined {
-  const addressed = addressedTo(request, settings)
-  addressed?.headers.push(REPLAY_HEADER, mark)
-  return addressed && { method: request.method, path: addressed.path, headers: addressed.headers, body: request.body }
 }
 
 /** A write as the candidate is to see it in a rehearsal. It has no replay mark, which would make it read-only. */

@@ -4,20 +4,34 @@ import type { Delivery } from '../../packages/bus/bus.js'
 import { openRecord } from '../../packages/bus/wire/record.js'
 import type { Exchange } from '../../packages/model/traffic/exchange.js'
 import { headerValue } from '../../packages/model/traffic/headers.js'
-import { type Origin, parseOrigin } from '../../packages/model/traffic/origin.js'
 import type { Outcome } from '../../packages/model/verdicts/outcome.js'
 import { readPlainExchange } from '../../packages/recording/plain.js'
+import {
+  type CompletedRehearsal,
+  type FailedRehearsal,
+  readRehearsalReport,
+} from '../../packages/rehearsal/protocol/report.js'
 import { UnreadableError } from '../../packages/runtime/unreadable.js'
 import type { Keys } from '../../packages/secret/keys.js'
 import { isReplayMark, REPLAY_HEADER } from '../../packages/secret/replay-mark.js'
 import type { Entry } from '../../packages/store/verdicts/record.js'
 
-/** A read that is to be replayed, or a write that was rehearsed. */
-export interface Captured {
+interface Common {
   api: Api
   exchange: Exchange
-  /** Where the gateway found legacy. */
-  legacy?: Origin
+  /** The `host[:port]` at which the gateway found legacy. */
+  legacyHost?: string
+}
+
+/** A read to send again. Legacy has answered a `read`; the candidate has answered a `cut-over-read`. */
+export type CapturedRead = Common & { kind: 'read' | 'cut-over-read' }
+/** A write that the candidate rehearsed before legacy answered it. */
+export type CapturedWrite = Common & { kind: 'write'; rehearsal: CompletedRehearsal }
+/** One exchange of a bus record, by what is to be done with it. */
+export type Captured = CapturedRead | CapturedWrite | (Common & { kind: 'failed-rehearsal'; failure: FailedRehearsal })
+
+export function isRead(captured: Captured): captured is CapturedRead {
+  return captured.kind === 'read' || captured.kind === 'cut-over-read'
 }
 
 /** What one record of the bus holds: outcomes that are already decided, and exchanges to verify. */
@@ -44,14 +58,21 @@ export async function takeIn(delivery: Delivery, keys: Keys, directory: Director
 
 async function sealed(value: Buffer, keys: Keys, directory: Directory): Promise<Intake> {
   const { source, sequence, at, skips, exchanges, legacy: url } = await openRecord(keys, value)
-  const legacy = url === undefined ? undefined : parseOrigin(url, 'legacy')
+  const legacyHost = url && new URL(url).host
   return {
     batch: { source, sequence },
     outcomes: skips.map(({ api, reason, count }): Outcome => {
       const verdict = reason === 'fell-back' || reason === 'cutover-failed' ? 'error' : 'skipped'
       return { api: directory.named(api), at, verdict, reason, count }
     }),
-    captured: exchanges.map(({ api, exchange }) => ({ api: directory.named(api), exchange, legacy })),
+    captured: exchanges.map(({ api, exchange: { byCandidate, rehearsal, ...exchange } }): Captured => {
+      const common = { api: directory.named(api), exchange, legacyHost }
+      if (!rehearsal) return { kind: byCandidate ? 'cut-over-read' : 'read', ...common }
+      const report = readRehearsalReport(rehearsal)
+      return 'verdict' in report
+        ? { kind: 'failed-rehearsal', failure: report, ...common }
+        : { kind: 'write', rehearsal: report, ...common }
+    }),
   }
 }
 
@@ -64,5 +85,5 @@ function plain(value: Buffer, keys: Keys, directory: Directory, verifiers: numbe
   const api = directory.settle(request, response.status)
   const reason = whyNotAdmitted(directory, api, request, at, verifiers)
   if (reason) return { outcomes: [{ api, at, verdict: 'skipped', reason, count: 1 }], captured: [] }
-  return { outcomes: [], captured: [{ api, exchange }] }
+  return { outcomes: [], captured: [{ kind: 'read', api, exchange }] }
 }

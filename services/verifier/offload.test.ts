@@ -2,7 +2,7 @@ import { brotliCompressSync, constants, gzipSync } from 'node:zlib'
 import { expect, it, onTestFinished, vi } from 'vitest'
 // The thread can only load built code.
 import { judges } from '../../dist/packages/judge/judge.js'
-import { createExaminer } from '../../dist/services/verifier/offload.js'
+import { createTaskRunner } from '../../dist/services/verifier/offload.js'
 import { createDirectory } from '../../packages/apis/directory.js'
 import { MAX_DECODED_BYTES } from '../../packages/body/limits.js'
 import { snapshotOf } from '../../packages/model/settings/snapshot.js'
@@ -28,20 +28,19 @@ function setUp(timeLimitMs?: number) {
   const directory = createDirectory(snapshotOf({}, true))
   const api = directory.named('GET /a')
   const judgeOf = judges(maskKey)
-  const examiner = createExaminer({
-    judgeOf,
+  const runner = createTaskRunner({
     maskKey,
     global: () => directory.global,
     log: recordingLog(),
     timeLimitMs,
   })
-  onTestFinished(examiner.close)
+  onTestFinished(runner.close)
   return {
-    ...examiner,
+    ...runner,
     clock,
     api,
     judge: judgeOf(directory.global, api),
-    compare: (legacy, candidate) => examiner.examine(api, 'compare', legacy, candidate, context),
+    compare: (legacy, candidate) => runner.run(api, 'compare', { legacy, candidate, context }),
   }
 }
 
@@ -55,8 +54,36 @@ it.each([
   ['bodies nested past the limit', answer(nested(1, 300)), answer(nested(2, 300)), 1],
 ])('compares %s as the comparator does, on the thread that suits them', async (_, legacy, candidate, offThread) => {
   const { compare, judge, stats } = setUp()
-  expect(await compare(legacy, candidate)).toEqual(judge.compare(legacy, candidate, context))
+  expect(await compare(legacy, candidate)).toEqual(judge.compare({ legacy, candidate, context }))
   expect(stats()).toEqual({ offThread })
+})
+
+it('compares many rows on the other thread, and few at once', async () => {
+  const { run, api, stats } = setUp()
+  const tables = [
+    { name: 'notes', key: ['n'], columns: ['n', 'text'].map((name) => ({ name, type: 'text' })), foreignKeys: [] },
+  ]
+  const notes = (count: number, letter: string) =>
+    Array.from({ length: count }, (_, n) => ({
+      table: 'notes',
+      key: { n: `${n}` },
+      after: { n: `${n}`, text: letter.repeat(100) },
+    }))
+  const span = { from: 0, to: 1 }
+  for (const [count, offThread] of [
+    [5, 0],
+    [5000, 1],
+  ]) {
+    const rows = {
+      legacy: notes(count, 'a'),
+      candidate: notes(count, 'b'),
+      tables,
+      partlySeen: [],
+      runs: { legacy: span, candidate: span },
+    }
+    const { differences } = await run(api, 'compare', { legacy: answer('1'), candidate: answer('1'), context, rows })
+    expect([differences[0].place, stats()]).toEqual(['$.rows.notes[*].text', { offThread }])
+  }
 })
 
 it('finishes small work that comes after huge work first', async () => {
@@ -83,20 +110,20 @@ it('moves an API whose small bodies are slow off the main thread, but not its eq
 })
 
 it('masks a huge example on the other thread, with the same key', async () => {
-  const { examine, api, judge, stats } = setUp()
+  const { run, api, judge, stats } = setUp()
   const legacy = gzipped(padded(1, 2 ** 20))
   const shown = { exchange: { at: 0, request }, legacy, candidate: answer('{}'), differences: [] }
-  const { content } = await examine(api, 'keepExample', shown)
+  const { content } = await run(api, 'keepExample', shown)
   expect(content.legacy).toEqual(judge.masker.observation(legacy))
   expect(content.legacy.body).not.toContain('holder@')
   expect(stats()).toEqual({ offThread: 1 })
 })
 
 it('keeps the differences of bodies over 2 MiB, and in their place stand-ins that tell them apart', async () => {
-  const { examine, api, compare } = setUp()
+  const { run, api, compare } = setUp()
   const [legacy, candidate] = [gzipped(padded(1, 2 ** 21 + 1)), answer(padded(2, 2 ** 21 + 1))]
   const { differences } = await compare(legacy, candidate)
-  const { content } = await examine(api, 'keepExample', {
+  const { content } = await run(api, 'keepExample', {
     exchange: { at: 0, request },
     legacy,
     candidate,

@@ -1,54 +1,55 @@
+import pLimit from 'p-limit'
 import type { Piscina } from 'piscina'
 import type { Api } from '../../packages/apis/directory.js'
-import { type Budget, withinBudget } from '../../packages/body/limits.js'
-import type { Judge, JudgeOf } from '../../packages/judge/judge.js'
+import { judges } from '../../packages/judge/judge.js'
 import type { GlobalSettings } from '../../packages/model/settings/settings.js'
 import type { Log } from '../../packages/runtime/log.js'
-import { type EXAMINATIONS, type Examination, type Order, pack, perform } from './tasks.js'
+import { pack, runTask, type TASKS, type Task, type TaskName } from './tasks.js'
 
-/** What may be opened on the thread that replays. Equal bytes are never opened, so they stay there at any size. */
-const INLINE: Budget = { bytes: 256 * 1024, depth: 32 }
-const NOTHING_INLINE: Budget = { bytes: 1, depth: 0 }
+/** A body is past what may be opened on the main thread. */
+class TooHeavy extends Error {}
+
+/** Equal bytes are never opened, so they stay on the main thread at any size. */
+const LIGHT = { bytes: 256 * 1024, depth: 32, error: TooHeavy }
+const NOTHING = { bytes: 1, depth: 0, error: TooHeavy }
 /** Size does not tell all: a `pattern` rule can make a small body slow. */
 const SLOW_MS = 100
 const TIME_LIMIT_MS = 30_000
 const HEAP_LIMIT_MIB = 1024
 const IDLE_MS = 30_000
 
-type Arguments<N extends Examination> = (typeof EXAMINATIONS)[N] extends (judge: Judge, ...args: infer A) => unknown
-  ? A
-  : never
+type Arguments<N extends TaskName> = Parameters<(typeof TASKS)[N]> extends [unknown, ...infer A] ? A : never
 
-/** Gives undefined if the work ran out of time or memory. */
-export type Examine = <N extends Examination>(
+/** Runs a task with the judge of `api`. Gives undefined if the task ran out of time or memory. */
+export type RunTask = <N extends TaskName>(
   api: Api,
   name: N,
   ...args: Arguments<N>
-) => Promise<ReturnType<(typeof EXAMINATIONS)[N]> | undefined>
+) => Promise<ReturnType<(typeof TASKS)[N]> | undefined>
 
-export interface ExaminerOptions {
-  judgeOf: JudgeOf
+export interface TaskRunnerOptions {
   global(): GlobalSettings
   maskKey: Buffer
   log: Log
   timeLimitMs?: number
 }
 
-export interface Examiner {
-  examine: Examine
+export interface TaskRunner {
+  run: RunTask
   stats(): { offThread: number }
   close(): Promise<void>
 }
 
-/** Does light work at once. Heavy work goes, a piece at a time, to one thread that lives only while it is needed. */
-export function createExaminer(options: ExaminerOptions): Examiner {
-  const { judgeOf, maskKey, log, timeLimitMs = TIME_LIMIT_MS } = options
+/** Runs light tasks at once. Heavy ones go, one at a time, to a worker thread that lives only while it is needed. */
+export function createTaskRunner({ global, maskKey, log, timeLimitMs = TIME_LIMIT_MS }: TaskRunnerOptions): TaskRunner {
+  const [lightJudgeOf, idleJudgeOf] = [judges(maskKey, LIGHT), judges(maskKey, NOTHING)]
   const slow = new WeakSet<Api>()
+  // The pool has a queue of its own, but there each task would wait as a second copy, with its time running.
+  const oneAtATime = pLimit(1)
   let pool: Promise<Piscina> | undefined
-  let turn: Promise<unknown> = Promise.resolve()
   let offThread = 0
 
-  async function onThread(api: Api, order: Order): Promise<unknown> {
+  async function onThread(api: Api, task: Task): Promise<unknown> {
     pool ??= import('piscina').then(
       ({ Piscina }) =>
         new Piscina({
@@ -62,7 +63,7 @@ export function createExaminer(options: ExaminerOptions): Examiner {
         }),
     )
     const threads = await pool
-    const { packed, transferList } = pack(order)
+    const { packed, transferList } = pack(task)
     try {
       const { result, ms } = await threads.run(packed, {
         signal: AbortSignal.timeout(timeLimitMs),
@@ -74,30 +75,27 @@ export function createExaminer(options: ExaminerOptions): Examiner {
       const { name, code } = error as NodeJS.ErrnoException
       const lacked = name === 'AbortError' ? 'time' : code === 'ERR_WORKER_OUT_OF_MEMORY' ? 'memory' : undefined
       if (!lacked) throw error
-      return void log.warn({ api: api.id, work: order.name }, `The work on one exchange ran out of ${lacked}`)
+      return void log.warn({ api: api.id, work: task.name }, `The work on one exchange ran out of ${lacked}`)
     } finally {
       offThread++
     }
   }
 
-  async function examine(api: Api, name: Examination, ...args: unknown[]): Promise<unknown> {
-    const global = options.global()
-    const judge = judgeOf(global, api)
+  async function run(api: Api, name: TaskName, ...args: unknown[]): Promise<unknown> {
+    const judge = (slow.has(api) ? idleJudgeOf : lightJudgeOf)(global(), api)
     const started = performance.now()
-    const result = withinBudget(slow.has(api) ? NOTHING_INLINE : INLINE, () => perform(judge, name, args))
-    if (performance.now() - started > SLOW_MS) slow.add(api)
-    if (result !== undefined) return result
-    // The pool has a queue of its own, but there each order would wait as a second copy, with its time running.
-    const done = turn.then(() => onThread(api, { name, args, global, settings: api.settings, maskKey }))
-    turn = done.then(
-      () => {},
-      () => {},
-    )
-    return done
+    try {
+      return runTask(judge, name, args)
+    } catch (error) {
+      if (!(error instanceof TooHeavy)) throw error
+    } finally {
+      if (performance.now() - started > SLOW_MS) slow.add(api)
+    }
+    return oneAtATime(onThread, api, { name, args, policy: judge.policy, maskKey })
   }
 
   return {
-    examine: examine as Examine,
+    run: run as RunTask,
     stats: () => ({ offThread }),
     close: async () => (await pool)?.destroy(),
   }

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest'
-import { createLanes, MAX_RUNNING_BYTES, MAX_WAITING_BYTES } from './scheduler.js'
+import { createScheduler, MAX_RUNNING_BYTES, MAX_WAITING_BYTES } from './scheduler.js'
 
 const TIMEOUT_MS = 10_000
 const MIB = 2 ** 20
@@ -8,7 +8,7 @@ beforeEach(() => void vi.useFakeTimers())
 afterEach(() => void vi.useRealTimers())
 
 function setUp(width = 64) {
-  const lanes = createLanes(width, TIMEOUT_MS)
+  const scheduler = createScheduler(width, TIMEOUT_MS)
   const started = []
   const shed = []
   let number = 0
@@ -18,7 +18,7 @@ function setUp(width = 64) {
   }
   function offer(id: string, body = Buffer.alloc(0)) {
     const exchange = { at: number++, request: { body: Buffer.alloc(0) }, response: { body } }
-    return lanes.take({ api: { id }, exchange }, work)
+    return scheduler.take({ api: { id }, exchange }, work)
   }
   /** Offers until the bus would be held up, or something is shed, and gives how many were taken before. */
   function flood(id: string, body?: Buffer) {
@@ -30,7 +30,7 @@ function setUp(width = 64) {
     for (const { end } of which) end()
     await vi.advanceTimersByTimeAsync(0)
   }
-  return { lanes, started, shed, offer, flood, finish }
+  return { scheduler, started, shed, offer, flood, finish }
 }
 
 it('leaves places for other APIs, however many one asks for', () => {
@@ -56,7 +56,7 @@ it('sets aside the exchanges of an API that hangs, lets others pass, and starts 
 })
 
 it('bounds what runs and what waits in bytes, and then sheds only from an API that has hung for long', () => {
-  const { flood, offer, started, shed, lanes } = setUp()
+  const { flood, offer, started, shed, scheduler } = setUp()
   const body = Buffer.alloc(MIB)
   expect(flood('hangs', body) * 2 * MIB).toBeLessThan(MAX_RUNNING_BYTES)
   vi.advanceTimersByTime(1001)
@@ -66,7 +66,7 @@ it('bounds what runs and what waits in bytes, and then sheds only from an API th
   expect([offer('hangs', body), offer('healthy', body)]).toEqual([true, true])
   expect(shed).toMatchObject([{ api: { id: 'hangs' } }])
   expect(started.at(-1).api.id).toBe('healthy')
-  expect(lanes.stats().waitingBytes).toBeLessThanOrEqual(MAX_WAITING_BYTES)
+  expect(scheduler.stats().waitingBytes).toBeLessThanOrEqual(MAX_WAITING_BYTES)
 })
 
 it('runs an exchange that is larger than all its memory, and small ones beside it', () => {
@@ -76,14 +76,14 @@ it('runs an exchange that is larger than all its memory, and small ones beside i
 })
 
 it('sheds what has waited for longer than the timeout, and is then idle', async () => {
-  const { flood, offer, finish, started, shed, lanes } = setUp(1)
+  const { flood, offer, finish, started, shed, scheduler } = setUp(1)
   flood('hangs')
   vi.advanceTimersByTime(1001)
   offer('hangs')
   vi.advanceTimersByTime(TIMEOUT_MS + 1)
   await finish(started[0])
   expect([started.length, shed.length]).toEqual([1, 1])
-  expect(lanes.stats()).toEqual({ inFlight: 0, waitingBytes: 0 })
+  expect(scheduler.stats()).toEqual({ inFlight: 0, waitingBytes: 0 })
 })
 
 it('does not keep a whole batch for one body that waits', async () => {

@@ -1,4 +1,4 @@
-import type { Exchange } from '../../packages/model/traffic/exchange.js'
+import pLimit from 'p-limit'
 import type { Allowance } from '../../packages/replay/client.js'
 import type { Captured } from './intake.js'
 
@@ -21,7 +21,7 @@ export interface Work {
   shed(captured: Captured): void
 }
 
-export interface Lanes {
+export interface Scheduler {
   /** Starts an exchange, sets it aside for later or sheds it. False means none of these: ask again after a `change`. */
   take(captured: Captured, work: Work): boolean
   /** Resolves when something has finished, or a little time has passed. For one caller at a time. */
@@ -33,60 +33,52 @@ export interface Lanes {
 /** In the order they started. */
 type Running = Set<{ since: number }>
 
-interface Lane {
+interface ApiQueue {
   running: Running
   bytes: number
   waiting: { captured: Captured; work: Work; since: number }[]
 }
 
 /**
- * Shares `width` places and a fixed amount of memory among APIs. While all is quick, a full lane holds up the bus,
+ * Shares `width` places and a fixed amount of memory among APIs. While all is quick, an API that has its share holds up the bus,
  * which is the cheapest place to wait. Once something hangs, exchanges wait aside, so that other APIs' can pass them.
  */
-export function createLanes(width: number, timeoutMs: number): Lanes {
-  const lanes = new Map<string, Lane>()
-  const backedUp = new Set<Lane>()
+export function createScheduler(width: number, timeoutMs: number): Scheduler {
+  const queues = new Map<string, ApiQueue>()
+  const backedUp = new Set<ApiQueue>()
   const patienceMs = Math.min(PATIENCE_MS, timeoutMs / 4)
   const all: Running = new Set()
   let runningBytes = 0
   let waitingBytes = 0
-  let outgrowing = Promise.resolve()
+  const outgrowing = pLimit(1)
   let wake: (() => void) | undefined
   let tick: NodeJS.Timeout | undefined
 
-  function fits(lane: Lane, { exchange }: Captured): boolean {
+  function fits(queue: ApiQueue, captured: Captured): boolean {
     const free = width - all.size
     const freeBytes = MAX_RUNNING_BYTES - runningBytes
-    const bytes = runningSize(exchange)
+    const bytes = runningSize(captured)
     // A small exchange is bounded by `width`, and need not wait for large ones to make room.
     const isSmall = bytes <= MAX_RUNNING_BYTES / width / 4
-    if (lane.running.size === 0)
+    if (queue.running.size === 0)
       return free > 0 && (isSmall || bytes <= freeBytes || runningBytes <= MAX_RUNNING_BYTES / 4)
-    return lane.running.size < SHARE * (free - 1) && (isSmall || lane.bytes + bytes <= SHARE * (freeBytes - bytes))
+    return queue.running.size < SHARE * (free - 1) && (isSmall || queue.bytes + bytes <= SHARE * (freeBytes - bytes))
   }
 
-  async function start(lane: Lane, captured: Captured, work: Work): Promise<void> {
-    const bytes = runningSize(captured.exchange)
+  async function start(queue: ApiQueue, captured: Captured, work: Work): Promise<void> {
+    const bytes = runningSize(captured)
     const running = { since: Date.now() }
-    let leave: (() => void) | undefined
-    lane.running.add(running)
-    lane.bytes += bytes
+    queue.running.add(running)
+    queue.bytes += bytes
     runningBytes += bytes
     all.add(running)
-    await work.run(captured, {
+    const done: Promise<void> = work.run(captured, {
       bytes: captured.exchange.response.body.length + SLACK_BYTES,
-      more() {
-        const ahead = outgrowing
-        const left = new Promise<void>((resolve) => {
-          leave = resolve
-        })
-        outgrowing = ahead.then(() => left)
-        return ahead
-      },
+      more: () => new Promise((granted) => void outgrowing(() => Promise.all([granted(), done]))),
     })
-    leave?.()
-    lane.running.delete(running)
-    lane.bytes -= bytes
+    await done
+    queue.running.delete(running)
+    queue.bytes -= bytes
     runningBytes -= bytes
     all.delete(running)
     if (backedUp.size > 0) advance()
@@ -95,18 +87,18 @@ export function createLanes(width: number, timeoutMs: number): Lanes {
 
   function advance(): void {
     const now = Date.now()
-    for (const lane of [...backedUp]) {
-      for (let [next] = lane.waiting; next; [next] = lane.waiting) {
+    for (const queue of [...backedUp]) {
+      for (let [next] = queue.waiting; next; [next] = queue.waiting) {
         // Verdicts are recorded in order, so one that waits long holds back all after it.
         const overdue = now - next.since > timeoutMs
-        if (!overdue && !fits(lane, next.captured)) break
-        lane.waiting.shift()
-        waitingBytes -= sizeOf(next.captured.exchange)
+        if (!overdue && !fits(queue, next.captured)) break
+        queue.waiting.shift()
+        waitingBytes -= sizeOf(next.captured)
         if (overdue) next.work.shed(next.captured)
-        else void start(lane, next.captured, next.work)
-        // To the back, so that lanes take turns.
-        backedUp.delete(lane)
-        if (lane.waiting.length > 0) backedUp.add(lane)
+        else void start(queue, next.captured, next.work)
+        // To the back, so that APIs take turns.
+        backedUp.delete(queue)
+        if (queue.waiting.length > 0) backedUp.add(queue)
       }
     }
   }
@@ -122,25 +114,25 @@ export function createLanes(width: number, timeoutMs: number): Lanes {
   return {
     change,
     take(captured, work) {
-      let lane = lanes.get(captured.api.id)
-      if (!lane) {
-        lane = { running: new Set(), bytes: 0, waiting: [] }
-        lanes.set(captured.api.id, lane)
+      let queue = queues.get(captured.api.id)
+      if (!queue) {
+        queue = { running: new Set(), bytes: 0, waiting: [] }
+        queues.set(captured.api.id, queue)
       }
-      if (lane.waiting.length === 0 && fits(lane, captured)) {
-        void start(lane, captured, work)
+      if (queue.waiting.length === 0 && fits(queue, captured)) {
+        void start(queue, captured, work)
         return true
       }
       const now = Date.now()
       if (oldestMs(all, now) <= patienceMs) return false
-      const bytes = sizeOf(captured.exchange)
+      const bytes = sizeOf(captured)
       if (waitingBytes + bytes <= MAX_WAITING_BYTES) {
         waitingBytes += bytes
-        lane.waiting.push({ captured: detached(captured), work, since: now })
-        backedUp.add(lane)
+        queue.waiting.push({ captured: detached(captured), work, since: now })
+        backedUp.add(queue)
         return true
       }
-      if (oldestMs(lane.running, now) <= timeoutMs / 2) return false
+      if (oldestMs(queue.running, now) <= timeoutMs / 2) return false
       work.shed(captured)
       return true
     },
@@ -156,25 +148,30 @@ function oldestMs(running: Running, now: number): number {
   return 0
 }
 
-function sizeOf({ request, response, rehearsal }: Exchange): number {
-  return EXCHANGE_BYTES + request.body.length + response.body.length + (rehearsal?.length ?? 0)
+function sizeOf(captured: Captured): number {
+  const { request, response } = captured.exchange
+  const { response: answer, sealedPrediction } = captured.kind === 'write' ? captured.rehearsal : {}
+  return (
+    EXCHANGE_BYTES +
+    request.body.length +
+    response.body.length +
+    (answer?.body.length ?? 0) +
+    (sealedPrediction?.length ?? 0)
+  )
 }
 
-function runningSize(exchange: Exchange): number {
-  return sizeOf(exchange) + exchange.response.body.length
+function runningSize(captured: Captured): number {
+  return sizeOf(captured) + captured.exchange.response.body.length
 }
 
 /** A body is a view of its batch, and would keep all of that in memory. */
-function detached({ exchange, ...rest }: Captured): Captured {
-  const { request, response, rehearsal } = exchange
+function detached(captured: Captured): Captured {
+  const { request, response, ...rest } = captured.exchange
   const own = (view: Buffer): Buffer => (2 * view.length > view.buffer.byteLength ? view : Buffer.from(view))
-  return {
+  const exchange = {
     ...rest,
-    exchange: {
-      ...exchange,
-      request: { ...request, body: own(request.body) },
-      response: { ...response, body: own(response.body) },
-      rehearsal: rehearsal && own(rehearsal),
-    },
+    request: { ...request, body: own(request.body) },
+    response: { ...response, body: own(response.body) },
   }
+  return { ...captured, exchange }
 }

@@ -1,39 +1,37 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
-import type { Comparison } from '../../packages/compare/comparator.js'
-import type { Context } from '../../packages/compare/headers.js'
-import { judgeRetry, type Pair, type RetryJudgement } from '../../packages/compare/retry.js'
-import { type Judge, judges } from '../../packages/judge/judge.js'
-import type { ApiSettings, GlobalSettings } from '../../packages/model/settings/settings.js'
+import { createJudge, type Judge } from '../../packages/judge/judge.js'
+import type { Judgement, Pair } from '../../packages/judge/pair.js'
+import type { ApiPolicy } from '../../packages/judge/policy.js'
+import { judgeRetry } from '../../packages/judge/retry.js'
 import { keepExample } from './recording/examples.js'
 
 const TIDY_BYTES = 32 * 2 ** 20
 
-/** All work that opens a body. Each is pure, and takes and gives plain data, so that it can run on any thread. */
-export const EXAMINATIONS = {
-  compare: ({ compare }: Judge, ...args: Parameters<Judge['compare']>): Comparison => compare(...args),
-  judgeRetry: ({ compare }: Judge, context: Context, first: Pair, fresh: Pair): RetryJudgement =>
-    judgeRetry(compare, context, first, fresh),
+/** All work that opens a body. Each task is pure, and takes and gives plain data, so that it can run on any thread. */
+export const TASKS = {
+  compare: (judge: Judge, pair: Pair): Judgement => judge.compare(pair),
+  judgeRetry,
   keepExample,
 }
-export type Examination = keyof typeof EXAMINATIONS
+export type TaskName = keyof typeof TASKS
 
-export interface Order {
-  name: Examination
+/** A task on its way to the worker thread, with what it takes to make the judge there. */
+export interface Task {
+  name: TaskName
   args: unknown[]
-  global: GlobalSettings
-  settings: ApiSettings
+  policy: ApiPolicy
   maskKey: Buffer
 }
 
-export function perform(judge: Judge, name: Examination, args: unknown[]): unknown {
-  return Reflect.apply(EXAMINATIONS[name], undefined, [judge, ...args])
+export function runTask(judge: Judge, name: TaskName, args: unknown[]): unknown {
+  return Reflect.apply(TASKS[name], undefined, [judge, ...args])
 }
 
 /** A message between threads would take along all the memory behind each Buffer, so each is copied out, and moved. */
-export function pack(order: Order): { packed: unknown; transferList: ArrayBuffer[] } {
+export function pack(task: Task): { packed: unknown; transferList: ArrayBuffer[] } {
   const transferList: ArrayBuffer[] = []
-  const packed = withBytes(order, (bytes) => {
+  const packed = withBytes(task, (bytes) => {
     const copy = new Uint8Array(bytes)
     transferList.push(copy.buffer)
     return copy
@@ -42,11 +40,11 @@ export function pack(order: Order): { packed: unknown; transferList: ArrayBuffer
 }
 
 /** The thread's entry point. */
-export default function performPacked(packed: unknown): { result: unknown; ms: number } {
-  const { name, args, global, settings, maskKey } = withBytes(packed, ({ buffer }) => Buffer.from(buffer)) as Order
-  const judge = judges(maskKey)(global, { settings })
+export default function runPacked(packed: unknown): { result: unknown; ms: number } {
+  const { name, args, policy, maskKey } = withBytes(packed, ({ buffer }) => Buffer.from(buffer)) as Task
+  const judge = createJudge(policy, maskKey)
   const started = performance.now()
-  const result = perform(judge, name, args)
+  const result = runTask(judge, name, args)
   const ms = performance.now() - started
   const { used_heap_size, external_memory } = getHeapStatistics()
   if (used_heap_size + external_memory > TIDY_BYTES) setImmediate(collectGarbage)

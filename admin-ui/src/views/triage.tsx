@@ -112,7 +112,8 @@ function LivePreview({ id, decisionOf }: { id: string; decisionOf(fields: Fields
 
   const examples = data?.examples ?? []
   const cleared = examples.filter(
-    ({ explained, remaining, broken }) => explained.length > 0 && remaining.length + broken.length === 0,
+    ({ explained, undecided, remaining, broken }) =>
+      explained.length > 0 && undecided.length + remaining.length + broken.length === 0,
   )
   return (
     <div className="preview">
@@ -124,7 +125,7 @@ function LivePreview({ id, decisionOf }: { id: string; decisionOf(fields: Fields
       {isPending && <Loading />}
       {examples.length > 0 && (
         <Table label="Preview" columns={['Example', 'Explained', 'Still differs']}>
-          {examples.map(({ id: example, url, explained, remaining, broken }) => (
+          {examples.map(({ id: example, url, explained, undecided, remaining, broken }) => (
             <tr key={example}>
               <td>
                 <code>{url.slice(0, 200)}</code>
@@ -134,6 +135,11 @@ function LivePreview({ id, decisionOf }: { id: string; decisionOf(fields: Fields
               </td>
               <td>
                 <code>{remaining.join(', ')}</code>{' '}
+                {undecided.map((place) => (
+                  <Badge key={place} tone="warn">
+                    {place} is masked, so this cannot be tried here
+                  </Badge>
+                ))}
                 {broken.map((place) => (
                   <Badge key={place} tone="bad">
                     {place} does not fit

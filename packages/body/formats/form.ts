@@ -1,27 +1,35 @@
 import { unescapeBuffer } from 'node:querystring'
-import { type HeaderList, headerValue } from '../../model/traffic/headers.js'
+import { type BodyFormat, type Editor, nameCounter } from '../format.js'
 import { decodeText } from '../media.js'
+import { addOccurrence, newFields } from '../value.js'
 
 declare module 'node:querystring' {
   function unescapeBuffer(text: string, decodeSpaces: boolean): Buffer
 }
 
-export interface Part {
-  /** The form field that it carries, or `part`. */
-  name: string
-  headers: HeaderList
-  body: Buffer
+export const form: BodyFormat = {
+  types: /^application\/x-www-form-urlencoded$/,
+  read({ bytes, media: { charset } }) {
+    const fields = newFields()
+    for (const [encodedName, value] of formFields(bytes.toString('latin1'))) {
+      const name = decodeField(encodedName, charset)
+      if (typeof name !== 'string') return undefined
+      addOccurrence(fields, name, decodeField(value, charset))
+    }
+    return fields
+  },
+  print: ({ bytes, media }, editor) => editForm(bytes.toString('latin1'), editor, media.charset),
 }
 
 /** Undoes percent-encoding in a text of one character per byte. Bytes that are not text stay bytes. */
-export function decodeField(field: string, charset?: string): string | Buffer {
+function decodeField(field: string, charset?: string): string | Buffer {
   const bytes = unescapeBuffer(field, true)
   return decodeText(bytes, charset) ?? bytes
 }
 
 /** The names and values of a form or a query, still encoded. */
-export function formFields(form: string): [name: string, value: string][] {
-  return form
+function formFields(text: string): [name: string, value: string][] {
+  return text
     .split('&')
     .filter(Boolean)
     .map((field) => {
@@ -30,28 +38,32 @@ export function formFields(form: string): [name: string, value: string][] {
     })
 }
 
-/** The parts of a multipart body (RFC 2046 §5.1.1), or undefined if it is malformed or never closed. */
-export function multipartParts(body: Buffer, boundary: string | undefined): Part[] | undefined {
-  if (!boundary) return undefined
-  const [, ...sections] = `\r\n${body.toString('latin1')}`.split(`\r\n--${boundary}`)
-  if (!/^--\s*$/.test(sections.pop() ?? '')) return undefined
-  const parts: Part[] = []
-  for (const section of sections) {
-    const gap = section.indexOf('\r\n\r\n')
-    const [padding, ...lines] = section.slice(0, gap).split('\r\n')
-    if (gap < 0 || padding?.trim() || lines.some((line) => !line.includes(':'))) return undefined
-    const headers = lines.flatMap((line) => {
-      const colon = line.indexOf(':')
-      return [line.slice(0, colon), line.slice(colon + 1).trim()]
-    })
-    const [, quoted, bare] =
-      /; *name=(?:"([^"]*)"|([^;]*))/i.exec(headerValue(headers, 'content-disposition') ?? '') ?? []
-    const name = quoted ?? bare ?? 'part'
-    parts.push({
-      name: decodeText(Buffer.from(name, 'latin1'), 'utf-8') ?? name,
-      headers,
-      body: Buffer.from(section.slice(gap + 4), 'latin1'),
-    })
+/** Edits a form or a query, given with one character per byte. Text in another charset comes out as UTF-8. */
+export function editForm(text: string, editor: Editor, charset?: string): string {
+  const countOf = nameCounter()
+  const recoded = (piece: string): string => {
+    const decoded = /[\x80-\xff]|%[89a-f]/i.test(piece) ? decodeField(piece, charset) : undefined
+    return typeof decoded === 'string' ? encode(decoded) : piece
   }
-  return parts
+  return formFields(text)
+    .map(([encodedName, value]) => {
+      const name = decodeField(encodedName, charset).toString()
+      const field = editor.parameter(name, countOf(name), value)
+      return `${editEncoded(recoded(encodedName), editor, 'name')}=${editEncoded(recoded(value), field, 'text')}`
+    })
+    .join('&')
+}
+
+/** Edits a percent-encoded piece as it reads once decoded. A piece that is not changed keeps its spelling. */
+export function editEncoded(piece: string, editor: Editor, as: 'name' | 'text'): string {
+  const text = decodeField(piece, 'utf-8')
+  if (typeof text !== 'string') return editor.bytes(text) ?? piece
+  // A plus is a space, except where it is part of an address or starts a phone number.
+  const meant = /@|%40|^\+\d/.test(piece) ? text.replace(/^ (?=\d)| (?=[\w.-]{1,64}@)/g, '+') : text
+  const edited = editor[as](meant)
+  return edited === meant ? piece : encode(edited)
+}
+
+function encode(text: string): string {
+  return encodeURIComponent(Buffer.from(text).toString()).replace(/%5B([a-z-]+)%3A([a-z]+)%5D/g, '[$1:$2]')
 }

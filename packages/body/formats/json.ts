@@ -1,20 +1,29 @@
-import { checkDepth } from '../limits.js'
+import type { BodyFormat, Editor } from '../format.js'
+import { checkDepth, FULL_LIMITS, type Limits } from '../limits.js'
 import { addOccurrence, type Fields, newFields, numberOf, type Value } from '../value.js'
 
+export const json: BodyFormat = {
+  types: /[/+]json$/,
+  sniffed: true,
+  ignoresBom: true,
+  read: ({ text, limits }) => parseJson(text() ?? '', limits),
+  print: ({ text }, editor) => editJson(text() ?? '', editor),
+}
+
 /** The value of a JSON text, with exact numbers and every one of its duplicate keys; undefined if it is not JSON. */
-export function parseJson(text: string): Value | undefined {
+export function parseJson(text: string, limits = FULL_LIMITS): Value | undefined {
   let value: Value
   try {
     value = JSON.parse(text) as Value
   } catch {
     return undefined
   }
-  const { members, longNumbers } = survey(text)
+  const { members, longNumbers } = survey(text, limits)
   return longNumbers || members !== countMembers(value) ? parseExactly(text) : value
 }
 
 /** Counts the members that a valid text spells out, and looks for numbers that `JSON.parse` might round. */
-function survey(text: string): { members: number; longNumbers: boolean } {
+function survey(text: string, limits: Limits): { members: number; longNumbers: boolean } {
   let members = 0
   let longNumbers = false
   let depth = 0
@@ -27,7 +36,7 @@ function survey(text: string): { members: number; longNumbers: boolean } {
     }
     if (code === 0x22) i = stringEnd(text, i) - 1
     else if (code === 0x3a) members++
-    else if ((code | 0x20) === 0x7b) checkDepth(++depth)
+    else if ((code | 0x20) === 0x7b) checkDepth(++depth, limits)
     else if ((code | 0x20) === 0x7d) depth--
     else if ((code | 0x20) === 0x65 && digits > 0) longNumbers = true
     digits = 0
@@ -55,7 +64,7 @@ function countMembers(value: Value): number {
 }
 
 /** Hands out the strings, numbers, literals and brackets of a valid JSON text, one a call. */
-export class JsonTokens {
+class JsonTokens {
   /** Where the last token ended. */
   end = 0
 
@@ -84,7 +93,7 @@ function isBracket(code: number): boolean {
 }
 
 /** The text that a string token stands for. */
-export function unquote(token: string): string {
+function unquote(token: string): string {
   return token.includes('\\') ? (JSON.parse(token) as string) : token.slice(1, -1)
 }
 
@@ -108,4 +117,40 @@ function parseExactly(text: string): Value {
     return fields
   }
   return read(tokens.next())
+}
+
+/** Edits a JSON text in place, so that layout, numbers and duplicate keys stay as they are. Undefined if it is not JSON. */
+export function editJson(text: string, root: Editor): string | undefined {
+  try {
+    JSON.parse(text)
+  } catch {
+    return undefined
+  }
+  const tokens = new JsonTokens(text)
+  const open: { editor: Editor; index: number; isList: boolean }[] = []
+  let member = root
+  let edited = ''
+  let copied = 0
+  for (let token = tokens.next(); token; token = tokens.next()) {
+    if (token === '}' || token === ']') {
+      open.pop()
+      continue
+    }
+    const parent = open.at(-1)
+    const index = parent ? parent.index++ : 0
+    const isKey = parent !== undefined && !parent.isList && index % 2 === 0
+    const editor = parent?.isList ? parent.editor.item(index) : member
+    let replacement: string | undefined
+    if (token === '{' || token === '[') open.push({ editor, index: 0, isList: token === '[' })
+    else if (token[0] === '"') {
+      const value = unquote(token)
+      const result = isKey ? parent.editor.name(value) : editor.text(value)
+      if (isKey) member = parent.editor.member(value)
+      if (result !== value) replacement = result
+    } else if (token < 'f') replacement = editor.number(token)
+    if (replacement === undefined) continue
+    edited += text.slice(copied, tokens.end - token.length) + JSON.stringify(replacement)
+    copied = tokens.end
+  }
+  return edited + text.slice(copied)
 }

@@ -3,10 +3,12 @@ import {
   type XmlDocument,
   XmlDocumentType,
   XmlElement,
+  type XmlNode,
   XmlProcessingInstruction,
   XmlText,
 } from '@rgrove/parse-xml'
-import { checkDepth, TooLarge } from '../limits.js'
+import { type BodyFormat, type Editor, nameCounter } from '../format.js'
+import { checkDepth, FULL_LIMITS, type Limits, TooLarge } from '../limits.js'
 import { addOccurrence, newFields, SEQUENCE, type Value } from '../value.js'
 
 const SCHEMA_TYPE = '@{http://www.w3.org/2001/XMLSchema-instance}type'
@@ -18,10 +20,28 @@ interface Scope {
   namespace: string
   keepSpace: boolean
   depth: number
+  limits: Limits
+}
+
+export const xml: BodyFormat = {
+  types: /[/+]xml$/,
+  sniffed: true,
+  ignoresBom: true,
+  charsetIn: (bytes) =>
+    /^<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)/.exec(bytes.toString('latin1', 0, 200))?.[1]?.toLowerCase(),
+  read({ text, limits }) {
+    const document = xmlDocument(text() ?? '')
+    return document && xmlValue(document, limits)
+  },
+  print(content, editor) {
+    const text = content.text() ?? ''
+    const document = /^\s*</.test(text) && !/^\s*<(?:!doctype )?html/i.test(text) ? xmlDocument(text) : undefined
+    return document && printNodes(document.children, editor, 0)
+  },
 }
 
 /** Undefined unless the text is well-formed. No entity is ever fetched or expanded beyond the five built in. */
-export function xmlDocument(text: string): XmlDocument | undefined {
+function xmlDocument(text: string): XmlDocument | undefined {
   try {
     return parseXml(text, { preserveDocumentType: true })
   } catch (error) {
@@ -30,7 +50,7 @@ export function xmlDocument(text: string): XmlDocument | undefined {
   }
 }
 
-export function localName(name: string): string {
+function localName(name: string): string {
   return name.slice(name.indexOf(':') + 1)
 }
 
@@ -38,9 +58,9 @@ export function localName(name: string): string {
  * An element that holds only text is that text. Any other has its children under their local names, attributes under
  * `@name`, text under `#text`, and its namespace under `#namespace` where that differs from its parent's.
  */
-export function xmlValue(document: XmlDocument): Value {
+function xmlValue(document: XmlDocument, limits: Limits): Value {
   const fields = newFields()
-  const scope = { prefixes: Object.create(null), namespace: '', keepSpace: false, depth: 0 }
+  const scope = { prefixes: Object.create(null), namespace: '', keepSpace: false, depth: 0, limits }
   for (const node of document.children) {
     if (node instanceof XmlElement) addOccurrence(fields, localName(node.name), elementValue(node, scope))
     else if (node instanceof XmlProcessingInstruction) addOccurrence(fields, `?${node.name}`, node.content)
@@ -52,7 +72,7 @@ export function xmlValue(document: XmlDocument): Value {
 }
 
 function elementValue(element: XmlElement, outer: Scope): Value {
-  checkDepth(outer.depth + 1)
+  checkDepth(outer.depth + 1, outer.limits)
   const [only] = element.children
   // Most elements are just a name around a text.
   if (only instanceof XmlText && element.children.length === 1 && isPlain(element, outer)) {
@@ -91,7 +111,7 @@ function elementValue(element: XmlElement, outer: Scope): Value {
 
   const keepSpace = outer.keepSpace || element.attributes['xml:space'] === 'preserve' || !texts.every(isIndentation)
   if (keepSpace && texts.some(Boolean)) fields['#text'] = texts
-  const scope = { prefixes, namespace, keepSpace, depth: outer.depth + 1 }
+  const scope = { prefixes, namespace, keepSpace, depth: outer.depth + 1, limits: outer.limits }
   fields[SEQUENCE] = children.map((child) => {
     const name = child instanceof XmlElement ? localName(child.name) : `?${child.name}`
     addOccurrence(fields, name, child instanceof XmlElement ? elementValue(child, scope) : child.content)
@@ -105,7 +125,7 @@ function isPlain({ name, attributes }: XmlElement, outer: Scope): boolean {
   return namespaceOf(name, outer.prefixes) === outer.namespace
 }
 
-export function isDeclaration(attribute: string): boolean {
+function isDeclaration(attribute: string): boolean {
   return attribute === 'xmlns' || attribute.startsWith('xmlns:')
 }
 
@@ -125,4 +145,31 @@ function resolved(value: string, prefixes: Scope['prefixes']): string {
 /** A lone space between two elements may part two words, so there only space with a line break is layout. */
 function isIndentation(text: string, index: number, all: string[]): boolean {
   return !/[^ \t\r\n]/.test(text) && (text === '' || text.includes('\n') || index === 0 || index === all.length - 1)
+}
+
+/** Writes the document out again, since entities and CDATA would hide values from the editor. Comments are dropped. */
+function printNodes(nodes: XmlNode[], editor: Editor, depth: number): string {
+  checkDepth(depth, FULL_LIMITS)
+  const countOf = nameCounter()
+  return nodes
+    .map((node) => {
+      if (node instanceof XmlText) {
+        return escapeXml(node.text.trim() ? editor.member('#text').text(node.text) : node.text, /[&<>\r]/g)
+      }
+      if (node instanceof XmlProcessingInstruction) return `<?${node.name} ${editor.text(node.content)}?>`
+      if (!(node instanceof XmlElement)) return ''
+      const inner = editor.member(localName(node.name), countOf(localName(node.name)))
+      const attributes = Object.entries(node.attributes).map(([name, value]) => {
+        const edited = isDeclaration(name) ? value : inner.member(`@${localName(name)}`).text(value)
+        return ` ${name}="${escapeXml(edited, /[&<"\t\n\r]/g)}"`
+      })
+      const name = editor.name(node.name).replace(/\[([a-z-]+):([a-z]+)\]/g, '$1.$2')
+      return `<${name}${attributes.join('')}>${printNodes(node.children, inner, depth + 1)}</${name}>`
+    })
+    .join('')
+}
+
+function escapeXml(text: string, special: RegExp): string {
+  const named: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' }
+  return text.replace(special, (character) => named[character] ?? `&#${character.charCodeAt(0)};`)
 }

@@ -1,8 +1,7 @@
 import { parseJson } from '../../body/formats/json.js'
 import { parsePath } from '../../model/paths/path.js'
 import type { Difference } from '../../model/verdicts/difference.js'
-import type { Comparison, ValueComparator } from '../comparator.js'
-import { newCap } from '../differences.js'
+import { type CompareAt, type Comparison, comparisonOf } from '../comparison.js'
 import type { Equivalence } from './equivalence.js'
 
 /** How many of the items that only the candidate has are tried against one that only legacy has. */
@@ -12,12 +11,7 @@ const MAX_TRIED = 100
  * An uncapped comparison of two responses, without the differences that only echo paired ids and the times of the
  * two runs.
  */
-export function withoutEchoes(
-  comparison: Comparison,
-  same: Equivalence,
-  compare: ValueComparator,
-  now: number,
-): Comparison {
+export function withoutEchoes(comparison: Comparison, same: Equivalence, compare: CompareAt): Comparison {
   if (comparison.verdict !== 'mismatch') return comparison
   let waived = comparison.waived === true
 
@@ -29,7 +23,7 @@ export function withoutEchoes(
     const [legacy, candidate] = [parseJson(legacyJson ?? ''), parseJson(candidateJson ?? '')]
     if (legacy === undefined || candidate === undefined) return false
     const name = parsePath(place).steps.findLast(({ select }) => typeof select === 'string')?.select
-    const { verdict } = compare(legacy, same.reconcile(legacy, candidate, String(name)), at, now)
+    const { verdict } = compare(legacy, same.reconcile(legacy, candidate, String(name)), at)
     waived ||= verdict === 'waived'
     return verdict === 'match' || verdict === 'waived'
   }
@@ -50,10 +44,5 @@ export function withoutEchoes(
     }
   }
   const standing = comparison.differences.filter((difference) => !echoes.has(difference))
-  if (standing.length === 0 && comparison.truncated)
-    return { ...comparison, verdict: 'skipped', reason: 'too-large', differences: [] }
-  const admits = newCap()
-  const differences = standing.filter(({ kind, place }) => admits(kind, place))
-  const verdict = standing.length > 0 ? 'mismatch' : waived ? 'waived' : 'match'
-  return { verdict, differences, truncated: differences.length < standing.length }
+  return comparisonOf(standing, { ...comparison, waived })
 }

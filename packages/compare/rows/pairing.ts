@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto'
-import type { Row, TableFacts } from '../../model/writes/row-change.js'
+import type { Row, RowChange, TableFacts } from '../../model/writes/row-change.js'
 
 /** Above this many left-over rows a side, they are paired in order rather than by likeness. */
 const MAX_SEARCHED = 300
 const ROUNDS = 3
+/** Versions 4 and 7. The others are computed from a name or a machine. */
+const RANDOM_UUID = /^.{14}[47]/
 
 /** The rows that each side inserted into one table. */
 export interface Inserts {
@@ -27,6 +29,20 @@ export function generatedIds({ columns, foreignKeys }: TableFacts): string[] {
     .filter(({ generated }) => generated === 'sequence' || generated === 'uuid')
     .map(({ name }) => name)
     .filter((name) => !foreignKeys.some((key) => key.columns.includes(name)))
+}
+
+/** The tables, in which a key `id` counts as generated if every row that `changes` insert has a random UUID there. */
+export function withApplicationIds(tables: TableFacts[], changes: RowChange[]): TableFacts[] {
+  const notRandom = new Set(
+    changes.filter(({ before, key }) => !before && !RANDOM_UUID.test(key.id ?? '')).map(({ table }) => table),
+  )
+  return tables.map((table) => {
+    if (String(table.key) !== 'id' || notRandom.has(table.name)) return table
+    const columns = table.columns.map((column) =>
+      column.name === 'id' && column.type === 'uuid' ? { ...column, generated: 'uuid' as const } : column,
+    )
+    return { ...table, columns }
+  })
 }
 
 /**

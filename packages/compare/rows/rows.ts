@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
+import { checkSize, type Limits } from '../../body/limits.js'
 import { type Fields, newFields, type Value } from '../../body/value.js'
 import { stepText } from '../../model/paths/path.js'
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
-import type { Difference } from '../../model/verdicts/difference.js'
 import type { Row, RowChange, TableFacts } from '../../model/writes/row-change.js'
-import type { Comparison, ValueComparator } from '../comparator.js'
-import { newCap } from '../differences.js'
+import { type CompareAt, type Comparison, combined } from '../comparison.js'
 import { type Equivalence, equivalenceOf } from './equivalence.js'
-import { generatedIds, type Inserts, pairInserts, type RowPair } from './pairing.js'
+import { generatedIds, type Inserts, pairInserts, type RowPair, withApplicationIds } from './pairing.js'
 import { areRunTimes, type Runs } from './times.js'
 import { fieldsOf, shortName } from './values.js'
 
@@ -19,8 +18,9 @@ export interface RowsToCompare {
   tables: TableFacts[]
   /** Tables of which one side's changes are not all known. Only rows that both changed are compared there. */
   partlySeen: string[]
-  request: CapturedRequest
   runs: Runs
+  /** Each side has a database of its own, so both draw the same numbers from their sequences. */
+  separateDatabases?: boolean
   /** Adds what earlier writes of the same two systems have paired to what this one pairs. */
   withEarlier?: (same: Equivalence) => Equivalence
 }
@@ -35,7 +35,8 @@ export interface ComparedRow {
   differs: boolean
 }
 
-export interface RowComparison extends Comparison {
+export interface RowComparison {
+  comparison: Comparison
   rows: ComparedRow[]
   /** The two sides did not start from the same rows, so their results cannot be expected to agree. */
   beforeImagesDiffer: boolean
@@ -45,8 +46,16 @@ export interface RowComparison extends Comparison {
 type Sides = Pick<ComparedRow, 'before' | 'legacy' | 'candidate'>
 
 /** Compares net row changes in both directions. A row's path is `$.rows.TABLE[n]`, and its columns follow. */
-export function compareRows(input: RowsToCompare, compare: ValueComparator, now: number): RowComparison {
-  const tables = new Map(input.tables.map((table) => [table.name, table]))
+export function compareRows(
+  input: RowsToCompare,
+  request: CapturedRequest,
+  compare: CompareAt,
+  limits: Limits,
+): RowComparison {
+  for (const changes of [input.legacy, input.candidate]) checkSize(textLengthOf(changes), limits)
+  const tables = new Map(
+    withApplicationIds(input.tables, [...input.legacy, ...input.candidate]).map((table) => [table.name, table]),
+  )
   const existing = new Map([...tables.keys()].map((name) => [name, new Map<string, Sides>()]))
   const inserts = new Map(
     [...tables].map(([name, table]): [string, Inserts] => [name, { table, legacy: [], candidate: [] }]),
@@ -81,22 +90,10 @@ export function compareRows(input: RowsToCompare, compare: ValueComparator, now:
     (allInserts[t] as Inserts).table,
     pairs,
   ])
-  const own = equivalenceOf(paired, input.request, input.runs)
+  const own = equivalenceOf(paired, request, input.runs)
   const same = input.withEarlier?.(own) ?? own
-  const result: RowComparison = {
-    verdict: 'match',
-    differences: [],
-    truncated: false,
-    rows: [],
-    beforeImagesDiffer,
-    same,
-  }
-  const admits = newCap()
-  const list = (difference: Difference): void => {
-    if (admits(difference.kind, difference.place)) result.differences.push(difference)
-    else result.truncated = true
-  }
-  const worst = new Set<Comparison['verdict']>()
+  const rows: ComparedRow[] = []
+  const comparisons: Comparison[] = []
   for (const [table, pairs] of paired) {
     const valuesOf = rowValues(table, tables, same, input.runs)
     const all: Sides[] = [
@@ -110,14 +107,18 @@ export function compareRows(input: RowsToCompare, compare: ValueComparator, now:
     seen.forEach((sides, n) => {
       const at = `${root}[${n}]`
       const values = valuesOf(sides)
-      const comparison = values && compare(...values, at, now)
-      worst.add(comparison?.verdict ?? 'match')
-      comparison?.differences.forEach(list)
-      result.rows.push({ at, table, ...sides, differs: comparison?.verdict === 'mismatch' })
+      const comparison = values && compare(...values, at)
+      if (comparison) comparisons.push(comparison)
+      rows.push({ at, table, ...sides, differs: comparison?.verdict === 'mismatch' })
     })
   }
-  const verdict = (['mismatch', 'skipped', 'waived'] as const).find((each) => worst.has(each)) ?? 'match'
-  return { ...result, verdict, reason: verdict === 'skipped' ? 'too-large' : undefined }
+  return { comparison: combined(comparisons), rows, beforeImagesDiffer, same }
+}
+
+function textLengthOf(changes: RowChange[]): number {
+  let length = 0
+  for (const { before, after = before } of changes) for (const name in after) length += after[name]?.length ?? 0
+  return length
 }
 
 /** Rows that look alike are then paired in the order in which each side made them. */

@@ -54,10 +54,33 @@ const keptWriteSchema = z.object({
 })
 export type KeptWrite = z.infer<typeof keptWriteSchema>
 
+const byToken = <T extends z.ZodType>(note: T): z.ZodOptional<z.ZodRecord<z.ZodString, T>> =>
+  z.record(z.string(), note).optional()
+
+/** What rules said of real values before those were masked. */
+export const shapeNotesSchema = z.object({
+  tried: z.array(z.string()).optional().describe('The shapes that were tried on each masked value'),
+  fitted: byToken(z.array(z.string())).describe('For each token, the shapes that its value fitted'),
+  gists: byToken(z.string()).describe('For a JWT or a password hash, a keyed hash of the part that may not vary'),
+  traits: byToken(
+    z.object({ notation: z.string().optional(), issuedMs: z.number().optional(), signed: z.string().optional() }),
+  ).describe("A time's notation; when a JWT was issued, and a keyed hash of what it signs"),
+})
+export type ShapeNotes = z.infer<typeof shapeNotesSchema>
+
+const maskStampSchema = shapeNotesSchema
+  .extend({ key: z.string(), add: z.array(z.string()), exempt: z.array(z.string()) })
+  .describe('The settings that it was masked under, a fingerprint of the key, and notes on the masked values')
+export type MaskStamp = z.infer<typeof maskStampSchema>
+
+const systemsSchema = z
+  .object({ legacy: z.string().optional(), candidate: z.string().optional() })
+  .describe('The host[:port] at which each system was reached')
+export type Systems = z.infer<typeof systemsSchema>
+
 export const exampleSchema = evidenceSchema.extend({
-  masked: z
-    .object({ key: z.string(), add: z.array(z.string()), exempt: z.array(z.string()) })
-    .describe('The settings that it was masked under, and a fingerprint of the key'),
+  masked: maskStampSchema,
+  systems: systemsSchema.optional(),
   write: keptWriteSchema.optional(),
   at: z.iso.datetime().describe('When legacy answered'),
   delayMs: z.number().describe("From legacy's answer to the replay"),

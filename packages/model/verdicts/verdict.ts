@@ -42,6 +42,10 @@ export type SkipReason =
   | 'unsupported'
   | 'network-write'
   | 'other-database'
+  // Only a replayed file has these.
+  | 'no-body'
+  | 'other-host'
+  | 'masked-request'
 
 /** What qualifies a verdict. Reasons are a closed list, so they can be logged and used as metric labels. */
 export type Reason =
@@ -61,6 +65,8 @@ export type Reason =
   | 'late-write'
   | 'blocked-call'
   | 'journal-lapsed'
+  | 'masked-value'
+  | 'other-secret'
   // error
   | 'unreachable'
   | 'timeout'

@@ -1,7 +1,8 @@
+import type { Reason } from '../../model/verdicts/verdict.js'
 import { type Block, code, type Document, type Section } from '../../report/document.js'
 import { renderJunit, type TestCase } from '../../report/formats/junit.js'
 import { renderText } from '../../report/formats/text.js'
-import { comparedOf, exitStatusOf, totalOf } from '../../report/runs/results.js'
+import { exitStatusOf, totalOf } from '../../report/runs/results.js'
 import {
   causeSections,
   countsSection,
@@ -11,13 +12,13 @@ import {
   resultData,
   testCasesOf,
 } from '../../report/runs/views.js'
-import { counted } from '../../report/wording.js'
-import { type FileReason, MAX_FAILURES_IN_A_ROW } from './player.js'
+import { comparedIn, counted } from '../../report/wording.js'
+import { MAX_FAILURES_IN_A_ROW } from './player.js'
 import type { Replayed } from './replay-file.js'
 
 const MAX_HOSTS_SHOWN = 10
 
-const ADVICE: Partial<Record<FileReason, string>> = {
+const ADVICE: Partial<Record<Reason, string>> = {
   'unsafe-method': 'Not a GET or HEAD, or may hide a write. If an API only reads, give it mode: read in --config',
   off: 'Switched off in --config',
   paused: '--config says paused: true',
@@ -56,7 +57,7 @@ export function problemsOf({ apis, broken }: Replayed): string[] {
         'Set UNDERSTUDY_SECRET to the secret that the recording was made with.',
     )
   }
-  if (comparedOf(total) + total.error === 0) problems.push('Nothing was compared.')
+  if (comparedIn(total) + total.error === 0) problems.push('Nothing was compared.')
   return problems
 }
 
@@ -83,11 +84,11 @@ export function replayDocument(run: ReplayRun, depth: Depth): Document {
   const { apis, broken, brokenCount } = run
   const sections: Section[] = [...causeSections(apis, depth), countsSection(apis)]
   const rows = reasonsOf(apis).map(({ verdict, reason, count }) => {
-    return [verdict, code(reason), count, ADVICE[reason as FileReason] ?? '']
+    return [verdict, code(reason), count, ADVICE[reason as Reason] ?? '']
   })
   if (rows.length > 0) {
     sections.push({
-      title: 'Not compared',
+      title: 'Not compared, or not decided',
       blocks: [{ type: 'table', columns: ['Verdict', 'Reason', 'Count', 'Why'], rows }],
     })
   }
@@ -101,7 +102,7 @@ export function replayDocument(run: ReplayRun, depth: Depth): Document {
   const total = totalOf(apis)
   const requests = Object.values(total).reduce((sum, count) => sum + count)
   const summary =
-    `Compared ${comparedOf(total).toLocaleString('en')} of ${counted(requests, 'request')} in ${run.seconds.toFixed(1)} s: ` +
+    `Compared ${comparedIn(total).toLocaleString('en')} of ${counted(requests, 'request')} in ${run.seconds.toFixed(1)} s: ` +
     `${counted(total.mismatch, 'mismatch', 'mismatches')}, ${counted(total.error, 'error')}.`
   const blocks: Block[] = [
     { type: 'paragraph', text: summary, tone: status ? 'bad' : 'good' },

@@ -113,13 +113,14 @@ export function totalOf(apis: ApiResults[]): Counts {
   return total
 }
 
-export function comparedOf({ match, waived, partial, mismatch }: Counts): number {
-  return match + waived + partial + mismatch
+/** Whether anything was shown to agree. Without that, having no mismatch proves nothing. */
+export function hasAgreement({ match, waived, partial }: Counts): boolean {
+  return match + waived + partial > 0
 }
 
 /** `problems` are faults of the input that keep a run from counting as passed. */
 export function exitStatusOf(apis: ApiResults[], problems: string[]): 0 | 1 | 2 {
   const total = totalOf(apis)
   if (total.mismatch + total.error > 0) return 1
-  return problems.length > 0 || comparedOf(total) === 0 ? 2 : 0
+  return problems.length > 0 || !hasAgreement(total) ? 2 : 0
 }

@@ -4,7 +4,7 @@ import { type Cause, groupCauses, patternsOf } from '../causes.js'
 import { type Block, code, type Section } from '../document.js'
 import type { TestCase } from '../formats/junit.js'
 import { counted } from '../wording.js'
-import { type ApiResults, comparedOf, type Finding, totalOf } from './results.js'
+import { type ApiResults, type Finding, hasAgreement, totalOf } from './results.js'
 
 /** How much of the findings a view shows. */
 export interface Depth {
@@ -102,7 +102,7 @@ export function testCasesOf(apis: ApiResults[], detailOf: (api: ApiResults) => s
     const verdicts = VERDICTS.filter((verdict) => counts[verdict] > 0).map((verdict) => `${counts[verdict]} ${verdict}`)
     const message = verdicts.join(', ') + (reasons.length ? ` (${reasons.join(', ')})` : '')
     if (counts.mismatch > 0) return { name, outcome: 'failure', message, detail: detailOf(api) }
-    return { name, outcome: counts.error > 0 ? 'error' : comparedOf(counts) > 0 ? 'passed' : 'skipped', message }
+    return { name, outcome: counts.error > 0 ? 'error' : hasAgreement(counts) ? 'passed' : 'skipped', message }
   })
 }
 

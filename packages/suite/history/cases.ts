@@ -5,9 +5,11 @@ import { generatedIds } from '../../compare/rows/pairing.js'
 import { sourceOf } from '../../compare/rows/rows.js'
 import { fieldsOf, shortName } from '../../compare/rows/values.js'
 import { timeOf, UUID_SOURCE } from '../../compare/shape.js'
+import { shapeNameOf } from '../../judge/masked.js'
+import { policyOf } from '../../judge/policy.js'
 import type { Row, TableFacts } from '../../model/writes/row-change.js'
 import { type Checked, conditionsOf } from '../scenarios/check.js'
-import { policyOf, spanOf } from '../scenarios/compare.js'
+import { spanOf } from '../scenarios/compare.js'
 import type { Environment } from '../scenarios/environment.js'
 import { callsValue, messageValue } from '../scenarios/kept-values.js'
 import { tablesOf } from '../scenarios/pairing.js'
@@ -51,7 +53,17 @@ function normalisedSteps({ directory }: Environment, run: Run): string[] {
   const kept = run.steps.map((step) => step.kept)
   const tables = new Map(tablesOf(run.tables, kept).map((table) => [table.name, table]))
   const spans = kept.map(spanOf)
-  const runSpecific = new Set(kept.flatMap(({ fitted = {} }) => Object.keys(fitted)))
+  const runSpecific = new Set<string>()
+  const gists = new Map<string, string | undefined>()
+  for (const { api, kept: step } of run.steps) {
+    for (const rule of policyOf(directory.global, api.settings).rules) {
+      for (const [token, shapes] of Object.entries(step.fitted ?? {})) {
+        if (!shapes.includes(shapeNameOf(rule))) continue
+        runSpecific.add(token)
+        if (rule.as !== 'pattern') gists.set(token, step.gists?.[token])
+      }
+    }
+  }
   for (const { table, before, after } of kept.flatMap(({ rows = [] }) => rows)) {
     for (const column of before ? [] : generatedIds(tables.get(table) as TableFacts))
       runSpecific.add(after?.[column] ?? '')
@@ -62,13 +74,12 @@ function normalisedSteps({ directory }: Environment, run: Run): string[] {
       ? runSpecific.has(text)
       : ms > (spans[0]?.from ?? 0) - 1000 && ms < (spans.at(-1)?.to ?? 0) + 1000
   }
-  const gists = new Map(kept.flatMap(({ gists = {} }) => Object.entries(gists)))
   const normalise = (text: string): string =>
     text.replace(RUN_SPECIFIC, (found) => (isRunSpecific(found) ? `~${gists.get(found) ?? ''}` : found))
   const policies = new Map<Api, Clauses>()
 
   return run.steps.map(({ api, kept: step, unmet }) => {
-    const clauses = policies.get(api) ?? compilePolicy({ ...policyOf(directory, api), waivers: [] })
+    const clauses = policies.get(api) ?? compilePolicy({ ...policyOf(directory.global, api.settings), waivers: [] })
     policies.set(api, clauses)
     const rows = (step.rows ?? []).map(({ table: name, key, before, after }) => {
       const table = tables.get(name) as TableFacts

@@ -1,4 +1,4 @@
-import { contentOf, structureOf } from '../../body/content.js'
+import { contentOf } from '../../body/content.js'
 import { parseJson } from '../../body/formats/json.js'
 import { fieldOf, jsonOf, occurrencesOf, typeOf, type Value } from '../../body/value.js'
 import { CLOCK_HEADER, CLOCK_VARIABLES } from '../../clock/protocol.js'
@@ -72,7 +72,7 @@ async function send(step: RequestStep, { system, variables, cookies }: StepConte
     return {
       status,
       headers: Object.fromEntries(headerMap(sent)),
-      body: structureOf(content) ?? content.bytes.toString(),
+      body: content.structure() ?? content.bytes.toString(),
     }
   }
   return { request, response, result }
@@ -133,7 +133,7 @@ export function unmetBy(result: Value, { expect }: Action, variables: Variables)
     // A number too long for YAML is written in quotes.
     const isQuoted =
       typeof expected === 'string' && expected.length > 15 && actual !== undefined && typeOf(actual) === 'number'
-    return exactly(isQuoted ? (parseJson(expected) ?? expected) : expected, actual, at, 0).differences
+    return exactly(isQuoted ? (parseJson(expected) ?? expected) : expected, actual, at, { at: 0 }).differences
   })
   const extra = isRows ? valueAt(result, `$.rows[${expect.length}]`) : undefined
   if (extra)

@@ -1,5 +1,6 @@
 import { stringify } from 'yaml'
 import { z } from 'zod'
+import { shapeNotesSchema } from '../../model/verdicts/example.js'
 import type { TableFacts } from '../../model/writes/row-change.js'
 
 const rowSchema = z.record(z.string(), z.string().nullable())
@@ -18,10 +19,7 @@ const keptStepSchema = z.strictObject({
     )
     .optional(),
   calls: z.array(z.strictObject({ stub: z.string(), method: z.string(), url: z.string(), ...message })).optional(),
-  /** For each masked value, the shapes of rules that the real one fitted. */
-  fitted: z.record(z.string(), z.array(z.string())).optional(),
-  /** For those of which a rule lets only a part vary, a keyed hash of the rest. */
-  gists: z.record(z.string(), z.string()).optional(),
+  ...shapeNotesSchema.omit({ tried: true }).shape,
 })
 /** What one step showed, masked. Headers are lines of `name: value`. */
 export type KeptStep = z.infer<typeof keptStepSchema>

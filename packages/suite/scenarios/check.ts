@@ -77,8 +77,8 @@ export function stalenessOf(
 }
 
 /** Judges a run by its expectations, and by a baseline if there is one. */
-export function judgeRun({ directory }: Environment, name: string, run: Run, baseline: Baseline | undefined): Checked {
-  const compared: StepComparison[] = baseline ? compareRuns(baseline, run, directory) : []
+export function judgeRun(environment: Environment, name: string, run: Run, baseline: Baseline | undefined): Checked {
+  const compared: StepComparison[] = baseline ? compareRuns(baseline, run, environment) : []
   const steps = run.steps.map((taken, i): Judged => {
     const { verdict, differences = [] } = compared[i] ?? {}
     const unmet = (taken.unmet ?? []).filter(({ at }) => !differences.some((other) => other.at === at))
@@ -154,11 +154,6 @@ export function tablesWritten(steps: Judged[]): Map<string, number> {
 /** Counts and findings by API, as for any other traffic. An example's position is `scenario: step`. */
 export function resultsOf(checks: Checked[]): ApiResults[] {
   const tally = createTally()
-  const shown = (step: KeptStep | undefined) => ({
-    ...observationIn(step?.response),
-    headers: [],
-    body: step?.response?.body ?? '',
-  })
   for (const { name, steps } of checks) {
     for (const { api, verdict, differences, kept, baseline, request } of steps) {
       if (!verdict) continue
@@ -167,8 +162,8 @@ export function resultsOf(checks: Checked[]): ApiResults[] {
       )
       const evidence = () => ({
         request: request ?? { method: api.name, url: '', headers: [], body: '' },
-        legacy: shown(baseline),
-        candidate: shown(kept),
+        legacy: observationIn(baseline?.response),
+        candidate: observationIn(kept.response),
         differences,
       })
       tally.add({

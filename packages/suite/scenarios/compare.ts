@@ -1,156 +1,117 @@
 import type { Api, Directory } from '../../apis/directory.js'
-import {
-  type Comparator,
-  type Comparison,
-  createComparator,
-  createValueComparator,
-  type ValueComparator,
-} from '../../compare/comparator.js'
-import type { Context } from '../../compare/headers.js'
-import type { Policy } from '../../compare/policy.js'
-import { withoutEchoes } from '../../compare/rows/echoes.js'
+import type { Comparison } from '../../compare/comparison.js'
 import type { Equivalence } from '../../compare/rows/equivalence.js'
-import { type ComparedRow, compareRows } from '../../compare/rows/rows.js'
-import { holdsToken } from '../../mask/token.js'
+import type { ComparedRow } from '../../compare/rows/rows.js'
+import { createJudge, type Judge } from '../../judge/judge.js'
+import { requestOf } from '../../judge/kept.js'
+import { shapeNameOf } from '../../judge/masked.js'
+import type { Judgement, Pair } from '../../judge/pair.js'
+import { type ApiPolicy, policyOf } from '../../judge/policy.js'
 import { cursorOver } from '../../model/paths/cursor.js'
 import { parsePath, stepText } from '../../model/paths/path.js'
 import { expiryOf, type Rule, type Waiver } from '../../model/settings/rule.js'
+import { withoutHeaders } from '../../model/traffic/headers.js'
 import type { Difference } from '../../model/verdicts/difference.js'
+import type { KeptObservation } from '../../model/verdicts/example.js'
 import type { Span } from '../../model/writes/prediction.js'
 import type { Baseline, KeptStep } from './baseline.js'
-import { shapeOf } from './keep.js'
-import { callsValue, messageValue, NO_REQUEST, OWN_HOSTS, observationIn } from './kept-values.js'
-import { alignedChanges, createPairs, mispairedIds, tablesOf } from './pairing.js'
+import { callsValue, NO_REQUEST, OWN_HOSTS, observationIn } from './kept-values.js'
+import { alignedChanges, createPairs, tablesOf } from './pairing.js'
 import type { ExecutedStep, Run } from './run.js'
 
-const WORST_FIRST = ['mismatch', 'skipped', 'waived', 'match'] as const
-
-export interface StepComparison {
-  verdict: Comparison['verdict']
-  differences: Difference[]
+export interface StepComparison extends Pick<Comparison, 'verdict' | 'differences'> {
   /** What a rule or pairing made equal, such as `$.body.requestId (uuid)`. */
   normalised: string[]
   waived: Waiver[]
 }
 
-interface Lens {
-  compare: Comparator
-  compareValues: ValueComparator
+/** The judge of an API, and two stricter ones that show what its waivers and rules did. */
+interface Judges {
+  full: Judge
+  unwaived: Judge
+  strict: Judge
+  clausesAt(at: string): (Rule | Waiver)[]
 }
 
 export function spanOf({ from, ms }: KeptStep): Span {
   return { from: Date.parse(from), to: Date.parse(from) + ms }
 }
 
-export function policyOf({ global }: Directory, { settings }: Api): Policy {
-  return {
-    rules: [...settings.rules, ...global.rules],
-    waivers: [...settings.waivers, ...global.waivers],
-    ignoreHeaders: [],
-  }
+function judgesOf(policy: ApiPolicy, maskKey: Buffer): Judges {
+  const full = createJudge(policy, maskKey)
+  const unwaived = policy.waivers.length > 0 ? createJudge({ ...policy, waivers: [] }, maskKey) : full
+  const strict = policy.rules.length > 0 ? createJudge({ ...policy, rules: [], waivers: [] }, maskKey) : unwaived
+  return { full, unwaived, strict, clausesAt: finderOf(policy) }
 }
 
-function lensOf(policy: Policy): Lens {
-  return { compare: createComparator(policy), compareValues: createValueComparator(policy) }
+function pairOf(ours: KeptStep, { kept: theirs, request: sent }: ExecutedStep): Pair<KeptObservation> {
+  // Each side was sent its own validators, so a 304 on one side alone is a difference.
+  const headers = withoutHeaders(
+    sent?.headers ?? [],
+    (name) => name === 'if-none-match' || name === 'if-modified-since',
+  )
+  const request = sent ? requestOf({ ...sent, headers }) : NO_REQUEST
+  return {
+    legacy: observationIn(ours.response),
+    candidate: observationIn(theirs.response),
+    calls: { legacy: callsValue(ours), candidate: callsValue(theirs) },
+    context: { ...OWN_HOSTS, request, at: spanOf(ours).to, replayedAt: spanOf(theirs).to },
+  }
 }
 
 /** Compares each step that a run took with the baseline's, which must be of the same scenario. */
 export function compareRuns(
   baseline: Pick<Baseline, 'steps' | 'tables'>,
   run: Run,
-  directory: Directory,
+  { directory, maskKey }: { directory: Directory; maskKey: Buffer },
 ): StepComparison[] {
   const tables = tablesOf(
     [...baseline.tables, ...run.tables],
     [...baseline.steps, ...run.steps.map(({ kept }) => kept)],
   )
   const pairs = createPairs()
-  const strict = lensOf({ rules: [], waivers: [], ignoreHeaders: [] })
-  const lenses = new Map<Api, { full: Lens; unwaived: Lens; policy: Policy; clausesAt: ReturnType<typeof finderOf> }>()
+  const judgesByApi = new Map<Api, Judges>()
 
-  function through(lens: Lens, ours: KeptStep, { kept: theirs, request: asked }: ExecutedStep) {
-    const runs = { legacy: spanOf(ours), candidate: spanOf(theirs) }
-    // Without its headers: each side was sent its own validators, so a 304 on one side alone is a difference.
-    const request = asked ? { ...asked, headers: [], body: Buffer.from(asked.body) } : NO_REQUEST
-    const context: Context = {
-      ...OWN_HOSTS,
-      request,
-      at: runs.legacy.to,
-      replayedAt: runs.candidate.to,
-      isMasked: (value) => typeof value === 'string' && holdsToken(value),
-      fitted(value, rule) {
-        const step = [ours, theirs].find(({ fitted }) => fitted?.[value as string]?.includes(shapeOf(rule)))
-        return step && (step.gists?.[value as string] ?? '')
-      },
-    }
-    const values: ValueComparator = (legacy, candidate, root) =>
-      lens.compareValues(legacy, candidate, root, context.at, context)
-    let own: Equivalence | undefined
-    const { same, ...rows } = compareRows(
-      {
-        ...alignedChanges(ours.rows ?? [], theirs.rows ?? [], tables, pairs.with()),
-        tables,
-        partlySeen: [],
-        request: { ...request, headers: asked?.headers ?? [] },
-        runs,
-        withEarlier(paired) {
-          own = paired
-          return pairs.with(paired)
-        },
-      },
-      values,
-      context.at,
-    )
-    const [ourCalls, theirCalls] = [callsValue(ours), callsValue(theirs)]
-    const messages = [
-      lens.compare(observationIn(ours.response), observationIn(theirs.response), context, true),
-      ...Object.keys({ ...ourCalls, ...theirCalls }).map((stub) =>
-        values(ourCalls[stub] ?? [], theirCalls[stub] ?? [], `$.calls${stepText(stub)}`, context.at),
-      ),
-    ]
-    const parts = [...messages.map((each) => withoutEchoes(each, same, values, context.at)), rows]
-    const differences = parts.flatMap((part) => part.differences)
-    const verdict = WORST_FIRST.find((each) => parts.some((part) => part.verdict === each)) ?? 'match'
-    return {
-      verdict,
-      differences,
-      rows: rows.rows,
-      own: own as Equivalence,
-      unpaired: messages.flatMap((each) => each.differences),
-    }
-  }
-
-  return run.steps.map((taken, i) => {
-    const { api, kept: theirs, request } = taken
+  return run.steps.map((executed, i) => {
+    const { api, kept: theirs } = executed
     const ours = baseline.steps[i] as KeptStep
-    let made = lenses.get(api)
-    if (!made) {
-      const policy = policyOf(directory, api)
-      made = { policy, full: lensOf(policy), unwaived: lensOf({ ...policy, waivers: [] }), clausesAt: finderOf(policy) }
-      lenses.set(api, made)
+    const judges = judgesByApi.get(api) ?? judgesOf(policyOf(directory.global, api.settings), maskKey)
+    judgesByApi.set(api, judges)
+    // A suite is recorded and checked under one set of rules.
+    const tried = judges.full.policy.rules.map(shapeNameOf)
+    const notes = [ours, theirs].map((step) => ({ ...step, tried }))
+    const messages = pairOf(ours, executed)
+    let own: Equivalence | undefined
+    const rows: Pair['rows'] = {
+      ...alignedChanges(ours.rows ?? [], theirs.rows ?? [], tables, pairs.with()),
+      tables,
+      partlySeen: [],
+      runs: { legacy: spanOf(ours), candidate: spanOf(theirs) },
+      separateDatabases: true,
+      withEarlier(paired) {
+        own = paired
+        return pairs.with(paired)
+      },
     }
-    const { policy, clausesAt } = made
-    const full = through(made.full, ours, taken)
-    const unwaived = policy.waivers.length > 0 ? through(made.unwaived, ours, taken) : full
-    const bare = policy.rules.length > 0 ? through(strict, ours, taken) : unwaived
-    const bodyOf = (step: KeptStep) => messageValue(step.response ?? {}, 0).body
-    const mispaired = mispairedIds(full.rows, `${request?.url} ${request?.body}`, () => [bodyOf(ours), bodyOf(theirs)])
-    const verdict = mispaired.length > 0 ? 'mismatch' : full.verdict
+    const judged = (judge: Judge): Judgement => judge.compareKept({ ...messages, rows }, notes)
+    const full = judged(judges.full)
+    const unwaived = judges.unwaived === judges.full ? full : judged(judges.unwaived)
+    const strict = judges.strict === judges.unwaived ? unwaived : judged(judges.strict)
+    if (own) pairs.remember(own, full.write?.rows ?? [], spanOf(theirs))
 
-    pairs.remember(full.own, full.rows, spanOf(theirs))
-    const ruled = gone(bare.differences, unwaived.differences).flatMap(({ at }) =>
-      clausesAt(at).flatMap((clause) => ('as' in clause ? `${clause.at} (${clause.as})` : [])),
+    const ruled = gone(strict.differences, unwaived.differences).flatMap(({ at }) =>
+      judges.clausesAt(at).flatMap((clause) => ('as' in clause ? `${clause.at} (${clause.as})` : [])),
     )
     const paired = [
-      ...gone(bare.unpaired, bare.differences).map(({ place }) => place),
-      ...pairedColumns(bare.rows, bare.differences),
+      ...gone(judges.strict.compareKept(messages, notes).differences, strict.differences).map(({ place }) => place),
+      ...pairedColumns(strict.write?.rows ?? [], strict.differences),
     ]
     const waived = gone(unwaived.differences, full.differences).flatMap(({ at }) =>
-      clausesAt(at).filter((clause) => 'by' in clause),
+      judges.clausesAt(at).filter((clause) => 'by' in clause),
     )
     return {
-      verdict,
-      differences: [...full.differences, ...mispaired],
+      verdict: full.verdict,
+      differences: full.differences,
       normalised: [...ruled, ...paired.map((place) => `${place} (paired)`)],
       waived: waived.filter((waiver) => expiryOf(waiver) > Date.now()),
     }
@@ -173,7 +134,7 @@ function pairedColumns(rows: ComparedRow[], differences: Difference[]): string[]
 }
 
 /** Finds the rules and waivers that speak for a path, or for something that holds it. */
-function finderOf({ rules, waivers }: Policy): (at: string) => (Rule | Waiver)[] {
+function finderOf({ rules, waivers }: ApiPolicy): (at: string) => (Rule | Waiver)[] {
   const root = cursorOver<Rule | Waiver>([...rules, ...waivers].map((clause) => [clause.at, clause]))
   return (at) => {
     let cursor = root

@@ -1,33 +1,33 @@
-import { contentOf, structureOf } from '../../body/content.js'
+import { contentOf } from '../../body/content.js'
 import { type Fields, newFields, type Value } from '../../body/value.js'
 import { differingHeaders, headerMap } from '../../compare/headers.js'
-import { observationOf } from '../../mask/masker.js'
-import type { CapturedRequest, Observation } from '../../model/traffic/exchange.js'
+import { observationOf } from '../../judge/masked.js'
+import type { CapturedRequest } from '../../model/traffic/exchange.js'
+import type { KeptObservation } from '../../model/verdicts/example.js'
 import type { KeptMessage, KeptStep } from './baseline.js'
-import { OWN_HOST } from './keep.js'
+import { OWN_HOST } from './step-masker.js'
 
 export const NO_REQUEST: CapturedRequest = { method: '', url: '', headers: [], body: Buffer.alloc(0) }
 export const OWN_HOSTS = { legacyHosts: [OWN_HOST], candidateHosts: [OWN_HOST] }
 
-/** Masked numbers stay the strings that they are kept as, so that differences show their tokens. */
+/** A step's message, whose headers are lines, as the judge takes it. */
 export function observationIn({
   status = 0,
   headers = [],
   body = '',
-}: KeptMessage & { status?: number } = {}): Observation {
-  const list = headers.flatMap((line) => /^(.*?): (.*)$/s.exec(line)?.slice(1) ?? [line, ''])
-  return { ...observationOf({ status, headers: list, body: body.slice(0, 1) }), body: Buffer.from(body) }
+}: KeptMessage & { status?: number } = {}): KeptObservation {
+  return { status, headers: headers.flatMap((line) => /^(.*?): (.*)$/s.exec(line)?.slice(1) ?? [line, '']), body }
 }
 
 /** The meaning of a message's headers, and its body's structure or else its text. */
 export function messageValue(message: KeptMessage, at: number): { headers: Value; body: Value } {
-  const observation = observationIn(message)
+  const observation = observationOf(observationIn(message))
   const [headers] = differingHeaders(headerMap(observation.headers), new Map(), new Set(['date']), {
     ...OWN_HOSTS,
     request: NO_REQUEST,
     at,
   })
-  const structure = structureOf(contentOf(observation))
+  const structure = contentOf(observation).structure()
   return { headers, body: structure === undefined ? (message.body ?? '') : structure }
 }
 

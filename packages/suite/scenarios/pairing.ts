@@ -1,17 +1,13 @@
-import { fieldOf, isFields, jsonOf, type Value } from '../../body/value.js'
+import { jsonOf, type Value } from '../../body/value.js'
 import { scalarText } from '../../compare/policy.js'
 import { bare, type Equivalence, PIECES } from '../../compare/rows/equivalence.js'
-import { generatedIds } from '../../compare/rows/pairing.js'
+import { generatedIds, withApplicationIds } from '../../compare/rows/pairing.js'
 import { type ComparedRow, sourceOf } from '../../compare/rows/rows.js'
-import { shortName } from '../../compare/rows/values.js'
 import { timeOf } from '../../compare/shape.js'
-import { stepText } from '../../model/paths/path.js'
-import type { Difference } from '../../model/verdicts/difference.js'
 import type { Span } from '../../model/writes/prediction.js'
 import type { Row, RowChange, TableFacts } from '../../model/writes/row-change.js'
 import type { KeptStep } from './baseline.js'
 
-const RANDOM_UUID = /^.{14}[47]/
 /** A time with no zone is some number of these from the real one. */
 const ZONE_STEP_MS = 15 * 60_000
 const ROUNDING_MS = 1000
@@ -66,10 +62,7 @@ export function createPairs(): Pairs {
   }
 }
 
-/**
- * The tables that either run wrote, with the columns of both. A key `id` that always holds a new random UUID counts as
- * generated, also where the application makes it and not the database.
- */
+/** The tables that either run wrote, with the columns of both. */
 export function tablesOf(known: TableFacts[], steps: KeptStep[]): TableFacts[] {
   const tables = new Map<string, TableFacts>()
   for (const table of known) {
@@ -77,16 +70,10 @@ export function tablesOf(known: TableFacts[], steps: KeptStep[]): TableFacts[] {
     const more = table.columns.filter(({ name }) => !first.columns.some((column) => column.name === name))
     tables.set(table.name, { ...first, columns: [...first.columns, ...more] })
   }
-  const inserts = steps.flatMap(({ rows = [] }) => rows.filter(({ before }) => !before))
-  return Array.from(tables.values(), (table) => {
-    const isRandom =
-      String(table.key) === 'id' &&
-      inserts.every((row) => row.table !== table.name || RANDOM_UUID.test(row.key.id ?? ''))
-    const columns = table.columns.map((column) =>
-      isRandom && column.name === 'id' && column.type === 'uuid' ? { ...column, generated: 'uuid' as const } : column,
-    )
-    return { ...table, columns }
-  })
+  return withApplicationIds(
+    [...tables.values()],
+    steps.flatMap(({ rows = [] }) => rows),
+  )
 }
 
 /**
@@ -121,48 +108,4 @@ export function alignedChanges(
     return { ...change, before, after: change.after && { ...before, ...change.after } }
   }
   return { legacy: legacy.map(whole), candidate: translated.map(whole) }
-}
-
-/**
- * Two clones draw the same numbers from their sequences, which opens two holes that a shared database does not have:
- * an id that the client chose can lie next to a drawn one, and equal ids in two answers can name different rows.
- */
-export function mispairedIds(rows: ComparedRow[], asked: string, answers: () => [Value, Value]): Difference[] {
-  const ids = rows.flatMap(({ at, table, before, legacy, candidate }) =>
-    before || !legacy || !candidate
-      ? []
-      : generatedIds(table).map((column) => ({
-          at: at + stepText(column),
-          table,
-          column,
-          ours: legacy[column] ?? '',
-          theirs: candidate[column] ?? '',
-        })),
-  )
-  const moved = ids.filter(({ ours, theirs }) => ours !== theirs && /^\d+$/.test(ours))
-  if (moved.length === 0) return []
-  const differences: Difference[] = []
-  const given = new Set(asked.match(/\d+/g))
-  const drawn = new Set(ids.map(({ table, theirs }) => `${table.name} ${theirs}`))
-  const names = new Map<string, RegExp>()
-  const unmoved = new Set(ids.filter(({ ours, theirs }) => ours === theirs).map(({ ours }) => ours))
-  const differ = (at: string, legacy: string, candidate: string): void =>
-    void differences.push({ kind: 'value', at, place: at.replace(/\[\d+\]/g, '[*]'), legacy, candidate })
-  for (const { at, table, ours, theirs } of moved) {
-    if (given.has(ours) && !drawn.has(`${table.name} ${ours}`)) differ(at, ours, theirs)
-    const noun = shortName(table.name).replace(/[^a-z\d]|(?:ie|e)?s$/gi, '')
-    names.set(ours, new RegExp(`^(?:${noun}[a-z]{0,3}id${unmoved.has(ours) ? '' : '|id'})$`, 'i'))
-  }
-
-  function visit(ours: Value | undefined, theirs: Value | undefined, at: string, name: string): void {
-    if (Array.isArray(ours) && Array.isArray(theirs))
-      for (const [i, item] of ours.entries()) visit(item, theirs[i], at + stepText(i), name)
-    else if (isFields(ours))
-      for (const key in ours) visit(ours[key], fieldOf(theirs, key), at + stepText(key), key.replace(/[_-]/g, ''))
-    else if (ours && ours === theirs && names.get(scalarText(ours) ?? '')?.test(name)) {
-      differ(at, jsonOf(ours), JSON.stringify(`${scalarText(ours)}, which is not the id of that row here`))
-    }
-  }
-  visit(...answers(), '$.body', 'id')
-  return differences
 }

@@ -4,6 +4,7 @@ import type { Api } from '../../apis/directory.js'
 import { parseJson } from '../../body/formats/json.js'
 import { TooLarge } from '../../body/limits.js'
 import { CLOCK_VARIABLES } from '../../clock/protocol.js'
+import { buildHeaderOf } from '../../judge/policy.js'
 import { durationMs } from '../../model/settings/duration.js'
 import { headerValue, withoutHeaders } from '../../model/traffic/headers.js'
 import type { Difference } from '../../model/verdicts/difference.js'
@@ -15,10 +16,10 @@ import type { KeptStep } from './baseline.js'
 import { watchDatabase } from './database.js'
 import type { Environment } from './environment.js'
 import { RunFailure } from './failure.js'
-import { createKeeper, OWN_HOST } from './keep.js'
 import type { Moment, Scenario } from './scenario.js'
 import { dateOf, scheduleOf } from './schedule.js'
 import { inheritedEnvironment } from './shell.js'
+import { createStepMasker, OWN_HOST } from './step-masker.js'
 import { startStubs } from './stubs.js'
 import type { Side } from './suite.js'
 import { freeOrigin, startSystem } from './system.js'
@@ -77,7 +78,7 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
     tables: [],
   }
   const clockKey = `understudy:clock:${run.id}`
-  const buildHeader = directory.global.build.header ?? 'x-build'
+  const buildHeader = buildHeaderOf(directory.global)
   const secrets = settings.secrets.map((name): [string, string] => [name, process.env[name] as string])
   const variables: Variables = new Map(secrets)
   const tables = new Map<string, TableFacts>()
@@ -102,7 +103,7 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
 
   const stubs = open(await startStubs(settings.stubs))
   const origin = await freeOrigin()
-  const keeper = createKeeper(directory, environment.maskKey, [
+  const masker = createStepMasker(directory, environment.maskKey, [
     // The name must not pass for the value, so a system that sends the name gets another.
     ...secrets.map(([name]): [string, string] => [`env-${name}`, `env-itself-${name}`]),
     ...secrets.flatMap(([name, value]) =>
@@ -148,16 +149,16 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
       const ms = Date.now() - from
       const seen = (await database?.drain()) ?? { changes: [], tables: [] }
       for (const table of seen.tables) tables.set(table.name, table)
-      run.build ||= keeper.text(headerValue(response?.headers ?? [], buildHeader)?.slice(0, 100) ?? '')
+      run.build ||= masker.text(headerValue(response?.headers ?? [], buildHeader)?.slice(0, 100) ?? '')
       const answer = response && {
         ...response,
         headers: withoutHeaders(response.headers, (name) => name === buildHeader),
       }
-      const effects = keeper.step(api, { ...seen, request, response: answer, calls: stubs.drain() })
+      const effects = masker.step(api, { ...seen, request, response: answer, calls: stubs.drain() })
       const executed = {
         kept: { step: label, from: new Date(from).toISOString(), ms, ...effects },
         api,
-        request: request && keeper.request(api, request),
+        request: request && masker.request(api, request),
       }
       run.steps.push(executed)
       return executed
@@ -180,14 +181,14 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
       if (!action.expect && !action.keep) continue
       const result = done.result()
       const masked = (json: string | undefined, at: string): string | undefined =>
-        json && keeper.value(api, parseJson(json) ?? null, at)
+        json && masker.value(api, parseJson(json) ?? null, at)
       executed.unmet =
         action.expect &&
         unmetBy(result, action, variables).map(({ kind, at, place, legacy, candidate }) => {
           return {
             kind,
-            at: keeper.text(at),
-            place: keeper.text(place),
+            at: masker.text(at),
+            place: masker.text(place),
             legacy: masked(legacy, at),
             candidate: masked(candidate, at),
           }
@@ -207,7 +208,7 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
     run.failure = {
       step: label,
       message:
-        error instanceof TooLarge ? 'An answer is past a limit of size or depth' : keeper.text(error.message.trim()),
+        error instanceof TooLarge ? 'An answer is past a limit of size or depth' : masker.text(error.message.trim()),
     }
   } finally {
     run.tables = [...tables.values()].sort((a, b) => (a.name < b.name ? -1 : 1))

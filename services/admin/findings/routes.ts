@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import { coveredPaths } from '../../../packages/compare/coverage.js'
-import { observationOf } from '../../../packages/mask/masker.js'
+import { coveredIn } from '../../../packages/judge/kept.js'
 import { type Example, exampleSchema } from '../../../packages/model/verdicts/example.js'
 import { exportExamples } from '../../../packages/recording/export.js'
 import {
@@ -12,7 +11,7 @@ import {
   readFindings,
 } from '../../../packages/store/verdicts/read-findings.js'
 import { type AdminApp, found, idParams, pageQuery, type RouteContext } from '../routes.js'
-import { exampleParams, policyOf, readCase, readKeptExample } from './finding-context.js'
+import { exampleParams, judgeFor, readCase, readKeptExample } from './finding-context.js'
 
 const coveredSchema = z.array(z.object({ at: z.string(), by: z.enum(['rule', 'order', 'waiver']) }))
 const exampleViewSchema = exampleSchema.extend({
@@ -95,14 +94,9 @@ export function findingRoutes(app: AdminApp, context: RouteContext): void {
     '/findings/:id/examples/:example',
     { schema: { summary: 'One masked example', params: exampleParams, response: { 200: exampleViewSchema } } },
     async ({ params }) => {
-      const { api, global } = await store.transaction((sql) => readCase(sql, context, params.id))
+      const subject = await store.transaction((sql) => readCase(sql, context, params.id))
       const example = await readKeptExample(store, params)
-      const policy = policyOf(api.settings, global)
-      const covered =
-        policy.rules.length + policy.waivers.length > 0
-          ? coveredPaths(policy, observationOf(example.legacy), observationOf(example.candidate), Date.now())
-          : { legacy: [], candidate: [] }
-      return { ...example, covered }
+      return { ...example, covered: coveredIn(judgeFor(context, subject), example, Date.now()) }
     },
   )
 }

@@ -18,7 +18,7 @@ import {
   type RouteContext,
   refusal,
 } from '../routes.js'
-import { type Case, type Clauses, exampleParams, policyOf, readCase, readKeptExample } from './finding-context.js'
+import { type Case, type Clauses, exampleParams, joined, readCase, readKeptExample } from './finding-context.js'
 import { previewOf, previewSchema } from './preview.js'
 import { rerunSchema, runAgain } from './run-again.js'
 
@@ -76,7 +76,7 @@ export function triageRoutes(app: AdminApp, context: RouteContext): void {
             if (!clause || present[list].some((each) => isDeepStrictEqual(each, clause))) continue
             const change = parseOrExplain(
               apiSettingsSchema.partial(),
-              { [list]: policyOf(present, added)[list] },
+              { [list]: joined(present, added)[list] },
               placeOf,
             )
             await (everywhere ? overrideGlobal(sql, change) : overrideApi(sql, before.api.id, change))

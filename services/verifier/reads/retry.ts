@@ -1,50 +1,37 @@
 import { randomUUID } from 'node:crypto'
 import { deserialize, serialize } from 'node:v8'
-import { switchedOff } from '../../../packages/apis/admission.js'
-import type { Api, Directory } from '../../../packages/apis/directory.js'
+import type { Api } from '../../../packages/apis/directory.js'
 import type { Coordination } from '../../../packages/coordination/coordination.js'
-import { contextOf, type JudgeOf } from '../../../packages/judge/judge.js'
+import { contextOf } from '../../../packages/judge/context.js'
 import type { Exchange } from '../../../packages/model/traffic/exchange.js'
-import type { Origin } from '../../../packages/model/traffic/origin.js'
+import type { Systems } from '../../../packages/model/verdicts/example.js'
 import type { Outcome } from '../../../packages/model/verdicts/outcome.js'
-import type { Answer, Client } from '../../../packages/replay/client.js'
-import { replayOf } from '../../../packages/replay/request.js'
-import type { Log } from '../../../packages/runtime/log.js'
+import type { Answer } from '../../../packages/replay/client.js'
 import { rateLimiter } from '../../../packages/runtime/rate.js'
-import type { Examine } from '../offload.js'
-import type { Books } from '../recording/verdict-queue.js'
+import type { VerdictQueue } from '../recording/verdict-queue.js'
+import type { ReadContext } from './context.js'
 
 const QUEUE = 'retries'
 const MAX_BODY_BYTES = 2 ** 20
 /** A burst of mismatches may queue for this long at the capped rate. */
 const BURST_SECONDS = 10
 
-export interface RetryOptions {
+export interface RetryOptions extends ReadContext {
   coordination: Coordination
-  books: Books
-  candidate: Client
-  legacy: Client | undefined
-  /** Legacy is sent its own `Host`, not the client's. */
-  rewriteHost?: boolean
+  verdicts: VerdictQueue
   /** Across all verifiers. */
   perSecond: number
-  maxAgeMs: number
-  directory(): Directory
-  judgeOf: JudgeOf
-  examine: Examine
-  mark(): string
-  log: Log
 }
 
 interface FirstPair {
   exchange: Exchange
   answer: Answer
-  legacy: Origin | undefined
+  systems: Systems
   delayMs: number
 }
 
 interface Job extends FirstPair {
-  /** The mismatch as it stands in the books. */
+  /** The mismatch as it was counted. */
   standing: Outcome
   attempt: number
 }
@@ -52,7 +39,7 @@ interface Job extends FirstPair {
 export interface Retries {
   /** Whether this mismatch is to be retried; if so, it has taken its share of the rate. */
   claim(api: Api, exchange: Exchange, answer: Answer): boolean
-  /** Gives the function to call once the mismatch is in the books. */
+  /** Gives the function to call once the mismatch is counted. */
   prepare(api: Api, first: FirstPair, mismatch: Outcome): () => void
   /** Starts taking jobs, if it has not yet. */
   start(): void
@@ -61,10 +48,10 @@ export interface Retries {
 
 /**
  * A mismatch is counted first and retried afterwards. The result takes it back and puts another verdict in its
- * place in one transaction, so the books balance throughout, and a retry that is lost leaves the mismatch standing.
+ * place in one transaction, so each request has one verdict throughout, and a retry that is lost leaves the mismatch standing.
  */
 export function createRetries(options: RetryOptions): Retries {
-  const { coordination, books, candidate, legacy, perSecond, examine, log } = options
+  const { coordination, verdicts, candidate, legacy, replayOf, perSecond, run, log } = options
   const source = `retries ${randomUUID()}`
   const underRate = rateLimiter()
   const running = new Set<Promise<void>>()
@@ -81,11 +68,11 @@ export function createRetries(options: RetryOptions): Retries {
     const directory = options.directory()
     const api = directory.named(standing.api.name)
     const { attempts, delayMs } = api.settings.retry
-    if (state === 'stopped' || attempt > attempts || switchedOff(directory, api, request.method)) return
+    if (state === 'stopped' || attempt > attempts) return
     if (Date.now() - exchange.at > options.maxAgeMs + attempt * delayMs) return
-    const toLegacy = replayOf(request, { keepHost: !options.rewriteHost }, options.mark())
-    const toCandidate = replayOf(request, api.settings.candidate, options.mark())
-    if (!legacy || !toLegacy || !toCandidate) return
+    const toLegacy = replayOf(directory, api, request, { to: options.toLegacy })
+    const toCandidate = replayOf(directory, api, request)
+    if (!legacy || 'verdict' in toLegacy || 'verdict' in toCandidate) return
     const [freshLegacy, freshCandidate] = await Promise.all([legacy.ask(toLegacy), candidate.ask(toCandidate)])
     if (typeof freshLegacy === 'string' || typeof freshCandidate === 'string') return
 
@@ -94,8 +81,8 @@ export function createRetries(options: RetryOptions): Retries {
       first: { legacy: exchange.response, candidate: job.answer },
       fresh: { legacy: freshLegacy, candidate: freshCandidate },
     }
-    const context = contextOf(exchange, job.legacy, candidate.system)
-    const judgement = await examine(api, 'judgeRetry', context, pairs.first, pairs.fresh)
+    const context = contextOf(exchange, { candidate: candidate.system.host, ...job.systems })
+    const judgement = await run(api, 'judgeRetry', context, pairs.first, pairs.fresh)
     if (!judgement) return
     const { verdict, reason, differences, noise, shown } = judgement
     // The data may only have moved between the two questions.
@@ -105,16 +92,16 @@ export function createRetries(options: RetryOptions): Retries {
     const amended: Outcome = { ...standing, withdraws: undefined, verdict, reason, sightings }
     if (sightings.length > 0) {
       const evidence = { ...job, ...pairs[shown], differences: [...differences, ...noise] }
-      amended.example = await examine(api, 'keepExample', {
+      amended.example = await run(api, 'keepExample', {
         ...evidence,
         intermittent: reason === 'intermittent',
         provisional: false,
       })
     }
-    const page = books.open({ batch: { source, sequence: sequence++ } })
-    page.add({ ...standing, count: -1 })
-    page.add(amended)
-    page.done()
+    const record = verdicts.open({ batch: { source, sequence: sequence++ } })
+    record.add({ ...standing, count: -1 })
+    record.add(amended)
+    record.done()
   }
 
   return {

@@ -16,7 +16,7 @@ type Written<T> = (entries: T[], fresh: T[]) => void
  * Gives the function that puts entries into the store. It rejects only while the store is away, and is then called
  * again with what is not yet written. An entry that the store will never take is cut down until it does.
  */
-export function createScribe<T extends Entry>(
+export function createBatchWriter<T extends Entry>(
   store: Store,
   log: Log,
 ): (entries: T[], written: Written<T>) => Promise<void> {
@@ -30,7 +30,7 @@ export function createScribe<T extends Entry>(
   async function recordWhole(entries: T[]): Promise<T[]> {
     const fresh = await store.transaction(async (sql) => {
       const counted = await record({ ...store, transaction: (work) => work(sql) }, entries)
-      // This transaction holds the lock on the books, so the one in doubt is over.
+      // This transaction holds the lock on the counts, so the one in doubt is over.
       const [row] = await sql<{ id: string; committed: boolean }>(FATE, [inDoubt?.id])
       if (inDoubt && row?.committed) for (const entry of inDoubt.fresh) ours.add(entry)
       inDoubt = row && { id: row.id, fresh: counted }

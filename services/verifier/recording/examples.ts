@@ -1,8 +1,11 @@
 import { hash, randomUUID } from 'node:crypto'
-import { withinBudget } from '../../../packages/body/limits.js'
-import type { Judge } from '../../../packages/judge/judge.js'
+import type { Api } from '../../../packages/apis/directory.js'
+import { TooLarge } from '../../../packages/body/limits.js'
+import { type Judge, judges } from '../../../packages/judge/judge.js'
+import { maskWrite, type SeenWrite } from '../../../packages/mask/write.js'
+import type { GlobalSettings } from '../../../packages/model/settings/settings.js'
 import type { CapturedRequest, Exchange, Observation } from '../../../packages/model/traffic/exchange.js'
-import type { Difference } from '../../../packages/model/verdicts/difference.js'
+import type { Example } from '../../../packages/model/verdicts/example.js'
 import {
   EXAMPLES_PER_FINDING,
   type KeptExample,
@@ -12,11 +15,11 @@ import {
   type Sighting,
 } from '../../../packages/model/verdicts/outcome.js'
 import { traceIdOf } from '../../../packages/replay/trace.js'
-import { boundedEvidence } from './evidence.js'
 
 const REFRESH_MS = 60_000
 const SAMPLE_REFRESH_MS = 15_000
-const SAMPLE_BUDGET = { bytes: 64 * 1024, depth: 32 }
+/** A sample is masked on the main thread, so a larger body is kept as one that is not text. */
+const SAMPLE_LIMITS = { bytes: 64 * 1024, depth: 32, error: TooLarge }
 
 /**
  * Tells whether an exchange is worth masking and keeping: if it is among the first few different requests that show
@@ -43,29 +46,32 @@ export function exampleQuota(): (api: string, sightings: Sighting[], request: Ca
   }
 }
 
-export interface Shown {
-  exchange: Exchange
+/** A mismatch, with real values. */
+export interface Mismatch extends Pick<Example, 'differences' | 'systems' | 'delayMs' | 'intermittent'> {
+  exchange: Pick<Exchange, 'at' | 'request'>
   legacy: Observation
   candidate: Observation
-  differences: Difference[]
-  delayMs: number
-  intermittent: boolean
+  write?: SeenWrite
   provisional: boolean
 }
 
-export function keepExample({ masker, buildOf }: Judge, shown: Shown): KeptExample {
-  const { exchange, legacy, candidate, differences, delayMs, intermittent, provisional } = shown
-  const evidence = boundedEvidence(masker, exchange.request, legacy, candidate, differences)
+/** Masks a mismatch, and gives it as the store keeps it. */
+export function keepExample(judge: Judge, mismatch: Mismatch): KeptExample {
+  const { exchange, legacy, candidate, differences, write, systems, delayMs, intermittent, provisional } = mismatch
+  const { kept, masked } = judge.keep((masker) => masker.evidence(exchange.request, legacy, candidate, differences))
   return {
     id: randomUUID(),
-    requestKey: hash('sha256', `${evidence.request.url} ${evidence.request.body}`).slice(0, 16),
+    requestKey: hash('sha256', `${kept.request.url} ${kept.request.body}`).slice(0, 16),
     provisional,
     content: {
-      ...evidence,
+      ...kept,
+      masked,
+      systems,
+      write: write && maskWrite(judge.masker, write),
       at: new Date(exchange.at).toISOString(),
       delayMs,
-      traceId: traceIdOf(evidence.request.headers, evidence.legacy.headers),
-      build: buildOf(candidate),
+      traceId: traceIdOf(kept.request.headers, kept.legacy.headers),
+      build: judge.buildOf(candidate),
       intermittent,
     },
   }
@@ -75,26 +81,25 @@ export interface Sampler {
   /** Starts sampling an API. One that never mismatches has nothing to contrast, so none of its traffic is kept. */
   mismatched(api: string): void
   /** A matching exchange, masked, if it is among the first few different ones, and after that now and then. */
-  matched(api: string, judge: Judge, exchange: Exchange, success: number | undefined): KeptSample | undefined
+  matched(global: GlobalSettings, api: Api, exchange: Exchange, success: number | undefined): KeptSample | undefined
 }
 
-export function createSampler(): Sampler {
+export function createSampler(maskKey: Buffer): Sampler {
+  const judgeOf = judges(maskKey, SAMPLE_LIMITS)
   const byApi = new Map<string, { requests: Set<number | undefined>; at: number }>()
   return {
     mismatched(api) {
       if (!byApi.has(api)) byApi.set(api, { requests: new Set(), at: 0 })
     },
-    matched(api, { masker }, { request, response, at }, success) {
-      const taken = byApi.get(api)
-      if (!taken || request.body.length + response.body.length > SAMPLE_BUDGET.bytes) return undefined
+    matched(global, api, { request, response, at }, success) {
+      const taken = byApi.get(api.id)
+      if (!taken || request.body.length + response.body.length > SAMPLE_LIMITS.bytes) return undefined
       const isNew = taken.requests.size < SAMPLES_PER_API && !taken.requests.has(success)
       if (isNew) taken.requests.add(success)
       else if (at - taken.at < SAMPLE_REFRESH_MS) return undefined
       taken.at = at
-      return withinBudget(SAMPLE_BUDGET, () => ({
-        request: masker.request(request),
-        legacy: masker.observation(response),
-      }))
+      const { masker } = judgeOf(global, api)
+      return { request: masker.request(request), legacy: masker.observation(response) }
     },
   }
 }

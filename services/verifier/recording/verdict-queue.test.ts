@@ -6,26 +6,26 @@ import { readPipeline } from '../../../packages/store/verdicts/read-pipeline.js'
 import { describeWith } from '../../../test/servers/describe-with.js'
 import { freshDatabase } from '../../../test/servers/index.js'
 import { recordingLog } from '../../../test/servers/recording-log.js'
-import { openBooks } from './verdict-queue.js'
+import { createVerdictQueue } from './verdict-queue.js'
 
 const api = { id: apiId('GET /a'), name: 'GET /a' }
 
-describeWith(['postgres'], 'the books', () => {
+describeWith(['postgres'], 'queued verdicts', () => {
   let store: Store
   beforeEach(async () => {
     store = openStore({ url: await freshDatabase() })
     return store.close
   })
 
-  function booksOn(target: Store) {
+  function queueOn(target: Store) {
     const log = recordingLog()
-    const books = openBooks(target, log)
-    onTestFinished(books.close)
+    const queue = createVerdictQueue(target, log)
+    onTestFinished(queue.close)
     function add(sequence: number, more = {}) {
       const calls = { recorded: vi.fn(), counted: vi.fn() }
-      const page = books.open({ batch: { source: 'gateway', sequence } }, calls.recorded)
-      page.add({ api, at: Date.now(), verdict: 'mismatch', count: 1, ...more }, calls.counted)
-      page.done()
+      const record = queue.open({ batch: { source: 'gateway', sequence } }, calls.recorded)
+      record.add({ api, at: Date.now(), verdict: 'mismatch', count: 1, ...more }, calls.counted)
+      record.done()
       return calls
     }
     return { add, log }
@@ -40,7 +40,7 @@ describeWith(['postgres'], 'the books', () => {
   })
 
   it('count once, and go on to the retry, when a commit went through and its answer was lost', async () => {
-    const { add } = booksOn(
+    const { add } = queueOn(
       failingOnce(async (work) => {
         await store.transaction(work)
         throw new Error('Connection terminated')
@@ -53,12 +53,12 @@ describeWith(['postgres'], 'the books', () => {
   })
 
   it('leave the retry to another verifier that counted the record while a commit was lost', async () => {
-    const { add } = booksOn(
+    const { add } = queueOn(
       failingOnce(async (work) => {
         const lost = await store
           .transaction(async (sql) => Promise.reject(await work(sql)))
           .catch(() => new Error('lost'))
-        await recorded(booksOn(store).add(0))
+        await recorded(queueOn(store).add(0))
         throw lost
       }),
     )
@@ -69,7 +69,7 @@ describeWith(['postgres'], 'the books', () => {
   })
 
   it('keep the counts of a record whose details the store refuses, and all of its neighbours', async () => {
-    const { add, log } = booksOn(store)
+    const { add, log } = queueOn(store)
     const at = (place: string) => ({ sightings: [{ kind: 'value', place, noise: false }] })
     const calls = [add(0, at('$.a')), add(1, at('$.secret\0')), add(2, at('$.a')), add(3, at('$.a'))]
     await recorded(calls[3])
@@ -83,7 +83,7 @@ describeWith(['postgres'], 'the books', () => {
   })
 
   it('count apart a record of which the store takes nothing', async () => {
-    const { add } = booksOn(store)
+    const { add } = queueOn(store)
     add(0, { at: Number.NaN })
     await recorded(add(1))
     expect(await mismatches()).toBe(1)

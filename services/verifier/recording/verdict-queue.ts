@@ -5,7 +5,7 @@ import type { Log } from '../../../packages/runtime/log.js'
 import { outageLog } from '../../../packages/runtime/outage-log.js'
 import type { Store } from '../../../packages/store/store.js'
 import type { Entry } from '../../../packages/store/verdicts/record.js'
-import { createScribe } from './batch-writer.js'
+import { createBatchWriter } from './batch-writer.js'
 
 const SHORTEST_WAIT_MS = 150
 const LONGEST_WAIT_MS = 2000
@@ -13,8 +13,8 @@ const MAX_HELD_BYTES = 64 * 2 ** 20
 const OUTCOME_BYTES = 400
 const DRAIN_MS = 10_000
 
-/** One record of the bus while its exchanges are being verified. */
-export interface Page {
+/** Collects the outcomes of one bus record while its exchanges are being verified. */
+export interface PendingRecord {
   /** Adds an outcome. `counted` runs once the store holds it, and not if it turns out to be a repeat. */
   add(outcome: Outcome, counted?: () => void): void
   /** Says that one more outcome is on its way; `done` says that it was added. */
@@ -22,9 +22,9 @@ export interface Page {
   done(): void
 }
 
-export interface Books {
-  /** Opens a page that expects one `done`. `recorded` runs once the store holds it or has found it a repeat. */
-  open(entry: Omit<Entry, 'outcomes'>, recorded?: () => void): Page
+export interface VerdictQueue {
+  /** Opens a record that expects one `done`. `recorded` runs once the store holds it or has found it a repeat. */
+  open(entry: Omit<Entry, 'outcomes'>, recorded?: () => void): PendingRecord
   /** Resolves when little enough is waiting for the store. */
   room(): Promise<void>
   stats(): { unrecordedBytes: number; recording: boolean }
@@ -34,28 +34,28 @@ export interface Books {
   close(): Promise<void>
 }
 
-interface Open extends Entry {
+interface Queued extends Entry {
   waiting: number
   bytes: number
   counted: (() => void)[]
   recorded?: () => void
 }
 
-/** Writes finished pages to the store in the order they were opened, many in one transaction. */
-export function openBooks(store: Store, log: Log): Books {
-  const pages: Open[] = []
+/** Writes finished records to the store in the order they were opened, many in one transaction. */
+export function createVerdictQueue(store: Store, log: Log): VerdictQueue {
+  const queue: Queued[] = []
   let heldBytes = 0
   let writing: Promise<void> | undefined
   let giveUpAt = Number.POSITIVE_INFINITY
   const outage = outageLog(log, 'Recording verdicts')
-  const write = createScribe<Open>(store, log)
+  const write = createBatchWriter<Queued>(store, log)
 
   async function writeFinished(): Promise<void> {
-    const unfinished = pages.findIndex(({ waiting }) => waiting > 0)
-    const finished = unfinished < 0 ? pages.slice() : pages.slice(0, unfinished)
+    const unfinished = queue.findIndex(({ waiting }) => waiting > 0)
+    const finished = unfinished < 0 ? queue.slice() : queue.slice(0, unfinished)
     if (finished.length === 0) return
     await write(finished, (written, fresh) => {
-      pages.splice(0, written.length)
+      queue.splice(0, written.length)
       for (const { bytes, recorded } of written) {
         heldBytes -= bytes
         recorded?.()
@@ -66,7 +66,7 @@ export function openBooks(store: Store, log: Log): Books {
 
   async function writeUntilEmpty(): Promise<void> {
     let waitMs = SHORTEST_WAIT_MS
-    while (pages.length > 0 && Date.now() < giveUpAt) {
+    while (queue.length > 0 && Date.now() < giveUpAt) {
       await sleep(waitMs)
       const started = Date.now()
       try {
@@ -87,20 +87,20 @@ export function openBooks(store: Store, log: Log): Books {
 
   return {
     open(entry, recorded) {
-      const page: Open = { ...entry, outcomes: [], waiting: 1, bytes: OUTCOME_BYTES, counted: [], recorded }
-      pages.push(page)
-      heldBytes += page.bytes
+      const queued: Queued = { ...entry, outcomes: [], waiting: 1, bytes: OUTCOME_BYTES, counted: [], recorded }
+      queue.push(queued)
+      heldBytes += queued.bytes
       if (Date.now() < giveUpAt) writing ??= writeUntilEmpty()
       return {
         add(outcome, counted) {
           const bytes = sizeOf(outcome)
-          page.outcomes.push(outcome)
-          page.bytes += bytes
+          queued.outcomes.push(outcome)
+          queued.bytes += bytes
           heldBytes += bytes
-          if (counted) page.counted.push(counted)
+          if (counted) queued.counted.push(counted)
         },
-        expect: () => void page.waiting++,
-        done: () => void page.waiting--,
+        expect: () => void queued.waiting++,
+        done: () => void queued.waiting--,
       }
     },
     async room() {
@@ -113,7 +113,7 @@ export function openBooks(store: Store, log: Log): Books {
     async close() {
       giveUpAt = Date.now() + DRAIN_MS
       if (writing) await withDeadline(DRAIN_MS, 'The store', writing).catch(() => {})
-      if (pages.length > 0) log.error({ records: pages.length }, 'Stopping with verdicts that the store did not take')
+      if (queue.length > 0) log.error({ records: queue.length }, 'Stopping with verdicts that the store did not take')
     },
   }
 }

@@ -1,52 +1,62 @@
-import type { WriteComparison } from '../../../packages/compare/rows/write.js'
-import type { LegacyWrites } from '../../../packages/journal/legacy.js'
-import type { Reason, Verdict } from '../../../packages/model/verdicts/verdict.js'
-import type { Prediction } from '../../../packages/model/writes/prediction.js'
-import type { CompletedRehearsal } from '../../../packages/rehearsal/protocol/report.js'
+import type { Runs } from '../../../packages/compare/rows/times.js'
+import { contextOf } from '../../../packages/judge/context.js'
+import type { Judgement, Pair } from '../../../packages/judge/pair.js'
+import type { Exchange } from '../../../packages/model/traffic/exchange.js'
+import type { Systems } from '../../../packages/model/verdicts/example.js'
+import type { Reason } from '../../../packages/model/verdicts/verdict.js'
+import type { Span } from '../../../packages/model/writes/prediction.js'
+import type { Unfollowed } from '../../../packages/model/writes/row-change.js'
+import type { Result } from '../context.js'
+import type { WriteFacts } from './collect.js'
 
-export interface WriteFacts {
-  comparison: WriteComparison
-  prediction: Prediction
-  writes: LegacyWrites
-  rehearsal: CompletedRehearsal
-  legacyStatus: number
-  /** Whether another writer is known to have been at work where it could matter. */
-  disturbed: boolean
-  /** Whether legacy went on writing after the window, with no new request to explain it. */
-  late: boolean
+/** What could not be seen, of either side. */
+export function unfollowedIn({ prediction, writes }: WriteFacts): Unfollowed[] {
+  return [...prediction.unfollowed, ...writes.unfollowed]
 }
 
-export function writeVerdict(facts: WriteFacts): { verdict: Verdict; reason?: Reason } {
-  const { comparison, prediction, writes, rehearsal } = facts
-  const { verdict, reason } = comparison
-  const inconclusive = (why: Reason): { verdict: Verdict; reason: Reason } => ({ verdict: 'inconclusive', reason: why })
-  if (comparison.beforeImagesDiffer) return inconclusive('before-images-differ')
-  if (verdict === 'mismatch' && facts.disturbed) return inconclusive('rival')
+/** A write as the judge takes it. */
+export function pairOf(exchange: Exchange, systems: Systems, facts: WriteFacts): Pair {
+  const { rehearsal, prediction, writes } = facts
+  return {
+    legacy: exchange.response,
+    candidate: rehearsal.response,
+    context: contextOf(exchange, systems),
+    rows: {
+      legacy: writes.changes,
+      candidate: prediction.changes,
+      tables: [...writes.tables, ...prediction.tables],
+      partlySeen: unfollowedIn(facts).flatMap(({ kind, name }) => (kind === 'not-journaled' ? [] : name)),
+      runs: runsOf(facts),
+    },
+  }
+}
+
+/** A time may come from the database's clock or from an application's, so each run spans both. */
+function runsOf({ rehearsal: { candidateRun, legacyRun, windowMs }, prediction: { position } }: WriteFacts): Runs {
+  if (!position) return { legacy: legacyRun, candidate: candidateRun }
+  const { to } = position.run
+  const spanning = (a: Span, b: Span): Span => ({ from: Math.min(a.from, b.from), to: Math.max(a.to, b.to) })
+  return {
+    legacy: spanning(legacyRun, { from: to, to: to + windowMs }),
+    candidate: spanning(candidateRun, position.run),
+  }
+}
+
+/** The judge's verdict, weakened wherever the facts leave doubt that both sides were seen whole and undisturbed. */
+export function writeVerdict({ verdict, reason, write }: Judgement, facts: WriteFacts, legacyStatus: number): Result {
+  const { rehearsal, prediction, writes } = facts
+  const inconclusive = (why: Reason): Result => ({ verdict: 'inconclusive', reason: why })
+  if (write?.beforeImagesDiffer) return inconclusive('before-images-differ')
+  if (verdict === 'mismatch' && (rehearsal.overlapped || writes.disturbed || facts.stillMoving))
+    return inconclusive('rival')
   if (facts.late) return inconclusive('late-write')
   if (verdict === 'mismatch') {
-    const gaveUp = rehearsal.response.status >= 400 && rehearsal.response.status !== facts.legacyStatus
+    const gaveUp = rehearsal.response.status >= 400 && rehearsal.response.status !== legacyStatus
     if (gaveUp && rehearsal.outbound.some(({ outcome }) => outcome === 'blocked')) return inconclusive('blocked-call')
     const lapsed = writes.unfollowed.some(({ kind }) => kind === 'journal-lapsed')
-    return lapsed && !comparison.responsesDiffer ? inconclusive('journal-lapsed') : { verdict }
+    return lapsed && !write?.responsesDiffer ? inconclusive('journal-lapsed') : { verdict }
   }
-  if (verdict === 'skipped' || (writes.complete && prediction.unfollowed.length === 0)) return { verdict, reason }
   // A team may accept `partial` as evidence, so what needed a waiver must not pass for it.
-  if (verdict === 'waived') return { verdict }
-  const named = writes.unfollowed.length + prediction.unfollowed.length > 0
-  return { verdict: 'partial', reason: named ? 'unfollowed' : 'no-journal' }
-}
-
-/**
- * Whether the journal shows another writer. One that began after legacy's answer and last write changed nothing that
- * legacy did. Unless legacy's role is named, any role beside the usual one, or a second one, is another writer's.
- */
-export function journalShowsRival(
-  { writers, rivals }: LegacyWrites,
-  answeredAt: number,
-  usualRoles: ReadonlySet<string>,
-): boolean {
-  const lastChance = Math.max(answeredAt, ...writers.map(({ from }) => from))
-  const roles = new Set(writers.map(({ role }) => role))
-  const isStranger = usualRoles.size > 0 && [...roles].some((role) => !usualRoles.has(role))
-  return rivals.some(({ from }) => from <= lastChance) || roles.size > 1 || isStranger
+  if (verdict !== 'match' || (writes.complete && prediction.unfollowed.length === 0)) return { verdict, reason }
+  return { verdict: 'partial', reason: unfollowedIn(facts).length > 0 ? 'unfollowed' : 'no-journal' }
 }

@@ -1,14 +1,11 @@
-import type { Observation } from '../model/traffic/exchange.js'
+import type { Context } from '../compare/context.js'
+import { capped } from '../compare/differences.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import type { Reason } from '../model/verdicts/verdict.js'
-import type { Comparator } from './comparator.js'
-import { newCap } from './differences.js'
-import type { Context } from './headers.js'
+import type { Judge } from './judge.js'
+import type { Pair } from './pair.js'
 
-export interface Pair {
-  legacy: Observation
-  candidate: Observation
-}
+type Answers = Pick<Pair, 'legacy' | 'candidate'>
 
 export interface RetryJudgement {
   verdict: 'match' | 'waived' | 'mismatch' | 'inconclusive'
@@ -25,9 +22,9 @@ const LAST_INDEX = /\[\d+\]$| line \d+$/
 const WORD_BREAK = /([\s,;|<>"'=&]+)/
 
 /** Judges a pair that mismatched, in the light of a fresh pair for the same request. */
-export function judgeRetry(compare: Comparator, context: Context, first: Pair, fresh: Pair): RetryJudgement {
-  const before = compare(first.legacy, first.candidate, context, true).differences
-  const after = compare(fresh.legacy, fresh.candidate, context, true)
+export function judgeRetry({ compare }: Judge, context: Context, first: Answers, fresh: Answers): RetryJudgement {
+  const before = compare({ ...first, context }, true).differences
+  const after = compare({ ...fresh, context }, true)
   if (after.verdict === 'skipped') return judgement('mismatch', undefined, 'first', before, [])
 
   const recurring = new Set(before.filter(({ kind }) => kind !== 'bytes').map(signature))
@@ -40,7 +37,8 @@ export function judgeRetry(compare: Comparator, context: Context, first: Pair, f
 
   // Positions are those of the left-hand side, so legacy's movement is taken once from each end.
   const ownContext = { ...context, candidateHosts: context.legacyHosts }
-  const movement = (from: Pair, to: Pair): Difference[] => compare(from.legacy, to.legacy, ownContext, true).differences
+  const movement = (from: Answers, to: Answers): Difference[] =>
+    compare({ legacy: from.legacy, candidate: to.legacy, context: ownContext }, true).differences
   const now = sift(after.differences, movement(fresh, first), recurs)
   if (now.steady.length) return judgement('mismatch', undefined, 'fresh', now.steady, now.noise)
   const then = sift(before, movement(first, fresh), () => false)
@@ -57,11 +55,6 @@ function judgement(
   noise: Difference[],
 ): RetryJudgement {
   return { verdict, ...(reason && { reason }), differences: capped(differences), noise: capped(noise), shown }
-}
-
-function capped(differences: Difference[]): Difference[] {
-  const admits = newCap()
-  return differences.filter(({ kind, place }) => admits(kind, place))
 }
 
 function signature({ kind, place, legacy, candidate }: Difference): string {

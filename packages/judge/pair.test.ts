@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { createComparator, createValueComparator } from '../comparator.js'
-import { compareWrite } from './write.js'
+import { judgeWith } from '../../test/harness/judge.js'
 
 const T = Date.UTC(2027, 0, 2, 9)
 const runs = { candidate: { from: T, to: T + 10 }, legacy: { from: T + 10, to: T + 60 } }
@@ -26,7 +25,8 @@ const tables = [
     columns: columns('id:int4:sequence order_id:int4 item'),
     foreignKeys: [{ columns: ['order_id'], table: 'orders', references: ['id'] }],
   },
-  { name: 'audit', key: [], columns: columns('entity_id:int4 amount:int4 note'), foreignKeys: [] },
+  { name: 'carts', key: ['id'], columns: columns('id:uuid owner'), foreignKeys: [] },
+  { name: 'audit', key: [], columns: columns('entity_id:int4 order_id:int4 amount:int4 note'), foreignKeys: [] },
 ]
 
 const texts = (row) =>
@@ -44,18 +44,17 @@ const update = (after: object, before = {}) => change('accounts', { ...account, 
 function compared(
   legacy,
   candidate,
-  { bodies = [{}, {}], headers = [[], []], sent = '', partlySeen = [], ...given } = {},
+  { bodies = [{}, {}], headers = [[], []], url = '/', sent = '', partlySeen = [], ...policy } = {},
 ) {
-  const policy = { rules: [], waivers: [], ignoreHeaders: [], ...given }
   const [ours, theirs] = bodies.map((body, side) => ({
     status: 200,
     headers: ['content-type', 'application/json', ...headers[side]],
     body: Buffer.from(JSON.stringify(body)),
   }))
-  const request = { method: 'POST', url: '/', headers: [], body: Buffer.from(sent) }
+  const request = { method: 'POST', url, headers: [], body: Buffer.from(sent) }
   const context = { request, at: T, legacyHosts: [], candidateHosts: [] }
-  const write = { legacy, candidate, tables, partlySeen, runs, context, responses: { legacy: ours, candidate: theirs } }
-  return compareWrite(write, createComparator(policy), createValueComparator(policy))
+  const rows = { legacy, candidate, tables, partlySeen, runs }
+  return judgeWith(policy).compare({ legacy: ours, candidate: theirs, context, rows })
 }
 function outcome(...args: Parameters<typeof compared>) {
   const { verdict, differences } = compared(...args)
@@ -83,9 +82,11 @@ describe('row changes', () => {
   })
 
   it('show when the two sides did not start from the same row', () => {
-    expect(compared([update({ balance: 1 }, { balance: 5 })], [update({ balance: 1 })]).beforeImagesDiffer).toBe(true)
-    expect(compared([update({ balance: 1 })], [insert('accounts', account)]).beforeImagesDiffer).toBe(true)
-    expect(compared([update({ balance: 1 })], [update({ balance: 2 })]).beforeImagesDiffer).toBe(false)
+    expect(compared([update({ balance: 1 }, { balance: 5 })], [update({ balance: 1 })]).write.beforeImagesDiffer).toBe(
+      true,
+    )
+    expect(compared([update({ balance: 1 })], [insert('accounts', account)]).write.beforeImagesDiffer).toBe(true)
+    expect(compared([update({ balance: 1 })], [update({ balance: 2 })]).write.beforeImagesDiffer).toBe(false)
   })
 
   it('of a table that was only partly seen are compared where both sides have them', () => {
@@ -134,6 +135,59 @@ describe('generated ids', () => {
         rules,
       }),
     ).toBe('match')
+  })
+
+  it('that the application makes are paired if they are random UUIDs under the key id', () => {
+    const cart = (id: string) => [insert('carts', { id, owner: 'a' })]
+    const [ours, theirs] = [randomUUID(), randomUUID()]
+    expect(outcome(cart(ours), cart(theirs), { bodies: [{ id: ours }, { id: theirs }] })).toBe('match')
+    expect(outcome(cart(ours), cart(theirs), { sent: `{"id":"${ours}"}` })).toEqual(['value carts[*].id'])
+    const fromName = (id: string) => `${id.slice(0, 14)}5${id.slice(15)}`
+    expect(outcome(cart(fromName(ours)), cart(fromName(theirs)))).toEqual(['value carts[*].id'])
+  })
+
+  it('must name the new row in a response, even under a rule', () => {
+    const [ours, theirs, stray] = [randomUUID(), randomUUID(), randomUUID()]
+    const rules = [
+      { at: '$.body..id', as: 'uuid' },
+      { at: '$.body.carts', as: 'unordered' },
+    ]
+    const answering = (legacy, candidate, policy = {}) =>
+      outcome([insert('carts', { id: ours })], [insert('carts', { id: theirs })], {
+        bodies: [legacy, candidate],
+        rules,
+        ...policy,
+      })
+    expect(answering({ id: ours }, { id: theirs })).toBe('match')
+    expect(answering({ id: ours }, { id: stray })).toEqual(['value $.body.id'])
+    expect(answering({ carts: [{ id: ours }, { id: stray }] }, { carts: [{ id: stray }, { id: theirs }] })).toBe(
+      'match',
+    )
+    const waivers = [{ at: '$.body.id', reason: 'Unused', by: 'ledger-team' }]
+    expect(answering({ id: ours }, { id: stray }, { waivers })).toBe('waived')
+  })
+
+  it("are wrong where the candidate gives legacy's, as by adding one to its own", () => {
+    const both = (body, more = {}) => outcome(order(102), order(101), { bodies: [body, body], ...more })
+    expect(both({ id: 102 })).toEqual(['value $.body.id'])
+    expect(both(102)).toEqual(['value $.body'])
+    expect(both({ data: [{ id: '102' }] })).toEqual(['value $.body.data[*].id'])
+    expect(both({ order_id: 102 })).toEqual(['value $.body.order_id'])
+    const location = ['location', '/api/orders/102']
+    expect(both({}, { headers: [location, location] })).toEqual(['value $.headers.location'])
+    const audited = (id: number) => [...order(id), insert('audit', { order_id: 102 })]
+    expect(outcome(audited(102), audited(101))).toEqual(['value audit[*].order_id'])
+  })
+
+  it('are not mistaken for an amount or for the id of something older that has the same number', () => {
+    const both = (body, more = {}) => outcome(order(102), order(101), { bodies: [body, body], ...more })
+    expect(both({ total: 102, accountId: 102 })).toBe('match')
+    expect(both({ id: 102 }, { url: '/accounts/102/orders' })).toBe('match')
+    expect(both({ products: [{ id: 101 }, { id: 102 }] })).toBe('match')
+    const nested = (id: number) => ({ id, account: { id: 102 } })
+    expect(outcome(order(102), order(101), { bodies: [nested(102), nested(101)] })).toBe('match')
+    const paying = (id: number) => [...order(id), update({ balance: 1 })]
+    expect(outcome(paying(1), paying(0), { bodies: [{ id: 1 }, { id: 1 }] })).toBe('match')
   })
 
   it('do not turn a waived response into a match', () => {

@@ -1,18 +1,13 @@
 import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { createComparator } from '../compare/comparator.js'
-import type { Policy } from '../compare/policy.js'
-import { createMasker } from '../mask/masker.js'
+import { judgeWith, MASK_KEY as KEY } from '../../test/harness/judge.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import { exportExamples } from '../recording/export.js'
-import { readPlainExchange } from '../recording/plain.js'
-import type { MaskStamp } from '../recording/recorded.js'
-import { maskedComparator, sendable } from './masked.js'
+import { asWritten, readPlainExchange } from '../recording/plain.js'
+import { compareWithKept } from './kept.js'
 
-const KEY = Buffer.alloc(32, 1)
 const masking = { add: ['$.body.name'], exempt: [] }
-const masker = createMasker(masking, KEY)
 const get = (url = '/a', headers: string[] = [], body = '') => ({
   method: 'GET',
   url,
@@ -25,18 +20,19 @@ const json = (value: unknown, ...headers: string[]) => ({
   body: Buffer.from(JSON.stringify(value)),
 })
 
-function recorded(legacy: Observation, request = get()) {
-  const example = { at: '2027-01-02T00:00:00.000Z', ...masker.evidence(request, legacy, legacy, []) }
-  return readPlainExchange(Buffer.from(exportExamples([example])))
+function recorded(legacy: Observation, rules = []) {
+  const { kept, masked } = judgeWith({ masking, rules }).keep((masker) => masker.evidence(get(), legacy, legacy, []))
+  return readPlainExchange(Buffer.from(exportExamples([{ at: '2027-01-02T00:00:00.000Z', ...kept, masked }])))
 }
 
-function judged(legacy: Observation, candidate: Observation, keys = [KEY], policy: Partial<Policy> = {}) {
-  const { request, response, masked, at } = recorded(legacy)
-  const compare = createComparator({ rules: [], waivers: [], ignoreHeaders: [], ...policy })
+/** `before` are the rules that were in force when legacy was recorded. */
+function judged(legacy: Observation, answer: Observation, keys = [KEY], { before = [], ...policy } = {}) {
+  const { request, response, masked, at } = recorded(legacy, before)
   const context = { request, at, legacyHosts: [], candidateHosts: [] }
-  return maskedComparator(keys)(compare, masked as MaskStamp, response, candidate, context)
+  const kept = { ...response, body: response.body.toString() }
+  return compareWithKept(judgeWith(policy), { legacy: { kept, masked }, answer, context, keys, respell: asWritten })
 }
-const verdict = (...args: Parameters<typeof judged>) => judged(...args).undecided ?? judged(...args).verdict
+const verdict = (...args: Parameters<typeof judged>) => judged(...args).reason ?? judged(...args).verdict
 
 describe('a masked recording', () => {
   const person = { name: 'Kim', email: 'kim@example.com', pin: 1234, cash: 10 }
@@ -64,6 +60,9 @@ describe('a masked recording', () => {
   it('is not matched by a candidate that answers with the tokens themselves', () => {
     const legacy = json({ email: person.email })
     expect(verdict(legacy, recorded(legacy).response)).toBe('mismatch')
+    const twice = json({ email: person.email, pin: 'x', again: 'x', otp: 'x' })
+    const { otp } = JSON.parse(recorded(twice).response.body.toString())
+    expect(verdict(twice, json({ email: person.email, pin: 'x', again: 'x', otp }))).toBe('mismatch')
   })
 
   it('is never taken for equal without its secret, though other differences are still found', () => {
@@ -82,6 +81,22 @@ describe('a masked recording', () => {
     const rules = [{ at: '$.body.token', as: 'pattern' as const, pattern: '.{3,}' }]
     const against = (token: string) => verdict(json({ token: 'abc' }), json({ token }), [KEY], { rules })
     expect(['abc', 'x', ''].map(against)).toEqual(['match', 'masked-value', 'mismatch'])
+  })
+
+  it('is judged by a rule that was tried on its real values', () => {
+    const rules = [{ at: '$.body.token', as: 'pattern', pattern: '.{3,}' }]
+    const against = (token: string) => verdict(json({ token: 'abc' }), json({ token }), [KEY], { rules, before: rules })
+    expect(['xyz', 'x'].map(against)).toEqual(['match', 'mismatch'])
+  })
+
+  it('tells how two masked times are written, but not how far apart they are', () => {
+    const against = (name: string, within?: string) =>
+      verdict(json({ name: '2027-01-01T00:00:00Z' }), json({ name }), [KEY], {
+        rules: [{ at: '$.body.name', as: 'timestamp', within }],
+      })
+    expect(against('2027-01-01T00:00:01Z')).toBe('match')
+    expect(against('2027-01-01 00:00:01')).toBe('mismatch')
+    expect(against('2027-01-01T00:00:01Z', '5s')).toBe('masked-value')
   })
 
   it('compares a binary body by its hash, whatever its compression', () => {
@@ -110,28 +125,5 @@ describe('a masked recording', () => {
     })
     for (const name of ['\xe9', '\xea\xb0\x80', '\xc2\x85']) expect(verdict(named(name), named(name))).toBe('match')
     expect(verdict(named('\xe9'), named('\xe8'))).toBe('mismatch')
-  })
-})
-
-describe('a masked request', () => {
-  const send = (request: ReturnType<typeof get>, settings = {}) =>
-    sendable(recorded(json(1), request).request, settings)
-
-  it('is not sent if its path, query or body is masked', () => {
-    const requests = [
-      get('/users/kim@example.com'),
-      get('/a?api_key=k'),
-      get(`/a?filter=${encodeURIComponent('{"pin":1}')}`),
-      get('/a', [], '{"password":"p"}'),
-    ]
-    expect(requests.map((request) => send(request))).toEqual(requests.map(() => undefined))
-  })
-
-  it('goes without its masked headers, and names those that nothing replaces', () => {
-    const request = get('/a', ['Authorization', 'Bearer t', 'Cookie', 'sid=1', 'Accept', '*/*'])
-    expect(send(request, { headers: { cookie: null } })).toMatchObject({
-      request: { headers: ['Accept', '*/*'] },
-      withheld: ['authorization'],
-    })
   })
 })

@@ -1,0 +1,31 @@
+import type { Value } from '../body/value.js'
+import type { Rule } from '../model/settings/rule.js'
+import type { CapturedRequest } from '../model/traffic/exchange.js'
+import type { Shape } from './shape.js'
+
+/** What a comparison knows besides the two observations. */
+export interface Context {
+  request: CapturedRequest
+  /** When the exchange happened, in milliseconds since the epoch. Waivers and cookies expire against it. */
+  at: number
+  /**
+   * When the candidate answered, if the exchange is a recording. Waivers and the candidate's cookies then expire against
+   * this, and a timestamp may have moved on by as much as the clock has.
+   */
+  replayedAt?: number
+  /** When a kept example is judged again: the time against which waivers expire. */
+  reviewedAt?: number
+  /** The `host[:port]` values that are each side's own origin. */
+  legacyHosts: string[]
+  candidateHosts: string[]
+  /** Given if both sides are masked. */
+  masked?: MaskedValues
+}
+
+/** What is known of the real values behind masked ones. */
+export interface MaskedValues {
+  /** The type of the real value, or undefined if `value` is not masked. */
+  typeOf(value: Value): 'string' | 'number' | undefined
+  /** The shape of the real value under `rule`: undefined if it did not fit, and `unknown` if the rule was not tried. */
+  shapeOf(value: Value, rule: Rule): Shape | undefined | 'unknown'
+}
