@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto'
-import { readFileSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, it } from 'vitest'
 import { resultsOf } from '../../packages/suite/scenarios/check.js'
@@ -117,9 +117,16 @@ async function sendAll({ proxy, api }: Serve) {
 }
 
 async function replayed(file: string) {
-  const result = join(scratchFolder(), 'result.json')
-  await run(['replay', file, '--candidate', systems.candidate, '--config', writeConfig(CONFIG), '--json', result])
-  return verdicts(JSON.parse(readFileSync(result, 'utf8')).apis)
+  const { stdout } = await run([
+    'replay',
+    file,
+    '--candidate',
+    systems.candidate,
+    '--config',
+    writeConfig(CONFIG),
+    '--json',
+  ])
+  return verdicts(JSON.parse(stdout).apis)
 }
 
 it('live traffic, and its masked recording, get the verdicts', async () => {
