@@ -7,6 +7,7 @@ import {
   useQuery,
 } from '@tanstack/react-query'
 import { createContext, useContext } from 'react'
+import { useLocation } from 'wouter'
 import type { Session } from '../../services/admin/access/routes.js'
 import { currentToken, setToken } from './token.js'
 
@@ -61,6 +62,12 @@ export async function change<T>(request: Call): Promise<T> {
   } finally {
     await queries.invalidateQueries({ queryKey: ['live'] })
   }
+}
+
+/** Gives a function that makes something at `path`, and then opens its view, which has the same path. */
+export function useCreate(): (path: string, body: object) => Promise<void> {
+  const [, navigate] = useLocation()
+  return async (path, body) => navigate(`${path}/${(await change<{ id: string }>({ method: 'POST', path, body })).id}`)
 }
 
 export function useAction<Input = void, Result = unknown>(

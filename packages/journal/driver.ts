@@ -11,11 +11,16 @@ export interface Operations {
   /** Gives false if there was none. */
   removeJournal(): Promise<boolean>
   pruneJournal(): Promise<void>
+  /** Reads legacy's net row changes. Call it once the window has ended. */
   readLegacyWrites(prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites>
+  /**
+   * Says whether legacy went on writing after `read` was taken or the window ended. Call it `LATE_MS` after the window.
+   * `quietMs` is how long after the window no other write request reached legacy; what began later is not counted.
+   */
   wroteLate(prediction: Prediction, window: LegacyWindow, read: LegacyWrites, quietMs?: number): Promise<boolean>
 }
 
-/** All that is particular to one kind of database. `C` is its driver's connection. */
+/** All that is particular to one kind of database. `C` is its driver's connection, which is in no transaction. */
 export interface Driver<C> {
   operations: { [K in keyof Operations]: (client: C, ...args: Parameters<Operations[K]>) => ReturnType<Operations[K]> }
   connect(): Promise<{ client: C; release(failed: boolean): void }>

@@ -3,6 +3,7 @@ import type { SeenChanges } from '../database/net-changes.js'
 import type { DatabasePosition, Prediction } from '../model/writes/prediction.js'
 import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type Unfollowed } from '../model/writes/row-change.js'
 import { attribute, LATE_MS, type LegacyWindow, type Writer } from './attribution.js'
+import type { Driver } from './driver.js'
 import { RETENTION_MS } from './state.js'
 
 const LAPSED: Unfollowed = { kind: 'journal-lapsed', name: 'understudy_journal' }
@@ -24,7 +25,7 @@ export interface LegacyWrites extends SeenChanges {
 }
 
 /** One read-only snapshot of the shared database. */
-export interface Reading {
+export interface ConsistentView {
   database: string
   now: number
   /** Those that have committed, of the rehearsal's transaction and the ones that were under way when it began. */
@@ -42,42 +43,25 @@ export interface Reading {
   uncovered(position: DatabasePosition): Promise<Unfollowed[]>
 }
 
-/** Each takes a connection that is in no transaction. */
-export interface LegacyReader<C> {
-  /** Reads legacy's net row changes. Call it once the window has ended. */
-  readLegacyWrites(client: C, prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites>
-  /**
-   * Says whether legacy went on writing after `read` was taken or the window ended. Call it `LATE_MS` after the window.
-   * `quietMs` is how long after the window no other write request reached legacy; what began later is not counted.
-   */
-  wroteLate(
-    client: C,
-    prediction: Prediction,
-    window: LegacyWindow,
-    read: LegacyWrites,
-    quietMs?: number,
-  ): Promise<boolean>
-}
-
 export function legacyReader<C>(
-  inSnapshot: <T>(client: C, work: (reading: Reading) => Promise<T>) => Promise<T>,
-): LegacyReader<C> {
+  inSnapshot: <T>(client: C, work: (view: ConsistentView) => Promise<T>) => Promise<T>,
+): Pick<Driver<C>['operations'], 'readLegacyWrites' | 'wroteLate'> {
   return {
     readLegacyWrites: (client, prediction, window) =>
-      inSnapshot(client, (reading) => readWrites(reading, prediction, window)),
+      inSnapshot(client, (view) => readWrites(view, prediction, window)),
     async wroteLate(client, prediction, window, read, quietMs = LATE_MS) {
       const { position } = prediction
       if (!position || read.unfollowed.some(({ kind }) => kind === 'database')) return false
-      return inSnapshot(client, async (reading) => {
-        if (position.journalUntil !== undefined && (await reading.hasJournal(position))) {
+      return inSnapshot(client, async (view) => {
+        if (position.journalUntil !== undefined && (await view.hasJournal(position))) {
           const longer = { ...window, ms: window.ms + Math.min(quietMs, LATE_MS) }
-          const { legacy } = attribute(await reading.writers(position, longer), [], { ...prediction, position }, longer)
+          const { legacy } = attribute(await view.writers(position, longer), [], { ...prediction, position }, longer)
           const known = new Set(read.writers.map(({ transaction }) => transaction))
           if (legacy.some(({ transaction }) => !known.has(transaction))) return true
         }
         // A SELECT cannot tell when a row was written, so it proves nothing once another request has come.
         if (quietMs < LATE_MS) return false
-        const { changes } = await reading.reselect(prediction, position)
+        const { changes } = await view.reselect(prediction, position)
         const earlier = read.changes.filter((change) => prediction.selects.some(({ table }) => table === change.table))
         const texts = (list: unknown[]): string[] => list.map((change) => JSON.stringify(change)).sort()
         return !isDeepStrictEqual(texts(changes), texts(earlier))
@@ -86,7 +70,7 @@ export function legacyReader<C>(
   }
 }
 
-async function readWrites(reading: Reading, prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites> {
+async function readWrites(view: ConsistentView, prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites> {
   const { position } = prediction
   const writes: LegacyWrites = {
     changes: [],
@@ -99,12 +83,12 @@ async function readWrites(reading: Reading, prediction: Prediction, window: Lega
     tooLarge: false,
     candidateCommitted: false,
   }
-  if (!position || position.database !== reading.database) {
+  if (!position || position.database !== view.database) {
     return { ...writes, unfollowed: [{ kind: 'database', name: position?.database ?? 'none' }] }
   }
-  const committed = await reading.committed(position)
+  const committed = await view.committed(position)
   writes.candidateCommitted = committed.includes(position.transaction)
-  const strayed = await Promise.all(prediction.strays.tables.map(reading.nameOf))
+  const strayed = await Promise.all(prediction.strays.tables.map(view.nameOf))
   const add = ({ changes, tables, unfollowed }: SeenChanges): void => {
     writes.changes = writes.changes.concat(changes)
     writes.tables.push(...tables)
@@ -112,16 +96,16 @@ async function readWrites(reading: Reading, prediction: Prediction, window: Lega
     // A write for no request, during the rehearsal, to a table that this request writes: it was the rehearsal's.
     writes.candidateCommitted ||= [...tables, ...prediction.tables].some(({ name }) => strayed.includes(name))
   }
-  add(await reading.reselect(prediction, position))
+  add(await view.reselect(prediction, position))
   writes.tooLarge = writes.changes.length > MAX_CHANGED_ROWS
-  if (position.journalUntil === undefined || !(await reading.hasJournal(position))) {
+  if (position.journalUntil === undefined || !(await view.hasJournal(position))) {
     // Rows that the rehearsal took from a journal which is gone since have no SELECT to find them again.
     if (position.journalUntil) writes.unfollowed.push(LAPSED)
     return writes
   }
 
   const underWay = committed.filter((id) => id !== position.transaction)
-  const logged = await reading.writers(position, window)
+  const logged = await view.writers(position, window)
   const { legacy, rivals, disturbed, escaped } = attribute(logged, underWay, { ...prediction, position }, window)
   Object.assign(writes, { writers: legacy, rivals, disturbed })
   writes.candidateCommitted ||= escaped
@@ -130,9 +114,9 @@ async function readWrites(reading: Reading, prediction: Prediction, window: Lega
   if (writes.tooLarge) return writes
 
   const selected = prediction.selects.map(({ table }) => table)
-  add(await reading.changes(legacy, selected))
-  writes.unfollowed.push(...(await reading.uncovered(position)))
-  if (position.run.to + window.ms > position.journalUntil || reading.now - position.run.from > RETENTION_MS) {
+  add(await view.changes(legacy, selected))
+  writes.unfollowed.push(...(await view.uncovered(position)))
+  if (position.run.to + window.ms > position.journalUntil || view.now - position.run.from > RETENTION_MS) {
     writes.unfollowed.push(LAPSED)
   }
   const gaps = [writes.unfollowed, prediction.unfollowed, prediction.selects]

@@ -30,7 +30,11 @@ export function code(text: string, tone?: Tone): Cell {
   return { text, code: true, tone }
 }
 
+export function paragraph(text: string, tone?: Tone): Block {
+  return { type: 'paragraph', text, tone }
+}
+
 /** A table, or the sentence `otherwise` if it would have no rows. */
 export function tableOr(otherwise: string, columns: string[], rows: Cell[][]): Block {
-  return rows.length > 0 ? { type: 'table', columns, rows } : { type: 'paragraph', text: otherwise, tone: 'muted' }
+  return rows.length > 0 ? { type: 'table', columns, rows } : paragraph(otherwise, 'muted')
 }

@@ -14,7 +14,7 @@ import { triageRoutes } from './findings/triage-routes.js'
 import { storeMetrics } from './metrics.js'
 import { reportRoutes } from './reports/routes.js'
 import { scheduleRoutes } from './reports/schedule-routes.js'
-import type { RouteContext } from './routes.js'
+import { described, type RouteContext } from './routes.js'
 import { type StatusOptions, statusServer } from './status.js'
 
 const UNSTORABLE_TEXT = new Set(['22P05', '22021', '22P02'])
@@ -57,7 +57,7 @@ export function adminServer(options: AdminOptions): FastifyInstance {
         scope.setNotFoundHandler((_, reply) =>
           reply.code(404).send({ error: 'There is no such route; see /api/openapi.json' }),
         )
-        app.get('/openapi.json', { schema: { summary: 'This document' } }, async () => scope.swagger())
+        app.get('/openapi.json', described('This document'), async () => scope.swagger())
       },
       { prefix: '/api' },
     )

@@ -1,5 +1,4 @@
 import pLimit from 'p-limit'
-import type { Coordination } from '../../packages/coordination/coordination.js'
 import { renderSlack } from '../../packages/report/formats/text.js'
 import type { Log } from '../../packages/runtime/log.js'
 import { outageLog } from '../../packages/runtime/outage-log.js'
@@ -10,21 +9,15 @@ import {
   takeNewFindings,
 } from '../../packages/store/reports/deliveries.js'
 import { readSchedules } from '../../packages/store/reports/schedules.js'
-import type { Relay } from '../../packages/store/settings/relay.js'
 import type { Store } from '../../packages/store/store.js'
 import { prune } from '../../packages/store/verdicts/retention.js'
-import { followRollbacks } from './apis/rollbacks.js'
+import { followRollbacks, type RollbackOptions } from './apis/rollbacks.js'
 import { newFindingsDigest } from './reports/digest.js'
 import { makeDueReports } from './reports/make.js'
 import type { Webhook } from './reports/webhook.js'
 
-export interface BackgroundOptions {
-  store: Store
-  relay: Relay
-  coordination: Coordination
-  log: Log
+export interface BackgroundOptions extends RollbackOptions {
   exampleDays: number
-  webhook?: Webhook
 }
 
 /**

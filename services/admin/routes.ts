@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fastify'
+import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifySchema, RawServerDefault } from 'fastify'
 import type { ZodTypeProvider } from 'fastify-type-provider-zod'
 import { z } from 'zod'
 import type { Origin } from '../../packages/model/traffic/origin.js'
@@ -38,21 +38,15 @@ export const pageQuery = z.object({
   offset: z.coerce.number().int().min(0).default(0),
 })
 
-export const conditionalHeaders = z.looseObject({
-  'if-match': z.string().optional().describe('The revision that the change was made from'),
-})
-
-/** Refuses a change that was made from another revision than the present one. Without If-Match, the later one wins. */
-export function checkRevision({ 'if-match': expected }: z.infer<typeof conditionalHeaders>, revision: string): void {
-  if (expected === undefined || expected === '*' || expected.replaceAll('"', '') === revision) return
-  throw refusal(412, 'Someone else changed this after you read it. Read it again, and repeat your change.')
+/** A route's options: its summary for the OpenAPI document, and the schemas that validate and type it. */
+export function described<S extends FastifySchema>(summary: string, schemas?: S): { schema: S } {
+  return { schema: { ...(schemas as S), summary } }
 }
 
-export const inForceSchema = z.object({
-  broadcast: z
-    .boolean()
-    .describe('False if Redis was away: the change is stored, and reaches gateways when it is back'),
-})
+/** Sends `content` as a download. */
+export function sendFile(reply: FastifyReply, name: string, type: string, content: string): FastifyReply {
+  return reply.type(type).header('content-disposition', `attachment; filename="${name}"`).send(content)
+}
 
 /** An error whose message the admin API sends to the client, with this status. */
 export function refusal(statusCode: number, message: string): Error {

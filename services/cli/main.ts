@@ -11,7 +11,7 @@ const program = new Command('understudy').description(description).version(versi
 const names = readdirSync(new URL('commands', import.meta.url)).flatMap((file) => /^(.*)\.js$/.exec(file)?.[1] ?? [])
 const asked = names.filter((name) => name === process.argv[2])
 for (const name of asked.length > 0 ? asked : names) {
-  const command: Command = (await import(`./commands/${name}.js`)).default()
+  const command: Command = (await import(`./commands/${name}.js`)).default
   inherit(command, program)
   program.addCommand(command)
 }

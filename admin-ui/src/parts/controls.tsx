@@ -1,8 +1,9 @@
 import { type ReactNode, useState } from 'react'
 import type { ApiSettings } from '../../../packages/model/settings/settings.js'
 import type { Window } from '../../../packages/model/settings/window.js'
-import { fromPercent, LOCAL_ZONE, toPercent } from '../format.js'
-import { Field, type Fields, Tick, ZoneField } from './forms.js'
+import { change } from '../client.js'
+import { fromPercent, LOCAL_ZONE } from '../format.js'
+import { DialogButton, Field, type Fields, NumberField, PercentField, Tick, ZoneField } from './forms.js'
 
 const DAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const
 
@@ -28,48 +29,24 @@ export function ControlFields({ controls: { ratio, maxPerSecond, retry, window }
   return (
     <>
       <div className="fields">
-        <Field
-          label="Ratio (%)"
-          name="ratio"
-          type="number"
-          min={0}
-          max={100}
-          step="any"
-          required
-          defaultValue={toPercent(ratio)}
-          hint="The share of requests to verify."
-        />
-        <Field
+        <PercentField label="Ratio (%)" name="ratio" share={ratio} hint="The share of requests to verify." />
+        <NumberField
           label="Most per second"
           name="rate"
-          type="number"
-          min={0}
           step="any"
-          required
           defaultValue={maxPerSecond}
           hint="Across all gateways."
         />
       </div>
       <div className="fields">
-        <Field
+        <NumberField
           label="Retries of a mismatch"
           name="attempts"
-          type="number"
-          min={0}
           max={5}
-          required
           defaultValue={retry.attempts}
           hint="A retry asks legacy again too."
         />
-        <Field
-          label="Delay before a retry (ms)"
-          name="delay"
-          type="number"
-          min={0}
-          max={60_000}
-          required
-          defaultValue={retry.delayMs}
-        />
+        <NumberField label="Delay before a retry (ms)" name="delay" max={60_000} defaultValue={retry.delayMs} />
       </div>
       <WindowFields window={window} />
     </>
@@ -101,5 +78,26 @@ function WindowFields({ window }: { window: Window | null }): ReactNode {
         </>
       )}
     </>
+  )
+}
+
+interface ResetProps {
+  path: string
+  title: string
+  subject: { overridden: string[]; revision: string }
+}
+
+/** Drops the settings that were made in the console or through the admin API at `path`, if there are any. */
+export function ResetButton({ path, title, subject }: ResetProps): ReactNode {
+  if (subject.overridden.length === 0) return null
+  return (
+    <DialogButton
+      label="Reset"
+      title={title}
+      subject={subject}
+      submit={(_, { revision }) => change({ method: 'DELETE', path: `${path}/overrides`, revision })}
+    >
+      <p>This drops what was set here: {subject.overridden.join(', ')}.</p>
+    </DialogButton>
   )
 }

@@ -7,8 +7,8 @@ import type { Overview } from '../../../packages/store/verdicts/read-overview.js
 import type { ApiDetail } from '../../../services/admin/apis/routes.js'
 import { change } from '../client.js'
 import { fromPercent, momentText, toPercent } from '../format.js'
-import { Action, Choice, DialogButton, Field, type Fields, Tick } from './forms.js'
-import { Badge, Facts, Panel } from './layout.js'
+import { Action, Choice, DialogButton, Field, type Fields, NumberField, PercentField, Tick } from './forms.js'
+import { Badge, Facts, Panel, Shares } from './layout.js'
 import { ReasonLink } from './reasons.js'
 
 const STAGES: Record<Stage, { label: string; tone: string }> = {
@@ -39,12 +39,7 @@ export function MigrationPanel({ stages }: Pick<Overview, 'stages'>): ReactNode 
   return (
     <Panel title="Migration" actions={progress}>
       <div className="standing">
-        <div className="shares">
-          {ALL_STAGES.map(
-            (stage) =>
-              stages[stage] > 0 && <i key={stage} className={STAGES[stage].tone} style={{ flexGrow: stages[stage] }} />,
-          )}
-        </div>
+        <Shares parts={ALL_STAGES.map((stage) => ({ ...STAGES[stage], count: stages[stage] }))} />
         <ul className="stages">
           {ALL_STAGES.map((stage) => (
             <li key={stage}>
@@ -128,33 +123,20 @@ function CutoverButton({ api }: { api: ApiDetail }): ReactNode {
       subject={api}
       submit={submit}
     >
-      <Field
-        label="Share of requests (%)"
-        name="share"
-        type="number"
-        min={0}
-        max={100}
-        step="any"
-        required
-        defaultValue={toPercent(share)}
-      />
+      <PercentField label="Share of requests (%)" name="share" share={share} />
       <div className="fields">
         <Choice label="Keep a user on one side by" name="sticky" options={STICKY} defaultValue={stickyKind} />
         <Field label="Its name" name="stickyName" className="mono" defaultValue={stickyName} />
       </div>
       <div className="fields">
-        <Field
+        <PercentField
           label="Roll back past (% of requests)"
           name="errors"
-          type="number"
           min={0.1}
-          max={100}
-          step="any"
-          required
-          defaultValue={toPercent(maxErrorRate)}
+          share={maxErrorRate}
           hint="Those that fail or are slow."
         />
-        <Field label="Slow means over (ms)" name="latency" type="number" min={1} required defaultValue={maxLatencyMs} />
+        <NumberField label="Slow means over (ms)" name="latency" min={1} defaultValue={maxLatencyMs} />
       </div>
       <Tick label="Keep comparing: replay the reads that it serves to legacy" name="compare" defaultChecked={compare} />
       {api.readiness.state !== 'ready' && (

@@ -3,9 +3,9 @@ import { Link } from 'wouter'
 import { counted, numberText, shareText, visible } from '../../../packages/report/wording.js'
 import type { CauseView } from '../../../packages/store/verdicts/read-causes.js'
 import type { Finding, FindingState } from '../../../packages/store/verdicts/read-findings.js'
-import { useLive } from '../client.js'
-import { Ago, ApiName, Badge, Empty, Loaded, PAGE_SIZE, Pager, Panel, Table, useOffset } from './layout.js'
+import { Ago, ApiLink, Badge, Empty, Panel } from './layout.js'
 import { ReasonLink } from './reasons.js'
+import { byId, type Columns, List, Paged } from './tables.js'
 
 export const STATE_LABELS: Record<FindingState, string> = {
   open: 'Open',
@@ -33,58 +33,34 @@ export function StateBadge({ finding: { state, triage, noise, kind } }: { findin
 
 /** The findings of one API, or of one cause. */
 export function FindingsPanel({ of, id }: { of: 'api' | 'cause'; id: string }): ReactNode {
-  const query = useLive<{ total: number; findings: Finding[] }>(
-    `/findings?${of}=${id}&limit=${PAGE_SIZE}&offset=${useOffset()}`,
-  )
+  const about: Columns<Finding> =
+    of === 'api'
+      ? {
+          Cause: ({ causeId, title }) => (
+            <Link className="plain" href={`/causes/${causeId}`}>
+              {title}
+            </Link>
+          ),
+        }
+      : { API: ({ apiId, api }) => <ApiLink href={`/apis/${apiId}`} name={api} /> }
+  const columns: Columns<Finding> = {
+    Place: ({ id, place }) => (
+      <Link href={`/findings/${id}`}>
+        <code>{place}</code>
+      </Link>
+    ),
+    ...about,
+    State: (finding) => <StateBadge finding={finding} />,
+    Exchanges: ['figure', ({ count }) => numberText(count)],
+    'Last seen': ({ lastSeen }) => <Ago at={lastSeen} />,
+    'On build': ({ lastBuild }) => <code>{lastBuild || '–'}</code>,
+  }
+  const empty = <Empty title="No findings">No comparison has shown a difference.</Empty>
   return (
     <Panel title="Findings">
-      <Loaded query={query}>
-        {({ total, findings }) =>
-          total === 0 ? (
-            <Empty title="No findings">No comparison has shown a difference.</Empty>
-          ) : (
-            <>
-              <Table
-                label="Findings"
-                columns={['Place', of === 'api' ? 'Cause' : 'API', 'State', 'Exchanges', 'Last seen', 'On build']}
-                figures={['Exchanges']}
-              >
-                {findings.map((finding) => (
-                  <tr key={finding.id}>
-                    <td>
-                      <Link href={`/findings/${finding.id}`}>
-                        <code>{finding.place}</code>
-                      </Link>
-                    </td>
-                    <td>
-                      {of === 'api' ? (
-                        <Link className="plain" href={`/causes/${finding.causeId}`}>
-                          {finding.title}
-                        </Link>
-                      ) : (
-                        <Link className="plain" href={`/apis/${finding.apiId}`}>
-                          <ApiName name={finding.api} />
-                        </Link>
-                      )}
-                    </td>
-                    <td>
-                      <StateBadge finding={finding} />
-                    </td>
-                    <td className="figure">{numberText(finding.count)}</td>
-                    <td>
-                      <Ago at={finding.lastSeen} />
-                    </td>
-                    <td>
-                      <code>{finding.lastBuild || '–'}</code>
-                    </td>
-                  </tr>
-                ))}
-              </Table>
-              <Pager total={total} />
-            </>
-          )
-        }
-      </Loaded>
+      <Paged<{ findings: Finding[] }> path="/findings" filter={{ [of]: id }} empty={empty}>
+        {({ findings }) => <List label="Findings" rows={findings} columns={columns} keyOf={byId} />}
+      </Paged>
     </Panel>
   )
 }
@@ -113,9 +89,7 @@ export function CauseList({ causes, brief }: { causes: CauseView[]; brief?: bool
               {!brief && (
                 <div className="row apis">
                   {apis.map(({ id, api }) => (
-                    <Link key={id} className="plain" href={`/findings/${id}`}>
-                      <ApiName name={api} />
-                    </Link>
+                    <ApiLink key={id} href={`/findings/${id}`} name={api} />
                   ))}
                   {cause.apiCount > apis.length && (
                     <span className="muted">and {numberText(cause.apiCount - apis.length)} more</span>

@@ -1,5 +1,6 @@
 import { type ComponentProps, type ReactNode, type SyntheticEvent, useEffect, useId, useRef, useState } from 'react'
 import { useAction, useMayChange } from '../client.js'
+import { toPercent } from '../format.js'
 
 /** A form's values by name. An empty field, or a box that is not ticked, is undefined. */
 export type Fields = Record<string, string | undefined>
@@ -20,11 +21,9 @@ interface Labelled {
   hint?: string
 }
 
-function Labelling({
-  label,
-  hint,
-  control,
-}: Labelled & { control(ids: { id: string; 'aria-describedby'?: string }): ReactNode }): ReactNode {
+type LabelIds = { id: string; 'aria-describedby'?: string }
+
+function useLabelled({ label, hint }: Labelled, control: (ids: LabelIds) => ReactNode): ReactNode {
   const id = useId()
   return (
     <div className="field">
@@ -36,37 +35,29 @@ function Labelling({
 }
 
 export function Field({ label, hint, ...input }: Labelled & ComponentProps<'input'>): ReactNode {
-  return (
-    <Labelling
-      label={label}
-      hint={hint}
-      control={(ids) => <input autoComplete="off" spellCheck={false} {...ids} {...input} />}
-    />
-  )
+  return useLabelled({ label, hint }, (ids) => <input autoComplete="off" spellCheck={false} {...ids} {...input} />)
 }
 
-export function Choice({
-  label,
-  hint,
-  options,
-  ...select
-}: Labelled & { options: Record<string, string> } & ComponentProps<'select'>): ReactNode {
-  const items = Object.entries(options).map(([value, text]) => (
-    <option key={value} value={value}>
-      {text}
-    </option>
+export function NumberField(props: ComponentProps<typeof Field>): ReactNode {
+  return <Field type="number" min={0} required {...props} />
+}
+
+export function PercentField({ share, ...props }: { share: number } & ComponentProps<typeof Field>): ReactNode {
+  return <NumberField max={100} step="any" defaultValue={toPercent(share)} {...props} />
+}
+
+type ChoiceProps = Labelled & { options: Record<string, string> } & ComponentProps<'select'>
+
+export function Choice({ label, hint, options, ...select }: ChoiceProps): ReactNode {
+  return useLabelled({ label, hint }, (ids) => (
+    <select {...ids} {...select}>
+      {Object.entries(options).map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ))}
+    </select>
   ))
-  return (
-    <Labelling
-      label={label}
-      hint={hint}
-      control={(ids) => (
-        <select {...ids} {...select}>
-          {items}
-        </select>
-      )}
-    />
-  )
 }
 
 export function Tick({ label, ...input }: { label: string } & ComponentProps<'input'>): ReactNode {
@@ -162,13 +153,18 @@ interface DialogProps<T> {
   children?: ReactNode
 }
 
+interface DialogButtonProps<T> extends Omit<DialogProps<T>, 'title' | 'verb'> {
+  label: string
+  /** The button's accessible name, where `label` alone does not say what it acts on. */
+  name?: string
+  className?: string
+  /** By default the button's name, and its label. */
+  title?: string
+  verb?: string
+}
+
 /** A button that opens a form in a dialog. A viewer does not see it. */
-export function DialogButton<T>({
-  label,
-  className,
-  name,
-  ...dialog
-}: DialogProps<T> & { label: string; className?: string; name?: string }): ReactNode {
+export function DialogButton<T>({ label, className, name, ...dialog }: DialogButtonProps<T>): ReactNode {
   const [open, setOpen] = useState(false)
   if (!useMayChange()) return null
   return (
@@ -182,7 +178,7 @@ export function DialogButton<T>({
       >
         {label}
       </button>
-      {open && <Dialog {...dialog} closed={() => setOpen(false)} />}
+      {open && <Dialog title={name ?? label} verb={label} {...dialog} closed={() => setOpen(false)} />}
     </>
   )
 }

@@ -102,7 +102,6 @@ export function Banners(): ReactNode {
           </p>
           <DialogButton
             label="Resume rehearsals"
-            title="Resume rehearsals"
             verb="Resume"
             subject={settings}
             submit={(_, seen) => patch({ halted: null }, seen)}

@@ -1,10 +1,7 @@
 import type { UseQueryResult } from '@tanstack/react-query'
 import { type ReactNode, useId } from 'react'
-import { useSearchParams } from 'wouter'
-import { numberText } from '../../../packages/report/wording.js'
+import { Link, useSearchParams } from 'wouter'
 import { agoText, momentText } from '../format.js'
-
-export const PAGE_SIZE = 50
 
 interface PageProps {
   title: string
@@ -140,36 +137,6 @@ export function Scroller({ label, children }: { label: string; children: ReactNo
   )
 }
 
-/** The columns that are named in `figures` stand to the right. A column named `Actions` has no visible heading. */
-export function Table({
-  label,
-  columns,
-  figures = [],
-  children,
-}: {
-  label: string
-  columns: string[]
-  figures?: string[]
-  children: ReactNode
-}): ReactNode {
-  return (
-    <Scroller label={label}>
-      <table>
-        <thead>
-          <tr>
-            {columns.map((column) => (
-              <th key={column} scope="col" className={figures.includes(column) ? 'figure' : undefined}>
-                <span className={column === 'Actions' ? 'unseen' : undefined}>{column}</span>
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>{children}</tbody>
-      </table>
-    </Scroller>
-  )
-}
-
 export function Facts({
   className = 'facts',
   facts,
@@ -210,29 +177,6 @@ export function useChoice<T extends string>(
   return [given !== null && (allowed?.includes(given) ?? true) ? given : fallback, choose]
 }
 
-export function useOffset(): number {
-  return Math.max(0, Math.trunc(Number(useChoice<string>('offset', '0')[0])) || 0)
-}
-
-export function Pager({ total, size = PAGE_SIZE }: { total: number; size?: number }): ReactNode {
-  const offset = useOffset()
-  const [, choose] = useChoice<string>('offset', '0')
-  if (total <= size && offset === 0) return null
-  return (
-    <footer className="pager">
-      <span className="muted">
-        {numberText(Math.min(offset + 1, total))}–{numberText(Math.min(offset + size, total))} of {numberText(total)}
-      </span>
-      <button type="button" disabled={offset === 0} onClick={() => choose(`${Math.max(0, offset - size)}`)}>
-        Previous
-      </button>
-      <button type="button" disabled={offset + size >= total} onClick={() => choose(`${offset + size}`)}>
-        Next
-      </button>
-    </footer>
-  )
-}
-
 export function Tabs<T extends string>({
   label,
   options,
@@ -261,5 +205,33 @@ export function ApiName({ name }: { name: string }): ReactNode {
     <code className="api-name">
       <span className="method">{method}</span> {rest.join(' ')}
     </code>
+  )
+}
+
+/** A bar that is split by how many there are of each kind. */
+export function Shares({ parts }: { parts: { label: string; tone: string; count: number }[] }): ReactNode {
+  return (
+    <div className="shares">
+      {parts.map(
+        ({ label, tone, count }) => count > 0 && <i key={label} className={tone} style={{ flexGrow: count }} />,
+      )}
+    </div>
+  )
+}
+
+export function ApiLink({ href, name }: { href: string; name: string }): ReactNode {
+  return (
+    <Link className="plain" href={href}>
+      <ApiName name={name} />
+    </Link>
+  )
+}
+
+/** Something, and after it who made it, if that is known. */
+export function Attributed({ by, children }: { by: string | null; children: ReactNode }): ReactNode {
+  return (
+    <>
+      {children} {by && <span className="muted">· {by}</span>}
+    </>
   )
 }

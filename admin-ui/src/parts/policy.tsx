@@ -3,7 +3,8 @@ import type { Rule, Waiver } from '../../../packages/model/settings/rule.js'
 import { ruleText, waiverTerms } from '../../../packages/report/wording.js'
 import { change, SessionContext } from '../client.js'
 import { Choice, DialogButton, Field, type Fields, Tick } from './forms.js'
-import { Empty, Panel, Table } from './layout.js'
+import { Attributed, Empty, Panel } from './layout.js'
+import { List } from './tables.js'
 
 const SHAPES: Record<Rule['as'], string> = {
   uuid: 'A UUID',
@@ -14,6 +15,11 @@ const SHAPES: Record<Rule['as'], string> = {
   jwt: 'A JWT with the same claims and lifetime',
   'password-hash': 'A password hash of the same scheme and cost',
 }
+
+const WHAT_RULES_DO = 'A rule says that a value is only representation, and checks its shape on both sides.'
+const WHAT_WAIVERS_DO = 'A waiver accepts a real difference. What it covers is counted apart, never as a match.'
+const WITHOUT_RULE = 'Matches that were reached under this rule stop counting, so readiness starts again.'
+const WITHOUT_WAIVER = 'A difference here will be a mismatch again.'
 
 interface Policy {
   revision: string
@@ -105,19 +111,15 @@ export function PolicyPanels({ path, policy }: { path: string; policy: Policy })
   const save = (body: object, { revision }: Policy): Promise<unknown> =>
     change({ method: 'PATCH', path, body, revision })
   const remover = (list: 'rules' | 'waivers', index: number, at: string, consequence: string): ReactNode => (
-    <td className="figure">
-      <DialogButton
-        label="Remove"
-        name={`Remove ${at}`}
-        className="quiet"
-        title={`Remove ${at}`}
-        verb="Remove"
-        subject={policy}
-        submit={(_, seen) => save({ [list]: seen[list].toSpliced(index, 1) }, seen)}
-      >
-        <p>{consequence}</p>
-      </DialogButton>
-    </td>
+    <DialogButton
+      label="Remove"
+      name={`Remove ${at}`}
+      className="quiet"
+      subject={policy}
+      submit={(_, seen) => save({ [list]: seen[list].toSpliced(index, 1) }, seen)}
+    >
+      <p>{consequence}</p>
+    </DialogButton>
   )
   return (
     <>
@@ -135,28 +137,17 @@ export function PolicyPanels({ path, policy }: { path: string; policy: Policy })
           </DialogButton>
         }
       >
-        {policy.rules.length === 0 ? (
-          <Empty title="No rules">
-            A rule says that a value is only representation, and checks its shape on both sides.
-          </Empty>
-        ) : (
-          <Table label="Rules" columns={['Place', 'Accepts', 'Actions']}>
-            {policy.rules.map((rule, index) => (
-              <tr key={JSON.stringify(rule)}>
-                <td>
-                  <code>{rule.at}</code>
-                </td>
-                <td>{ruleText(rule)}</td>
-                {remover(
-                  'rules',
-                  index,
-                  rule.at,
-                  'Matches that were reached under this rule stop counting, so readiness starts again.',
-                )}
-              </tr>
-            ))}
-          </Table>
-        )}
+        <List
+          label="Rules"
+          rows={policy.rules}
+          keyOf={(rule) => JSON.stringify(rule)}
+          columns={{
+            Place: ({ at }) => <code>{at}</code>,
+            Accepts: ruleText,
+            Actions: ['figure', ({ at }, index) => remover('rules', index, at, WITHOUT_RULE)],
+          }}
+          empty={<Empty title="No rules">{WHAT_RULES_DO}</Empty>}
+        />
       </Panel>
       <Panel
         title="Waivers"
@@ -175,27 +166,19 @@ export function PolicyPanels({ path, policy }: { path: string; policy: Policy })
           </DialogButton>
         }
       >
-        {policy.waivers.length === 0 ? (
-          <Empty title="No waivers">
-            A waiver accepts a real difference. What it covers is counted apart, never as a match.
-          </Empty>
-        ) : (
-          <Table label="Waivers" columns={['Place', 'Accepts', 'Reason', 'Expires', 'Actions']}>
-            {policy.waivers.map((waiver, index) => (
-              <tr key={JSON.stringify(waiver)}>
-                <td>
-                  <code>{waiver.at}</code>
-                </td>
-                <td>{waiverTerms(waiver)}</td>
-                <td>
-                  {waiver.reason} <span className="muted">· {waiver.by}</span>
-                </td>
-                <td className="whole">{waiver.expires ?? 'never'}</td>
-                {remover('waivers', index, waiver.at, 'A difference here will be a mismatch again.')}
-              </tr>
-            ))}
-          </Table>
-        )}
+        <List
+          label="Waivers"
+          rows={policy.waivers}
+          keyOf={(waiver) => JSON.stringify(waiver)}
+          columns={{
+            Place: ({ at }) => <code>{at}</code>,
+            Accepts: waiverTerms,
+            Reason: ({ reason, by }) => <Attributed by={by}>{reason}</Attributed>,
+            Expires: ['whole', ({ expires }) => expires ?? 'never'],
+            Actions: ['figure', ({ at }, index) => remover('waivers', index, at, WITHOUT_WAIVER)],
+          }}
+          empty={<Empty title="No waivers">{WHAT_WAIVERS_DO}</Empty>}
+        />
       </Panel>
     </>
   )

@@ -3,7 +3,8 @@ import type { Token } from '../../../packages/store/access/tokens.js'
 import { change, useLive } from '../client.js'
 import { momentText } from '../format.js'
 import { Choice, CopyButton, DialogButton, Field } from '../parts/forms.js'
-import { Badge, Loaded, Page, Panel, Table } from '../parts/layout.js'
+import { Attributed, Badge, Loaded, Page, Panel } from '../parts/layout.js'
+import { Table } from '../parts/tables.js'
 
 const ROLES = {
   viewer: 'Viewer: sees everything, changes nothing',
@@ -20,7 +21,6 @@ export function AccessView(): ReactNode {
         <DialogButton
           label="New token"
           className="primary"
-          title="New token"
           verb="Create"
           subject={null}
           submit={async (body) => setMade(await change({ method: 'POST', path: '/tokens', body }))}
@@ -60,7 +60,7 @@ export function AccessView(): ReactNode {
                     <Badge tone={role === 'operator' ? 'info' : 'muted'}>{role}</Badge>
                   </td>
                   <td>
-                    {momentText(createdAt)} <span className="muted">· {createdBy}</span>
+                    <Attributed by={createdBy}>{momentText(createdAt)}</Attributed>
                   </td>
                   <td className="figure">
                     <DialogButton
@@ -68,7 +68,6 @@ export function AccessView(): ReactNode {
                       name={`Revoke ${name}`}
                       className="quiet"
                       title={`Revoke the token of ${name}`}
-                      verb="Revoke"
                       subject={null}
                       submit={() => change({ method: 'DELETE', path: `/tokens/${id}` })}
                     >

@@ -1,60 +1,53 @@
 import { type ReactNode, useState } from 'react'
-import { Link } from 'wouter'
 import { comparedIn, numberText, shareText } from '../../../packages/report/wording.js'
 import type { Overview } from '../../../packages/store/verdicts/read-overview.js'
 import { change } from '../client.js'
 import { latencyText, toPercent } from '../format.js'
-import { Sparkline } from '../parts/charts.js'
+import { type Latencies, Sparkline } from '../parts/charts.js'
 import { StageBadge } from '../parts/cutover.js'
 import { Choice, Dialog, Toggle } from '../parts/forms.js'
-import { ApiName, Badge, Table } from '../parts/layout.js'
+import { ApiLink, Badge } from '../parts/layout.js'
 import { ReadinessBadge } from '../parts/readiness.js'
+import { byId, type Columns, List } from '../parts/tables.js'
 
 type Listed = Overview['apis'][number]
-const FIGURES = ['Compared', 'Match rate', 'Findings', 'Legacy p50 / p99', 'Candidate p50 / p99']
+
+const COLUMNS: Columns<Listed> = {
+  Verify: ['slim', (api) => <ModeSwitch api={api} />],
+  API: ['name', nameOf],
+  Readiness: ({ readiness }) => <ReadinessBadge readiness={readiness} />,
+  Stage: ['stage', ({ stage, share }) => <StageBadge stage={stage} share={share} />],
+  Verdicts: ({ timeline }) => <Sparkline steps={timeline.steps} />,
+  Compared: ['figure', ({ timeline }) => numberText(comparedIn(timeline.counts))],
+  'Match rate': ['figure', matchRateOf],
+  Findings: ['figure', ({ openFindings }) => openFindings || <span className="muted">–</span>],
+  'Legacy p50 / p99': ['figure', ({ timeline }) => latencyOf(timeline.latencyMs.legacy)],
+  'Candidate p50 / p99': ['figure', ({ timeline }) => latencyOf(timeline.latencyMs.candidate)],
+}
 
 export function ApiTable({ apis }: { apis: Listed[] }): ReactNode {
+  return <List label="APIs" rows={apis} columns={COLUMNS} keyOf={byId} />
+}
+
+function nameOf({ id, name, mode, ratio }: Listed): ReactNode {
   return (
-    <Table label="APIs" columns={['Verify', 'API', 'Readiness', 'Stage', 'Verdicts', ...FIGURES]} figures={FIGURES}>
-      {apis.map((api) => {
-        const { counts, steps, latencyMs } = api.timeline
-        return (
-          <tr key={api.id}>
-            <td className="slim">
-              <ModeSwitch api={api} />
-            </td>
-            <td className="name">
-              <div className="row">
-                <Link className="plain" href={`/apis/${api.id}`}>
-                  <ApiName name={api.name} />
-                </Link>
-                {api.mode === 'write' && <Badge>write</Badge>}
-                {api.ratio < 1 && <Badge title="The share of requests that is verified">{toPercent(api.ratio)}%</Badge>}
-              </div>
-            </td>
-            <td>
-              <ReadinessBadge readiness={api.readiness} />
-            </td>
-            <td className="stage">
-              <StageBadge stage={api.stage} share={api.share} />
-            </td>
-            <td>
-              <Sparkline steps={steps} />
-            </td>
-            <td className="figure">{numberText(comparedIn(counts))}</td>
-            <td className={counts.mismatch > 0 ? 'figure bad' : 'figure'}>
-              {shareText(counts.match, comparedIn(counts))}
-            </td>
-            <td className="figure">{api.openFindings || <span className="muted">–</span>}</td>
-            {Object.entries(latencyMs).map(([side, { p50, p99 }]) => (
-              <td key={side} className="figure">
-                {latencyText(p50)} {p99 !== null && <span className="muted">/ {latencyText(p99)}</span>}
-              </td>
-            ))}
-          </tr>
-        )
-      })}
-    </Table>
+    <div className="row">
+      <ApiLink href={`/apis/${id}`} name={name} />
+      {mode === 'write' && <Badge>write</Badge>}
+      {ratio < 1 && <Badge title="The share of requests that is verified">{toPercent(ratio)}%</Badge>}
+    </div>
+  )
+}
+
+function matchRateOf({ timeline: { counts } }: Listed): ReactNode {
+  return <span className={counts.mismatch > 0 ? 'bad' : undefined}>{shareText(counts.match, comparedIn(counts))}</span>
+}
+
+function latencyOf({ p50, p99 }: Latencies['legacy']): ReactNode {
+  return (
+    <>
+      {latencyText(p50)} {p99 !== null && <span className="muted">/ {latencyText(p99)}</span>}
+    </>
   )
 }
 

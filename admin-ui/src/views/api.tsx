@@ -2,17 +2,18 @@ import type { ReactNode } from 'react'
 import { Link, useLocation } from 'wouter'
 import { comparedIn, numberText, shareText } from '../../../packages/report/wording.js'
 import type { ApiDetail } from '../../../services/admin/apis/routes.js'
-import { call, change, useLive } from '../client.js'
+import { call, change, useCreate, useLive } from '../client.js'
 import { LOCAL_ZONE, momentText } from '../format.js'
 import { LatencyChart, useRange, VerdictChart } from '../parts/charts.js'
-import { ControlFields, changedControls } from '../parts/controls.js'
+import { ControlFields, changedControls, ResetButton } from '../parts/controls.js'
 import { CutoverPanel } from '../parts/cutover.js'
 import { FindingsPanel } from '../parts/findings.js'
 import { Action, Choice, DialogButton, Editor, Field } from '../parts/forms.js'
-import { Ago, ApiName, Empty, Facts, Loaded, Page, Panel, Table } from '../parts/layout.js'
+import { Ago, ApiName, Empty, Facts, Loaded, Page, Panel } from '../parts/layout.js'
 import { PolicyPanels } from '../parts/policy.js'
 import { CriteriaButton, criteriaText, ReadinessBadge } from '../parts/readiness.js'
 import { ReasonCounts } from '../parts/reasons.js'
+import { type Columns, List } from '../parts/tables.js'
 
 const SPANS = {
   hour: { span: 'minute', limit: 60, stepMs: 60_000 },
@@ -25,20 +26,20 @@ const SOURCES = {
   discovered: 'Discovered from traffic',
 }
 const MODES = { off: 'Off', read: 'Read: replay it on the candidate', write: 'Write: rehearse it, and roll back' }
+const NO_BUILDS = <Empty title="The candidate has not answered yet" />
+const BUILDS: Columns<ApiDetail['builds'][number]> = {
+  Build: ({ build }) => <code>{build || 'unnamed'}</code>,
+  'First seen': ({ firstSeen }) => <Ago at={firstSeen} />,
+  'Last seen': ({ lastSeen }) => <Ago at={lastSeen} />,
+  Compared: ['figure', ({ counts }) => numberText(comparedIn(counts))],
+  'Match rate': ['figure', ({ counts }) => shareText(counts.match, comparedIn(counts))],
+}
 
 export function ApiPage({ id }: { id: string }): ReactNode {
   const [range, rangeTabs] = useRange()
-  const [, navigate] = useLocation()
   const { span, limit, stepMs } = SPANS[range]
   const path = `/apis/${id}`
-  async function report(): Promise<void> {
-    const made = await change<{ id: string }>({
-      method: 'POST',
-      path: '/reports',
-      body: { apiId: id, zone: LOCAL_ZONE },
-    })
-    navigate(`/reports/${made.id}`)
-  }
+  const create = useCreate()
   return (
     <Loaded query={useLive<ApiDetail>(`${path}?span=${span}&limit=${limit}`)}>
       {(api) => {
@@ -59,7 +60,7 @@ export function ApiPage({ id }: { id: string }): ReactNode {
             actions={
               <>
                 {api.source !== 'file' && <TemplateButton api={api} />}
-                <Action run={report}>Make report</Action>
+                <Action run={() => create('/reports', { apiId: id, zone: LOCAL_ZONE })}>Make report</Action>
                 {rangeTabs}
               </>
             }
@@ -87,7 +88,9 @@ export function ApiPage({ id }: { id: string }): ReactNode {
             <div className="columns loose">
               <div className="stack">
                 <SettingsPanel api={api} />
-                <BuildsPanel builds={api.builds} />
+                <Panel title="Builds">
+                  <List label="Builds" rows={api.builds.slice(0, 10)} columns={BUILDS} empty={NO_BUILDS} />
+                </Panel>
               </div>
               <div className="stack">
                 <PolicyPanels path={path} policy={{ ...api.settings, revision: api.revision }} />
@@ -148,17 +151,7 @@ function ReadinessPanel({ api }: { api: ApiDetail }): ReactNode {
 
 function SettingsPanel({ api }: { api: ApiDetail }): ReactNode {
   const path = `/apis/${api.id}`
-  const reset = api.overridden.length > 0 && (
-    <DialogButton
-      label="Reset"
-      title="Go back to the file and the defaults"
-      verb="Reset"
-      subject={api}
-      submit={(_, { revision }) => change({ method: 'DELETE', path: `${path}/overrides`, revision })}
-    >
-      <p>This drops what was set here: {api.overridden.join(', ')}.</p>
-    </DialogButton>
-  )
+  const reset = <ResetButton path={path} title="Go back to the file and the defaults" subject={api} />
   return (
     <Panel title="Settings" actions={reset}>
       <Editor
@@ -184,38 +177,6 @@ function SettingsPanel({ api }: { api: ApiDetail }): ReactNode {
           </>
         )}
       </Editor>
-    </Panel>
-  )
-}
-
-function BuildsPanel({ builds }: Pick<ApiDetail, 'builds'>): ReactNode {
-  return (
-    <Panel title="Builds">
-      {builds.length === 0 ? (
-        <Empty title="The candidate has not answered yet" />
-      ) : (
-        <Table
-          label="Builds"
-          columns={['Build', 'First seen', 'Last seen', 'Compared', 'Match rate']}
-          figures={['Compared', 'Match rate']}
-        >
-          {builds.slice(0, 10).map(({ build, firstSeen, lastSeen, counts }) => (
-            <tr key={build}>
-              <td>
-                <code>{build || 'unnamed'}</code>
-              </td>
-              <td>
-                <Ago at={firstSeen} />
-              </td>
-              <td>
-                <Ago at={lastSeen} />
-              </td>
-              <td className="figure">{numberText(comparedIn(counts))}</td>
-              <td className="figure">{shareText(counts.match, comparedIn(counts))}</td>
-            </tr>
-          ))}
-        </Table>
-      )}
     </Panel>
   )
 }

@@ -4,16 +4,23 @@ import { numberText, shareText, visible } from '../../../packages/report/wording
 import type { CauseView as Cause } from '../../../packages/store/verdicts/read-causes.js'
 import { useLive } from '../client.js'
 import { CauseList, FindingsPanel } from '../parts/findings.js'
-import { Ago, Badge, Empty, Facts, Loaded, Page, Pager, Panel, Tabs, useChoice, useOffset } from '../parts/layout.js'
+import { Ago, Badge, Empty, Facts, Loaded, Page, Panel, Tabs, useChoice } from '../parts/layout.js'
+import { Paged } from '../parts/tables.js'
 
 const PAGE_SIZE = 25
 const LISTS = { open: 'Open', triaged: 'Triaged' }
+const NONE = {
+  open: (
+    <Empty title="No open causes">
+      That is no proof by itself: the <Link href="/">overview</Link> shows how much has been compared.
+    </Empty>
+  ),
+  triaged: <Empty title="Nothing has been triaged" />,
+}
 
 export function CausesView(): ReactNode {
   const [list, choose] = useChoice<keyof typeof LISTS>('show', 'open', ['open', 'triaged'])
-  const query = useLive<{ total: number; causes: Cause[] }>(
-    `/causes?open=${list === 'open'}&limit=${PAGE_SIZE}&offset=${useOffset()}`,
-  )
+  const filter = { open: `${list === 'open'}` }
   return (
     <Page
       title="Causes"
@@ -21,20 +28,9 @@ export function CausesView(): ReactNode {
       actions={<Tabs label="Which causes" options={LISTS} value={list} choose={choose} />}
     >
       <div className="panel">
-        <Loaded query={query}>
-          {({ total, causes }) => (
-            <>
-              {causes.length > 0 && <CauseList causes={causes} />}
-              {causes.length === 0 && list === 'triaged' && <Empty title="Nothing has been triaged" />}
-              {causes.length === 0 && list === 'open' && (
-                <Empty title="No open causes">
-                  That is no proof by itself: the <Link href="/">overview</Link> shows how much has been compared.
-                </Empty>
-              )}
-              <Pager total={total} size={PAGE_SIZE} />
-            </>
-          )}
-        </Loaded>
+        <Paged<{ causes: Cause[] }> path="/causes" filter={filter} size={PAGE_SIZE} empty={NONE[list]}>
+          {({ causes }) => <CauseList causes={causes} />}
+        </Paged>
       </div>
     </Page>
   )

@@ -9,8 +9,9 @@ import { curlOf } from '../curl.js'
 import { SideBySide } from '../diff/side-by-side.js'
 import { latencyText, momentText } from '../format.js'
 import { CopyButton, Failure, Field, type Fields, onSubmit } from '../parts/forms.js'
-import { Facts, Loaded, Panel, Scroller, Table } from '../parts/layout.js'
+import { Facts, Loaded, Panel, Scroller } from '../parts/layout.js'
 import { ReasonLink } from '../parts/reasons.js'
+import { type Columns, List } from '../parts/tables.js'
 import { WritePanels } from './write.js'
 
 const MAX_LISTED = 12
@@ -70,32 +71,25 @@ export function ExamplePanels({ finding, id }: { finding: Finding; id: string })
   )
 }
 
+const DIFFERENCES: Columns<Difference> = {
+  At: ({ at }) => <code>{at}</code>,
+  Kind: ({ kind }) => kind,
+  Legacy: ({ legacy }) => shown(legacy),
+  Candidate: ({ candidate }) => shown(candidate),
+}
+
+function shown(json: string | undefined): ReactNode {
+  if (json === undefined) return <span className="muted">nothing</span>
+  return <code>{visible(json.slice(0, MAX_VALUE_LENGTH)) + (json.length > MAX_VALUE_LENGTH ? '…' : '')}</code>
+}
+
 /** Those at `place` come first. */
 function Differences({ differences, place }: { differences: Difference[]; place: string }): ReactNode {
   const sorted = differences.toSorted((a, b) => Number(b.place === place) - Number(a.place === place))
-  const shown = (json: string | undefined): ReactNode =>
-    json === undefined ? (
-      <span className="muted">nothing</span>
-    ) : (
-      <code>
-        {visible(json.slice(0, MAX_VALUE_LENGTH))}
-        {json.length > MAX_VALUE_LENGTH && '…'}
-      </code>
-    )
+  const rowClass = (difference: Difference): string | undefined => (difference.place === place ? 'own' : undefined)
   return (
     <>
-      <Table label="Differences" columns={['At', 'Kind', 'Legacy', 'Candidate']}>
-        {sorted.slice(0, MAX_LISTED).map((difference) => (
-          <tr key={JSON.stringify(difference)} className={difference.place === place ? 'own' : undefined}>
-            <td>
-              <code>{difference.at}</code>
-            </td>
-            <td>{difference.kind}</td>
-            <td>{shown(difference.legacy)}</td>
-            <td>{shown(difference.candidate)}</td>
-          </tr>
-        ))}
-      </Table>
+      <List label="Differences" rows={sorted.slice(0, MAX_LISTED)} columns={DIFFERENCES} rowClass={rowClass} />
       {sorted.length > MAX_LISTED && (
         <p className="muted footnote">And {counted(sorted.length - MAX_LISTED, 'more difference')}.</p>
       )}

@@ -1,17 +1,18 @@
 import { type ReactNode, useContext } from 'react'
-import { Link, useLocation } from 'wouter'
+import { Link } from 'wouter'
 import type { Readiness } from '../../../packages/report/readiness.js'
 import { comparedIn, counted, numberText, shareText } from '../../../packages/report/wording.js'
 import type { CauseView } from '../../../packages/store/verdicts/read-causes.js'
 import type { Overview } from '../../../packages/store/verdicts/read-overview.js'
-import { change, SessionContext, useLive } from '../client.js'
+import { SessionContext, useCreate, useLive } from '../client.js'
 import { useRange, VerdictChart } from '../parts/charts.js'
 import { MigrationPanel } from '../parts/cutover.js'
 import { CauseList } from '../parts/findings.js'
 import { DialogButton, Field } from '../parts/forms.js'
 import { PipelinePanel } from '../parts/health.js'
-import { Empty, Loaded, PAGE_SIZE, Page, Pager, Panel, useChoice, useOffset } from '../parts/layout.js'
+import { Empty, Loaded, Page, Panel, Shares, useChoice } from '../parts/layout.js'
 import { STATES } from '../parts/readiness.js'
+import { PAGE_SIZE, Pager, useOffset } from '../parts/tables.js'
 import { ApiTable } from './api-table.js'
 
 type State = Readiness['state']
@@ -115,12 +116,7 @@ function ReadinessPanel({
           <b className="large">{numberText(states.ready)}</b>{' '}
           <span className="muted">of {counted(all, 'API')} ready</span>
         </p>
-        <div className="shares">
-          {ALL_STATES.map(
-            (state) =>
-              states[state] > 0 && <i key={state} className={STATES[state].tone} style={{ flexGrow: states[state] }} />,
-          )}
-        </div>
+        <Shares parts={ALL_STATES.map((state) => ({ ...STATES[state], count: states[state] }))} />
         <div className="states">
           {ALL_STATES.map((state) => (
             <button
@@ -168,16 +164,14 @@ function FirstSteps(): ReactNode {
 }
 
 function DeclareButton(): ReactNode {
-  const [, navigate] = useLocation()
+  const create = useCreate()
   return (
     <DialogButton
       label="Declare API"
       title="Declare an API"
       verb="Declare"
       subject={null}
-      submit={async ({ name }) =>
-        navigate(`/apis/${(await change<{ id: string }>({ method: 'POST', path: '/apis', body: { name } })).id}`)
-      }
+      submit={({ name }) => create('/apis', { name })}
     >
       <Field
         label="Method and path template"

@@ -5,7 +5,8 @@ import { cellText, isNumeric, numberText } from '../../../packages/report/wordin
 import type { ReportView } from '../../../services/admin/reports/routes.js'
 import { download, useOnce } from '../client.js'
 import { Action } from '../parts/forms.js'
-import { Facts, Loaded, PAGE_SIZE, Page, Panel, Table } from '../parts/layout.js'
+import { Facts, Loaded, Page, Panel } from '../parts/layout.js'
+import { PAGE_SIZE, Table } from '../parts/tables.js'
 
 const FORMATS = { html: 'HTML', md: 'Markdown', json: 'JSON', csv: 'CSV' }
 

@@ -1,73 +1,57 @@
 import type { ReactNode } from 'react'
-import { Link, useLocation } from 'wouter'
+import { Link } from 'wouter'
 import { counted, numberText, shareText } from '../../../packages/report/wording.js'
 import type { Report } from '../../../packages/store/reports/reports.js'
 import type { WebhookView } from '../../../services/admin/reports/schedule-routes.js'
-import { change, useLive } from '../client.js'
+import { change, useCreate, useLive } from '../client.js'
 import { LOCAL_ZONE, momentText } from '../format.js'
 import { Action, Toggle } from '../parts/forms.js'
-import { Ago, Badge, Empty, Facts, Loaded, PAGE_SIZE, Page, Pager, Panel, Table, useOffset } from '../parts/layout.js'
+import { Ago, Attributed, Badge, Empty, Facts, Loaded, Page, Panel } from '../parts/layout.js'
+import { byId, type Columns, List, Paged } from '../parts/tables.js'
 import { SchedulesPanel } from './schedules.js'
 
-const FIGURES = ['Ready', 'Compared', 'Match rate', 'New', 'Continuing', 'Resolved']
 const DELIVERY_TONES = { waiting: 'warn', delivered: 'good', failed: 'bad' }
+const NO_REPORTS = <Empty title="No reports yet">The first comes when a schedule is due.</Empty>
+const COLUMNS: Columns<Report> = {
+  Report: ['name', titleOf],
+  'Up to': ['whole', ({ to }) => momentText(to)],
+  Ready: ['figure', ({ summary }) => `${numberText(summary.ready)} of ${numberText(summary.apis)}`],
+  Compared: ['figure', ({ summary }) => numberText(summary.compared)],
+  'Match rate': ['figure', ({ summary }) => shareText(summary.match, summary.compared)],
+  New: ['figure', ({ summary }) => <span className={summary.new ? 'bad' : undefined}>{numberText(summary.new)}</span>],
+  Continuing: ['figure', ({ summary }) => numberText(summary.continuing)],
+  Resolved: ['figure', ({ summary }) => numberText(summary.resolved)],
+  Webhook: ({ delivery }) =>
+    delivery ? <Badge tone={DELIVERY_TONES[delivery]}>{delivery}</Badge> : <span className="muted">–</span>,
+}
+
+function titleOf({ id, title, madeBy }: Report): ReactNode {
+  return (
+    <Attributed by={madeBy}>
+      <Link href={`/reports/${id}`}>{title}</Link>
+    </Attributed>
+  )
+}
 
 export function ReportsView(): ReactNode {
-  const [, navigate] = useLocation()
-  const query = useLive<{ total: number; reports: Report[] }>(`/reports?limit=${PAGE_SIZE}&offset=${useOffset()}`)
-  const report = async (body: object): Promise<void> =>
-    navigate(`/reports/${(await change<Report>({ method: 'POST', path: '/reports', body })).id}`)
+  const create = useCreate()
   return (
     <Page
       title="Reports"
       actions={
-        <Action className="primary" run={() => report({ zone: LOCAL_ZONE })}>
+        <Action className="primary" run={() => create('/reports', { zone: LOCAL_ZONE })}>
           Make report
         </Action>
       }
     >
       <div className="columns wide-first">
-        <SchedulesPanel reportSoFar={(scheduleId) => report({ scheduleId })} />
+        <SchedulesPanel />
         <WebhookPanel />
       </div>
       <Panel title="Kept reports">
-        <Loaded query={query}>
-          {({ total, reports }) => (
-            <>
-              {reports.length === 0 ? (
-                <Empty title="No reports yet">The first comes when a schedule is due.</Empty>
-              ) : (
-                <Table label="Reports" columns={['Report', 'Up to', ...FIGURES, 'Webhook']} figures={FIGURES}>
-                  {reports.map(({ id, title, to, madeBy, summary, delivery }) => (
-                    <tr key={id}>
-                      <td className="name">
-                        <Link href={`/reports/${id}`}>{title}</Link>{' '}
-                        {madeBy && <span className="muted">· {madeBy}</span>}
-                      </td>
-                      <td className="whole">{momentText(to)}</td>
-                      <td className="figure">
-                        {numberText(summary.ready)} of {numberText(summary.apis)}
-                      </td>
-                      <td className="figure">{numberText(summary.compared)}</td>
-                      <td className="figure">{shareText(summary.match, summary.compared)}</td>
-                      <td className={summary.new > 0 ? 'figure bad' : 'figure'}>{numberText(summary.new)}</td>
-                      <td className="figure">{numberText(summary.continuing)}</td>
-                      <td className="figure">{numberText(summary.resolved)}</td>
-                      <td>
-                        {delivery ? (
-                          <Badge tone={DELIVERY_TONES[delivery]}>{delivery}</Badge>
-                        ) : (
-                          <span className="muted">–</span>
-                        )}
-                      </td>
-                    </tr>
-                  ))}
-                </Table>
-              )}
-              <Pager total={total} />
-            </>
-          )}
-        </Loaded>
+        <Paged<{ reports: Report[] }> path="/reports" empty={NO_REPORTS}>
+          {({ reports }) => <List label="Reports" rows={reports} columns={COLUMNS} keyOf={byId} />}
+        </Paged>
       </Panel>
     </Page>
   )

@@ -1,10 +1,11 @@
 import { type ReactNode, useId, useState } from 'react'
 import type { Schedule } from '../../../packages/store/reports/schedules.js'
 import type { Overview } from '../../../packages/store/verdicts/read-overview.js'
-import { call, change, useLive } from '../client.js'
+import { call, change, useCreate, useLive } from '../client.js'
 import { LOCAL_ZONE, momentText } from '../format.js'
 import { Action, DialogButton, Field, type Fields, Tick, ZoneField } from '../parts/forms.js'
-import { ApiName, Empty, Loaded, Panel, Table } from '../parts/layout.js'
+import { ApiName, Empty, Loaded, Panel } from '../parts/layout.js'
+import { byId, type Columns, List } from '../parts/tables.js'
 
 const searchPath = (name: string): string =>
   `/overview?${new URLSearchParams({ search: name, order: 'name', limit: '20' })}`
@@ -20,7 +21,23 @@ async function save({ name, cron, zone, api, deliver }: Fields, old: Schedule | 
   )
 }
 
-export function SchedulesPanel({ reportSoFar }: { reportSoFar(id: string): Promise<void> }): ReactNode {
+const NONE = <Empty title="No schedules">Reports are made only on request.</Empty>
+const COLUMNS: Columns<Schedule> = {
+  Name: ({ name }) => name,
+  Covers: ['whole', ({ api }) => (api ? <ApiName name={api} /> : 'All APIs')],
+  When: [
+    'whole',
+    ({ cron, zone }) => (
+      <>
+        <code>{cron}</code> <span className="muted">{zone}</span>
+      </>
+    ),
+  ],
+  Next: ['whole', ({ dueAt }) => momentText(dueAt)],
+  Actions: ['figure', (schedule) => <ScheduleActions schedule={schedule} />],
+}
+
+export function SchedulesPanel(): ReactNode {
   return (
     <Panel
       title="Schedules"
@@ -31,53 +48,40 @@ export function SchedulesPanel({ reportSoFar }: { reportSoFar(id: string): Promi
       }
     >
       <Loaded query={useLive<{ schedules: Schedule[] }>('/schedules')}>
-        {({ schedules }) =>
-          schedules.length === 0 ? (
-            <Empty title="No schedules">Reports are made only on request.</Empty>
-          ) : (
-            <Table label="Schedules" columns={['Name', 'Covers', 'When', 'Next', 'Actions']}>
-              {schedules.map((schedule) => (
-                <tr key={schedule.id}>
-                  <td>{schedule.name}</td>
-                  <td className="whole">{schedule.api ? <ApiName name={schedule.api} /> : 'All APIs'}</td>
-                  <td className="whole">
-                    <code>{schedule.cron}</code> <span className="muted">{schedule.zone}</span>
-                  </td>
-                  <td className="whole">{momentText(schedule.dueAt)}</td>
-                  <td className="figure">
-                    <Action className="quiet" run={() => reportSoFar(schedule.id)}>
-                      Period so far
-                    </Action>
-                    <DialogButton
-                      label="Edit"
-                      name={`Edit ${schedule.name}`}
-                      className="quiet"
-                      title="Edit the schedule"
-                      verb="Save"
-                      subject={schedule}
-                      submit={save}
-                    >
-                      <ScheduleFields schedule={schedule} />
-                    </DialogButton>
-                    <DialogButton
-                      label="Delete"
-                      name={`Delete ${schedule.name}`}
-                      className="quiet"
-                      title={`Delete ${schedule.name}`}
-                      verb="Delete"
-                      subject={schedule}
-                      submit={(_, { id, revision }) => change({ method: 'DELETE', path: `/schedules/${id}`, revision })}
-                    >
-                      <p>The reports that it made are kept.</p>
-                    </DialogButton>
-                  </td>
-                </tr>
-              ))}
-            </Table>
-          )
-        }
+        {({ schedules }) => <List label="Schedules" rows={schedules} columns={COLUMNS} keyOf={byId} empty={NONE} />}
       </Loaded>
     </Panel>
+  )
+}
+
+function ScheduleActions({ schedule }: { schedule: Schedule }): ReactNode {
+  const create = useCreate()
+  return (
+    <>
+      <Action className="quiet" run={() => create('/reports', { scheduleId: schedule.id })}>
+        Period so far
+      </Action>
+      <DialogButton
+        label="Edit"
+        name={`Edit ${schedule.name}`}
+        className="quiet"
+        title="Edit the schedule"
+        verb="Save"
+        subject={schedule}
+        submit={save}
+      >
+        <ScheduleFields schedule={schedule} />
+      </DialogButton>
+      <DialogButton
+        label="Delete"
+        name={`Delete ${schedule.name}`}
+        className="quiet"
+        subject={schedule}
+        submit={(_, { id, revision }) => change({ method: 'DELETE', path: `/schedules/${id}`, revision })}
+      >
+        <p>The reports that it made are kept.</p>
+      </DialogButton>
+    </>
   )
 }
 

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react'
 import type { SettingsView } from '../../../services/admin/apis/settings-routes.js'
 import { change, download, useLive } from '../client.js'
-import { ControlFields, changedControls } from '../parts/controls.js'
-import { Action, DialogButton, Editor } from '../parts/forms.js'
+import { ControlFields, changedControls, ResetButton } from '../parts/controls.js'
+import { Action, Editor } from '../parts/forms.js'
 import { Loaded, Page, Panel } from '../parts/layout.js'
 import { PolicyPanels } from '../parts/policy.js'
 import { CriteriaButton, criteriaText } from '../parts/readiness.js'
@@ -25,17 +25,7 @@ export function SettingsPage(): ReactNode {
                   Pause everything
                 </Action>
               )}
-              {settings.overridden.length > 0 && (
-                <DialogButton
-                  label="Reset"
-                  title="Go back to the config file"
-                  verb="Reset"
-                  subject={settings}
-                  submit={(_, { revision }) => change({ method: 'DELETE', path: `${path}/overrides`, revision })}
-                >
-                  <p>This drops what was set here: {settings.overridden.join(', ')}.</p>
-                </DialogButton>
-              )}
+              <ResetButton path={path} title="Go back to the config file" subject={settings} />
               <Action reads run={() => download(`${path}/export`)}>
                 Export as config file
               </Action>

@@ -5,8 +5,9 @@ import type { Preview } from '../../../services/admin/findings/preview.js'
 import type { DecisionInput } from '../../../services/admin/findings/triage-routes.js'
 import { call, change, useAction } from '../client.js'
 import { Action, DialogButton, Failure, Field, type Fields, fieldsOf, Tick } from '../parts/forms.js'
-import { Badge, Loading, Table } from '../parts/layout.js'
+import { Badge, Loading } from '../parts/layout.js'
 import { RuleFields, ruleOf, termsOf, WaiverFields } from '../parts/policy.js'
+import { Table } from '../parts/tables.js'
 
 const TYPING_PAUSE_MS = 300
 
@@ -43,7 +44,6 @@ export function Triage({ finding }: { finding: Finding }): ReactNode {
       <DialogButton
         label="Waive"
         title="Accept this difference"
-        verb="Waive"
         subject={finding}
         submit={(fields, seen) => decide(waiving(fields), seen)}
       >
@@ -70,7 +70,6 @@ export function Triage({ finding }: { finding: Finding }): ReactNode {
       <DialogButton
         label="Mark fixed"
         title="The candidate has been fixed"
-        verb="Mark fixed"
         subject={finding}
         submit={({ note }, seen) => decide({ state: 'fixed', note }, seen)}
       >

@@ -4,7 +4,8 @@ import type { Difference } from '../../../packages/model/verdicts/difference.js'
 import type { KeptWrite } from '../../../packages/model/verdicts/example.js'
 import type { Unfollowed } from '../../../packages/model/writes/row-change.js'
 import { counted, visible } from '../../../packages/report/wording.js'
-import { Badge, Empty, Panel, Scroller, Table } from '../parts/layout.js'
+import { Badge, Empty, Panel, Scroller } from '../parts/layout.js'
+import { type Columns, List, Table } from '../parts/tables.js'
 
 const MAX_VALUE_LENGTH = 300
 
@@ -19,6 +20,16 @@ const WHY_UNFOLLOWED: Record<string, string> = {
   'journal-lapsed': "The row journal had stopped logging, or was pruned, before legacy's write was read.",
   database: 'The candidate used no database, or another than the verifier.',
 } satisfies Record<Unfollowed['kind'], string>
+
+const UNFOLLOWED: Columns<KeptWrite['unfollowed'][number]> = {
+  Name: ({ name }) => <code>{name}</code>,
+  Why: ({ kind }) => WHY_UNFOLLOWED[kind],
+}
+const CALLS: Columns<KeptWrite['outbound'][number]> = {
+  Call: ({ method, url }) => <code>{`${method} ${url}`}</code>,
+  Outcome: ({ outcome }) => <Badge tone={outcome === 'allowed' ? 'warn' : 'muted'}>{outcome}</Badge>,
+  Body: ({ body }) => <code>{body?.slice(0, MAX_VALUE_LENGTH)}</code>,
+}
 
 type KeptRow = KeptWrite['rows'][number]
 
@@ -46,16 +57,7 @@ export function WritePanels({ write, differences }: { write: KeptWrite; differen
       </Panel>
       {unfollowed.length > 0 && (
         <Panel title="What could not be followed">
-          <Table label="What could not be followed" columns={['Name', 'Why']}>
-            {unfollowed.map(({ kind, name }) => (
-              <tr key={kind + name}>
-                <td>
-                  <code>{name}</code>
-                </td>
-                <td>{WHY_UNFOLLOWED[kind]}</td>
-              </tr>
-            ))}
-          </Table>
+          <List label="What could not be followed" rows={unfollowed} columns={UNFOLLOWED} />
         </Panel>
       )}
       <Panel title="The candidate's SQL">
@@ -69,23 +71,7 @@ export function WritePanels({ write, differences }: { write: KeptWrite; differen
       </Panel>
       {outbound.length > 0 && (
         <Panel title="The candidate's outbound calls">
-          <Table label="Outbound calls" columns={['Call', 'Outcome', 'Body']}>
-            {[...outbound.entries()].map(([nth, { method, url, outcome, body }]) => (
-              <tr key={nth}>
-                <td>
-                  <code>
-                    {method} {url}
-                  </code>
-                </td>
-                <td>
-                  <Badge tone={outcome === 'allowed' ? 'warn' : 'muted'}>{outcome}</Badge>
-                </td>
-                <td>
-                  <code>{body?.slice(0, MAX_VALUE_LENGTH)}</code>
-                </td>
-              </tr>
-            ))}
-          </Table>
+          <List label="Outbound calls" rows={outbound} columns={CALLS} />
         </Panel>
       )}
     </>

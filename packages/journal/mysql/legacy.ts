@@ -3,7 +3,7 @@ import { firstColumn, type Run } from '../../database/run.js'
 import type { DatabasePosition } from '../../model/writes/prediction.js'
 import type { Unfollowed } from '../../model/writes/row-change.js'
 import type { LegacyWindow, Writer } from '../attribution.js'
-import { legacyReader, type Reading } from '../legacy.js'
+import { type ConsistentView, legacyReader } from '../legacy.js'
 import { changesIn, SELECT_ENTRIES } from './entries.js'
 import { type Client, catalogueOf } from './install.js'
 import { reselect } from './reselect.js'
@@ -24,7 +24,7 @@ export async function countEarlier(run: Run, from: number): Promise<string | und
   return firstColumn(await run(sql))[0]
 }
 
-async function inSnapshot<T>(client: Client, work: (reading: Reading) => Promise<T>): Promise<T> {
+async function inSnapshot<T>(client: Client, work: (view: ConsistentView) => Promise<T>): Promise<T> {
   const { run, database } = client
   const catalogue = await catalogueOf(client)
   const schema = await catalogue.schema()

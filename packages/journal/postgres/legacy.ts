@@ -7,7 +7,7 @@ import { firstColumn, type Run, runForJson } from '../../database/run.js'
 import type { DatabasePosition } from '../../model/writes/prediction.js'
 import type { Unfollowed } from '../../model/writes/row-change.js'
 import type { Writer } from '../attribution.js'
-import { legacyReader, type Reading } from '../legacy.js'
+import { type ConsistentView, legacyReader } from '../legacy.js'
 import { changesIn, SELECT_ENTRIES } from './entries.js'
 import { isInstalled } from './install.js'
 import { reselect, writtenSince } from './reselect.js'
@@ -16,7 +16,7 @@ import { APPLICATION_TABLES, SCHEMA, TABLE_NAME } from './schema.js'
 const BEGIN = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${PIN_PRINT_SETTINGS};
   SET LOCAL statement_timeout = '10s'; SET LOCAL jit = off`
 
-function inSnapshot<T>(client: ClientBase, work: (reading: Reading) => Promise<T>): Promise<T> {
+function inSnapshot<T>(client: ClientBase, work: (view: ConsistentView) => Promise<T>): Promise<T> {
   const run = runOn(client)
   const catalogue = openCatalogue(run)
   return inTransaction(run, BEGIN, async () => {

@@ -1,5 +1,5 @@
 import type { Reason } from '../../model/verdicts/verdict.js'
-import { type Block, code, type Document, type Section } from '../../report/document.js'
+import { type Block, code, type Document, paragraph, type Section } from '../../report/document.js'
 import { renderJunit, type TestCase } from '../../report/formats/junit.js'
 import { renderText } from '../../report/formats/text.js'
 import { exitStatusOf, totalOf } from '../../report/runs/results.js'
@@ -11,6 +11,7 @@ import {
   reasonsOf,
   resultData,
   testCasesOf,
+  withOutcome,
 } from '../../report/runs/views.js'
 import { comparedIn, counted } from '../../report/wording.js'
 import { MAX_FAILURES_IN_A_ROW } from './player.js'
@@ -105,13 +106,11 @@ export function replayDocument(run: ReplayRun, depth: Depth): Document {
     `Compared ${comparedIn(total).toLocaleString('en')} of ${counted(requests, 'request')} in ${run.seconds.toFixed(1)} s: ` +
     `${counted(total.mismatch, 'mismatch', 'mismatches')}, ${counted(total.error, 'error')}.`
   const blocks: Block[] = [
-    { type: 'paragraph', text: summary, tone: status ? 'bad' : 'good' },
-    ...[...problems, ...notesOf(run)].map((text): Block => ({ type: 'paragraph', text, tone: 'warn' })),
+    paragraph(summary, status ? 'bad' : 'good'),
+    ...[...problems, ...notesOf(run)].map((text) => paragraph(text, 'warn')),
   ]
   const outcome = { title: ['Passed', 'Failed', 'Not proven'][status] as string, blocks }
-  // A page is read from its top, and a terminal from its end.
-  const ordered = depth === FULL ? [outcome, ...sections] : [...sections, outcome]
-  return { title: `Replay of ${run.file} to ${run.candidate}`, sections: ordered }
+  return withOutcome(`Replay of ${run.file} to ${run.candidate}`, sections, outcome, depth)
 }
 
 export function replayJson(run: ReplayRun): string {

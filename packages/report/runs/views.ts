@@ -1,7 +1,7 @@
 import { sharedLength } from '../../mask/difference.js'
 import { VERDICTS, type Verdict } from '../../model/verdicts/verdict.js'
 import { type Cause, groupCauses, patternsOf } from '../causes.js'
-import { type Block, code, type Section } from '../document.js'
+import { type Block, code, type Document, paragraph, type Section } from '../document.js'
 import type { TestCase } from '../formats/junit.js'
 import { counted } from '../wording.js'
 import { type ApiResults, type Finding, hasAgreement, totalOf } from './results.js'
@@ -16,6 +16,11 @@ export interface Depth {
 export const BRIEF: Depth = { causes: 20, findings: 5, examples: 1, valueLength: 120 }
 export const FULL: Depth = { causes: 500, findings: 100, examples: 5, valueLength: 2000 }
 
+/** Puts the outcome where the reader looks: first on a web page, and last in a terminal. */
+export function withOutcome(title: string, sections: Section[], outcome: Section, depth: Depth): Document {
+  return { title, sections: depth === FULL ? [outcome, ...sections] : [...sections, outcome] }
+}
+
 export function causesOf(apis: ApiResults[]): (Cause<Finding> & { patterns: string[] })[] {
   return groupCauses(apis.flatMap(({ findings }) => findings)).map((cause) => ({
     ...cause,
@@ -29,7 +34,7 @@ export function causeSections(apis: ApiResults[], depth: Depth): Section[] {
   const sections = causes.slice(0, depth.causes).map(({ title, count, patterns, findings }): Section => {
     const blocks = findings.slice(0, depth.findings).flatMap((finding) => findingBlocks(finding, depth))
     const more = findings.length - depth.findings
-    if (more > 0) blocks.push({ type: 'paragraph', text: `And ${counted(more, 'more finding')}.`, tone: 'muted' })
+    if (more > 0) blocks.push(paragraph(`And ${counted(more, 'more finding')}.`, 'muted'))
     return { title: [`${title}, ${counted(count, 'time')}`, ...patterns].join('; '), blocks }
   })
   const more = causes.length - depth.causes
@@ -39,10 +44,7 @@ export function causeSections(apis: ApiResults[], depth: Depth): Section[] {
 }
 
 function findingBlocks(finding: Finding, depth: Depth): Block[] {
-  const blocks: Block[] = [
-    { type: 'paragraph', text: '' },
-    { type: 'paragraph', text: headlineOf(finding), tone: 'bad' },
-  ]
+  const blocks = [paragraph(''), paragraph(headlineOf(finding), 'bad')]
   for (const { position, request, differences } of finding.examples.slice(0, depth.examples)) {
     const asked = `${request.method} ${request.url.slice(0, depth.valueLength)}`
     const rows = differences.slice(0, depth.examples).flatMap(({ at, legacy, candidate }) => {
@@ -57,7 +59,7 @@ function findingBlocks(finding: Finding, depth: Depth): Block[] {
   }
   if (finding.suggestion) {
     const text = `If this is representation and not behaviour, add the rule ${JSON.stringify(finding.suggestion)}`
-    blocks.push({ type: 'paragraph', text })
+    blocks.push(paragraph(text))
   }
   return blocks
 }

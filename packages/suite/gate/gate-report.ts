@@ -1,9 +1,9 @@
-import type { Block, Document, Section } from '../../report/document.js'
+import { type Document, paragraph, type Section } from '../../report/document.js'
 import type { TestCase } from '../../report/formats/junit.js'
-import type { Depth } from '../../report/runs/views.js'
+import { type Depth, withOutcome } from '../../report/runs/views.js'
 import { counted } from '../../report/wording.js'
 import type { Checked } from '../scenarios/check.js'
-import { checkSections, withOutcome } from '../scenarios/evidence.js'
+import { checkSections } from '../scenarios/evidence.js'
 import { type Condition, isOpen } from './gate.js'
 
 /** The gate's report, for a terminal or a web page. */
@@ -13,12 +13,8 @@ export function gateDocument(title: string, conditions: Condition[], checks: Che
     const all = conditions.filter((condition) => condition.topic === topic)
     if (all.length === 0) continue
     const shown = all.filter(({ state }) => state !== 'passed')
-    const blocks = shown.map(
-      ({ state, subject, detail }): Block => ({
-        type: 'paragraph',
-        text: `${state}: ${subject}; ${detail}`,
-        tone: state === 'approved' ? 'warn' : 'bad',
-      }),
+    const blocks = shown.map(({ state, subject, detail }) =>
+      paragraph(`${state}: ${subject}; ${detail}`, state === 'approved' ? 'warn' : 'bad'),
     )
     sections.push({
       title: `${topic[0]?.toUpperCase()}${topic.slice(1)}: ${all.filter((each) => isOpen([each])).length} of ${all.length} met`,
@@ -31,7 +27,7 @@ export function gateDocument(title: string, conditions: Condition[], checks: Che
   const open = isOpen(conditions)
   const outcome: Section = {
     title: `May we ship? ${open ? 'Yes' : 'No'}`,
-    blocks: [{ type: 'paragraph', text, tone: open ? 'good' : 'bad' }],
+    blocks: [paragraph(text, open ? 'good' : 'bad')],
   }
   return withOutcome(title, sections, outcome, depth)
 }

@@ -1,7 +1,7 @@
-import type { Block, Document, Section } from '../../report/document.js'
+import { type Block, type Document, paragraph, type Section } from '../../report/document.js'
 import type { TestCase } from '../../report/formats/junit.js'
 import { renderText } from '../../report/formats/text.js'
-import { causeSections, type Depth, FULL, resultData } from '../../report/runs/views.js'
+import { causeSections, type Depth, FULL, resultData, withOutcome } from '../../report/runs/views.js'
 import { counted } from '../../report/wording.js'
 import { type Checked, exitStatusOfChecks, GOOD_OUTCOMES, resultsOf, tablesWritten } from './check.js'
 import type { Recorded } from './record.js'
@@ -45,19 +45,13 @@ export function evidenceLine(checked: Recorded): string {
 
 function evidenceSection(checks: Recorded[]): Section {
   const blocks = checks.flatMap((checked): Block[] => [
-    {
-      type: 'paragraph',
-      text: evidenceLine(checked),
-      tone: GOOD_OUTCOMES.includes(checked.outcome) ? 'good' : checked.outcome === 'skipped' ? 'muted' : 'bad',
-    },
-    ...(checked.why?.split('\n') ?? []).map((line): Block => ({ type: 'paragraph', text: `    ${line}` })),
+    paragraph(
+      evidenceLine(checked),
+      GOOD_OUTCOMES.includes(checked.outcome) ? 'good' : checked.outcome === 'skipped' ? 'muted' : 'bad',
+    ),
+    ...(checked.why?.split('\n') ?? []).map((line) => paragraph(`    ${line}`)),
   ])
   return { title: 'Scenarios', blocks }
-}
-
-/** Puts the outcome where the reader looks: first on a web page, and last in a terminal. */
-export function withOutcome(title: string, sections: Section[], outcome: Section, depth: Depth): Document {
-  return { title, sections: depth === FULL ? [outcome, ...sections] : [...sections, outcome] }
 }
 
 export function checkSections(checks: Checked[], depth: Depth): Section[] {
@@ -70,7 +64,7 @@ export function checkDocument(title: string, checks: Checked[], depth: Depth, ad
     counts.set(file ?? outcome, (counts.get(file ?? outcome) ?? 0) + 1)
   const status = exitStatusOfChecks(checks)
   const summary = `${counted(checks.length, 'scenario')}: ${Array.from(counts, ([outcome, count]) => `${count} ${outcome}`).join(', ')}.`
-  const blocks = [summary, ...advice].map((text): Block => ({ type: 'paragraph', text, tone: status ? 'bad' : 'good' }))
+  const blocks = [summary, ...advice].map((text) => paragraph(text, status ? 'bad' : 'good'))
   const outcome = { title: ['Passed', 'Failed', 'Not proven'][status] as string, blocks }
   return withOutcome(title, checkSections(checks, depth), outcome, depth)
 }

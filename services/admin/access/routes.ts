@@ -13,26 +13,12 @@ import {
   userSchema,
 } from '../../../packages/store/access/tokens.js'
 import type { Store } from '../../../packages/store/store.js'
-import {
-  type AdminApp,
-  type conditionalHeaders,
-  found,
-  idParams,
-  pageQuery,
-  type RouteContext,
-  refusal,
-} from '../routes.js'
+import { type AdminApp, described, found, idParams, pageQuery, type RouteContext, refusal } from '../routes.js'
 
 declare module 'fastify' {
   interface FastifyRequest {
     user: User
   }
-}
-
-/** The part of a request that every change needs. */
-export interface ChangeRequest {
-  user: User
-  headers: z.infer<typeof conditionalHeaders>
 }
 
 /** Who the audit log names for a change that the config file made. */
@@ -73,31 +59,24 @@ export function requireToken(scope: FastifyInstance, store: Store, firstToken: s
 }
 
 export function accessRoutes(app: AdminApp, { store, gateway, candidate }: RouteContext): void {
-  app.get(
-    '/session',
-    { schema: { summary: 'Whose token this is', response: { 200: sessionSchema } } },
-    async ({ user }) => ({
-      ...user,
-      gateway: gateway?.(),
-      canRunAgain: candidate !== undefined,
-    }),
-  )
+  app.get('/session', described('Whose token this is', { response: { 200: sessionSchema } }), async ({ user }) => ({
+    ...user,
+    gateway: gateway?.(),
+    canRunAgain: candidate !== undefined,
+  }))
 
   app.get(
     '/tokens',
-    { schema: { summary: 'The named tokens', response: { 200: z.object({ tokens: z.array(tokenSchema) }) } } },
+    described('The named tokens', { response: { 200: z.object({ tokens: z.array(tokenSchema) }) } }),
     async () => ({ tokens: await store.transaction(readTokens) }),
   )
 
   app.post(
     '/tokens',
-    {
-      schema: {
-        summary: 'Make a token. This answer is the only place where it is ever shown',
-        body: z.strictObject({ name: nameSchema, role: userSchema.shape.role }),
-        response: { 201: userSchema.extend({ id: z.string(), token: z.string() }) },
-      },
-    },
+    described('Make a token. This answer is the only place where it is ever shown', {
+      body: z.strictObject({ name: nameSchema, role: userSchema.shape.role }),
+      response: { 201: userSchema.extend({ id: z.string(), token: z.string() }) },
+    }),
     async ({ body, user }, reply) => {
       const created = await store.transaction((sql) => createToken(sql, user.name, body))
       if (!created) throw refusal(409, `There is a token named ${body.name} already.`)
@@ -107,20 +86,17 @@ export function accessRoutes(app: AdminApp, { store, gateway, candidate }: Route
 
   app.delete(
     '/tokens/:id',
-    { schema: { summary: 'Revoke a token at once', params: idParams, response: { 200: userSchema } } },
+    described('Revoke a token at once', { params: idParams, response: { 200: userSchema } }),
     async ({ params, user }) =>
       found(await store.transaction((sql) => revokeToken(sql, user.name, params.id)), 'token'),
   )
 
   app.get(
     '/audit',
-    {
-      schema: {
-        summary: 'Who changed what, the newest first',
-        querystring: pageQuery.extend({ api: idParams.shape.id.optional() }),
-        response: { 200: z.object({ total: z.int(), entries: z.array(auditEntrySchema) }) },
-      },
-    },
+    described('Who changed what, the newest first', {
+      querystring: pageQuery.extend({ api: idParams.shape.id.optional() }),
+      response: { 200: z.object({ total: z.int(), entries: z.array(auditEntrySchema) }) },
+    }),
     ({ query }) => store.transaction((sql) => readAudit(sql, query)),
   )
 }

@@ -9,7 +9,7 @@ import type { Store } from '../../../packages/store/store.js'
 import { rollbackDigest } from '../reports/digest.js'
 import type { Webhook } from '../reports/webhook.js'
 
-interface RollbackOptions {
+export interface RollbackOptions {
   store: Store
   relay: Relay
   coordination: Coordination

@@ -22,17 +22,8 @@ import {
   readBuilds,
   readPeriods,
 } from '../../../packages/store/verdicts/read-apis.js'
-import type { ChangeRequest } from '../access/routes.js'
-import {
-  type AdminApp,
-  checkRevision,
-  conditionalHeaders,
-  found,
-  idParams,
-  inForceSchema,
-  type RouteContext,
-  refusal,
-} from '../routes.js'
+import { type ChangeRequest, checkRevision, conditionalHeaders, inForceSchema } from '../changes.js'
+import { type AdminApp, described, found, idParams, type RouteContext, refusal } from '../routes.js'
 
 const changedSchema = apiViewSchema.extend(inForceSchema.shape)
 const detailSchema = apiViewSchema.extend({ periods: z.array(periodSchema), builds: z.array(buildSchema) })
@@ -71,18 +62,15 @@ export function apiRoutes(app: AdminApp, { store, relay }: RouteContext): void {
 
   app.get(
     '/apis',
-    {
-      schema: {
-        summary: 'Every API, with its settings and counts',
-        response: { 200: z.object({ apis: z.array(apiViewSchema) }) },
-      },
-    },
+    described('Every API, with its settings and counts', {
+      response: { 200: z.object({ apis: z.array(apiViewSchema) }) },
+    }),
     async () => ({ apis: await store.transaction((sql) => readApis(sql, relay.verifyDiscovered)) }),
   )
 
   app.post(
     '/apis',
-    { schema: { summary: 'Declare an API', body: declarationSchema, response: { 201: changedSchema } } },
+    described('Declare an API', { body: declarationSchema, response: { 201: changedSchema } }),
     async (request, reply) => {
       const { body } = request
       async function declare(sql: Sql): Promise<void> {
@@ -97,17 +85,14 @@ export function apiRoutes(app: AdminApp, { store, relay }: RouteContext): void {
 
   app.get(
     '/apis/:id',
-    {
-      schema: {
-        summary: 'One API, with its counts over time and by build',
-        params: idParams,
-        querystring: z.object({
-          span: z.enum(['minute', 'hour', 'day']).default('minute'),
-          limit: z.coerce.number().int().min(1).max(1440).default(60),
-        }),
-        response: { 200: detailSchema },
-      },
-    },
+    described('One API, with its counts over time and by build', {
+      params: idParams,
+      querystring: z.object({
+        span: z.enum(['minute', 'hour', 'day']).default('minute'),
+        limit: z.coerce.number().int().min(1).max(1440).default(60),
+      }),
+      response: { 200: detailSchema },
+    }),
     ({ params: { id }, query }) =>
       store.transaction(async (sql) => ({
         ...(await readOne(sql, id)),
@@ -118,48 +103,29 @@ export function apiRoutes(app: AdminApp, { store, relay }: RouteContext): void {
 
   app.patch(
     '/apis/:id',
-    {
-      schema: {
-        summary: 'Change the settings that are given',
-        ...changing,
-        body: apiSettingsSchema.partial(),
-      },
-    },
+    described('Change the settings that are given', { ...changing, body: apiSettingsSchema.partial() }),
     (request) => change(request, request.params.id, (sql) => overrideApi(sql, request.params.id, request.body)),
   )
 
-  app.delete(
-    '/apis/:id/overrides',
-    {
-      schema: {
-        summary: 'Go back to the config file and the defaults',
-        ...changing,
-      },
-    },
-    (request) => change(request, request.params.id, (sql) => overrideApi(sql, request.params.id, null)),
+  app.delete('/apis/:id/overrides', described('Go back to the config file and the defaults', changing), (request) =>
+    change(request, request.params.id, (sql) => overrideApi(sql, request.params.id, null)),
   )
 
   app.put(
     '/apis/:id/criteria',
-    {
-      schema: {
-        summary: 'Set what it takes for this API to be ready; what is left out is inherited',
-        ...changing,
-        body: criteriaSchema.partial(),
-      },
-    },
+    described('Set what it takes for this API to be ready; what is left out is inherited', {
+      ...changing,
+      body: criteriaSchema.partial(),
+    }),
     (request) => change(request, request.params.id, (sql) => setCriteria(sql, request.params.id, request.body)),
   )
 
   app.put(
     '/apis/:id/template',
-    {
-      schema: {
-        summary: 'Correct a path template. Discovered APIs that fit the new one are folded into it',
-        ...changing,
-        body: z.strictObject({ name: apiNameSchema }),
-      },
-    },
+    described('Correct a path template. Discovered APIs that fit the new one are folded into it', {
+      ...changing,
+      body: z.strictObject({ name: apiNameSchema }),
+    }),
     (request) => {
       const { params, body, user } = request
       async function correct(sql: Sql): Promise<void> {

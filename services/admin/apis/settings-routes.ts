@@ -5,8 +5,8 @@ import { criteriaSchema } from '../../../packages/report/readiness.js'
 import { changeSettings } from '../../../packages/store/settings/change.js'
 import { overrideGlobal, readGlobal, readSnapshot, setCriteria } from '../../../packages/store/settings/settings.js'
 import type { Sql } from '../../../packages/store/sql.js'
-import type { ChangeRequest } from '../access/routes.js'
-import { type AdminApp, checkRevision, conditionalHeaders, found, inForceSchema, type RouteContext } from '../routes.js'
+import { type ChangeRequest, checkRevision, conditionalHeaders, inForceSchema } from '../changes.js'
+import { type AdminApp, described, found, type RouteContext, sendFile } from '../routes.js'
 import { configText } from './export.js'
 
 const viewSchema = globalSettingsSchema.extend({
@@ -45,35 +45,32 @@ export function settingsRoutes(app: AdminApp, { store, relay }: RouteContext): v
     return { ...view, broadcast: await relay.refresh() }
   }
 
-  app.get(
-    '/settings',
-    { schema: { summary: 'The settings that hold for every API', response: { 200: viewSchema } } },
-    () => store.transaction(read),
+  app.get('/settings', described('The settings that hold for every API', { response: { 200: viewSchema } }), () =>
+    store.transaction(read),
   )
   app.patch(
     '/settings',
-    {
-      schema: {
-        summary: 'Change the settings that are given; `paused: true` stops everything',
-        body: globalSettingsSchema.partial(),
-        ...changing,
-      },
-    },
+    described('Change the settings that are given; `paused: true` stops everything', {
+      body: globalSettingsSchema.partial(),
+      ...changing,
+    }),
     (request) => change(request, (sql) => overrideGlobal(sql, request.body)),
   )
-  app.delete('/settings/overrides', { schema: { summary: 'Go back to the config file', ...changing } }, (request) =>
+  app.delete('/settings/overrides', described('Go back to the config file', changing), (request) =>
     change(request, (sql) => overrideGlobal(sql, null)),
   )
   app.put(
     '/settings/criteria',
-    { schema: { summary: 'Set what it takes for an API to be ready', body: criteriaSchema.partial(), ...changing } },
+    described('Set what it takes for an API to be ready', { body: criteriaSchema.partial(), ...changing }),
     (request) => change(request, (sql) => setCriteria(sql, undefined, request.body)),
   )
-  app.get('/settings/export', { schema: { summary: 'All settings in force, as a config file' } }, async (_, reply) => {
+  app.get('/settings/export', described('All settings in force, as a config file'), async (_, reply) => {
     const snapshot = await store.transaction((sql) => readSnapshot(sql, relay.verifyDiscovered))
-    return reply
-      .type('application/yaml; charset=utf-8')
-      .header('content-disposition', 'attachment; filename="understudy.yaml"')
-      .send(configText(found(snapshot, 'settings')))
+    return sendFile(
+      reply,
+      'understudy.yaml',
+      'application/yaml; charset=utf-8',
+      configText(found(snapshot, 'settings')),
+    )
   })
 }

@@ -10,7 +10,7 @@ import {
   readExample,
   readFindings,
 } from '../../../packages/store/verdicts/read-findings.js'
-import { type AdminApp, found, idParams, pageQuery, type RouteContext } from '../routes.js'
+import { type AdminApp, described, found, idParams, pageQuery, type RouteContext, sendFile } from '../routes.js'
 import { exampleParams, judgeFor, readCase, readKeptExample } from './finding-context.js'
 
 const coveredSchema = z.array(z.object({ at: z.string(), by: z.enum(['rule', 'order', 'waiver']) }))
@@ -37,17 +37,14 @@ export function findingRoutes(app: AdminApp, context: RouteContext): void {
 
   app.get(
     '/findings',
-    {
-      schema: {
-        summary: 'Findings: the open ones first, and of those the commonest',
-        querystring: pageQuery.extend({
-          api: idParams.shape.id.optional(),
-          cause: idParams.shape.id.optional(),
-          state: findingStateSchema.optional(),
-        }),
-        response: { 200: z.object({ total: z.int(), findings: z.array(findingSchema) }) },
-      },
-    },
+    described('Findings: the open ones first, and of those the commonest', {
+      querystring: pageQuery.extend({
+        api: idParams.shape.id.optional(),
+        cause: idParams.shape.id.optional(),
+        state: findingStateSchema.optional(),
+      }),
+      response: { 200: z.object({ total: z.int(), findings: z.array(findingSchema) }) },
+    }),
     ({ query: { api, cause, ...rest } }) => {
       const filter = { apiId: api, causeId: cause, ...rest }
       return store.transaction(async (sql) => ({
@@ -59,19 +56,16 @@ export function findingRoutes(app: AdminApp, context: RouteContext): void {
 
   app.get(
     '/findings/:id',
-    {
-      schema: {
-        summary: 'One finding, with its masked examples',
-        params: idParams,
-        querystring: z.object({ examples: z.enum(['full', 'summary']).default('full') }),
-        response: {
-          200: z.union([
-            findingSchema,
-            findingSchema.extend({ examples: z.array(exampleSchema.extend({ id: z.string() })) }),
-          ]),
-        },
+    described('One finding, with its masked examples', {
+      params: idParams,
+      querystring: z.object({ examples: z.enum(['full', 'summary']).default('full') }),
+      response: {
+        200: z.union([
+          findingSchema,
+          findingSchema.extend({ examples: z.array(exampleSchema.extend({ id: z.string() })) }),
+        ]),
       },
-    },
+    }),
     async ({ params: { id }, query }) => {
       const finding = await readOne(id)
       return query.examples === 'summary' ? finding : { ...finding, examples: await examplesOf(finding) }
@@ -80,19 +74,16 @@ export function findingRoutes(app: AdminApp, context: RouteContext): void {
 
   app.get(
     '/findings/:id/export',
-    { schema: { summary: 'The masked examples, as JSON Lines for `understudy replay`', params: idParams } },
+    described('The masked examples, as JSON Lines for `understudy replay`', { params: idParams }),
     async ({ params: { id } }, reply) => {
       const lines = exportExamples(await examplesOf(await readOne(id)))
-      return reply
-        .type('application/x-ndjson')
-        .header('content-disposition', `attachment; filename="finding-${id}.jsonl"`)
-        .send(lines)
+      return sendFile(reply, `finding-${id}.jsonl`, 'application/x-ndjson', lines)
     },
   )
 
   app.get(
     '/findings/:id/examples/:example',
-    { schema: { summary: 'One masked example', params: exampleParams, response: { 200: exampleViewSchema } } },
+    described('One masked example', { params: exampleParams, response: { 200: exampleViewSchema } }),
     async ({ params }) => {
       const subject = await store.transaction((sql) => readCase(sql, context, params.id))
       const example = await readKeptExample(store, params)

@@ -9,15 +9,8 @@ import { changeSettings } from '../../../packages/store/settings/change.js'
 import { overrideApi, overrideGlobal } from '../../../packages/store/settings/settings.js'
 import { findingSchema } from '../../../packages/store/verdicts/read-findings.js'
 import { decide } from '../../../packages/store/verdicts/triage.js'
-import {
-  type AdminApp,
-  checkRevision,
-  conditionalHeaders,
-  idParams,
-  inForceSchema,
-  type RouteContext,
-  refusal,
-} from '../routes.js'
+import { checkRevision, conditionalHeaders, inForceSchema } from '../changes.js'
+import { type AdminApp, described, idParams, type RouteContext, refusal } from '../routes.js'
 import { type Case, type Clauses, exampleParams, joined, readCase, readKeptExample } from './finding-context.js'
 import { previewOf, previewSchema } from './preview.js'
 import { rerunSchema, runAgain } from './run-again.js'
@@ -54,15 +47,12 @@ export function triageRoutes(app: AdminApp, context: RouteContext): void {
 
   app.post(
     '/findings/:id/triage',
-    {
-      schema: {
-        summary: 'Accept a rule, waive, or mark as a bug in legacy, as fixed or as open',
-        params: idParams,
-        headers: conditionalHeaders,
-        body: decisionSchema,
-        response: { 200: findingSchema.extend(inForceSchema.shape) },
-      },
-    },
+    described('Accept a rule, waive, or mark as a bug in legacy, as fixed or as open', {
+      params: idParams,
+      headers: conditionalHeaders,
+      body: decisionSchema,
+      response: { 200: findingSchema.extend(inForceSchema.shape) },
+    }),
     async ({ params: { id }, body, headers, user: { name: by } }) => {
       const { finding } = await store.transaction((sql) =>
         changeSettings(sql, by, async () => {
@@ -93,14 +83,11 @@ export function triageRoutes(app: AdminApp, context: RouteContext): void {
 
   app.post(
     '/findings/:id/preview',
-    {
-      schema: {
-        summary: 'What a rule or a waiver would change in the kept examples. Nothing is saved',
-        params: idParams,
-        body: decisionSchema,
-        response: { 200: previewSchema },
-      },
-    },
+    described('What a rule or a waiver would change in the kept examples. Nothing is saved', {
+      params: idParams,
+      body: decisionSchema,
+      response: { 200: previewSchema },
+    }),
     async ({ params, body, user }) => {
       const subject = await store.transaction((sql) => readCase(sql, context, params.id))
       return previewOf(context, subject, clausesOf(body, subject, user.name), 'everywhere' in body && body.everywhere)
@@ -109,23 +96,20 @@ export function triageRoutes(app: AdminApp, context: RouteContext): void {
 
   app.post(
     '/findings/:id/examples/:example/run',
-    {
-      schema: {
-        summary: "Send a read to the candidate again, and compare with legacy's kept answer",
-        params: exampleParams,
-        body: z.strictObject({
-          headers: z
-            .record(
-              z.string().toLowerCase().regex(TOKEN, 'must be a header name'),
-              z.string().regex(/^[\t -~]*$/, 'must be printable ASCII'),
-            )
-            .refine((headers) => !('host' in headers), 'must not hold Host')
-            .default({})
-            .describe('Such as credentials, which are kept only in masked form. They are not stored'),
-        }),
-        response: { 200: rerunSchema },
-      },
-    },
+    described("Send a read to the candidate again, and compare with legacy's kept answer", {
+      params: exampleParams,
+      body: z.strictObject({
+        headers: z
+          .record(
+            z.string().toLowerCase().regex(TOKEN, 'must be a header name'),
+            z.string().regex(/^[\t -~]*$/, 'must be printable ASCII'),
+          )
+          .refine((headers) => !('host' in headers), 'must not hold Host')
+          .default({})
+          .describe('Such as credentials, which are kept only in masked form. They are not stored'),
+      }),
+      response: { 200: rerunSchema },
+    }),
     async ({ params, body, user }) => {
       const subject = await store.transaction((sql) => readCase(sql, context, params.id))
       const rerun = await runAgain(context, subject, await readKeptExample(store, params), body.headers)

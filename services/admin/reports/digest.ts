@@ -1,6 +1,6 @@
 import { parseApiName } from '../../../packages/model/settings/api-name.js'
 import type { Rollback } from '../../../packages/model/settings/cutover.js'
-import { type Document, tableOr } from '../../../packages/report/document.js'
+import { type Document, paragraph, tableOr } from '../../../packages/report/document.js'
 import { comparedIn, counted, shareText } from '../../../packages/report/wording.js'
 import type { NewFinding } from '../../../packages/store/reports/deliveries.js'
 import type { Period } from '../../../packages/store/reports/period.js'
@@ -48,6 +48,6 @@ export function rollbackDigest(api: ApiView, { cause }: Rollback): Document {
   const text = `The candidate was serving ${share} of it, and ${why}. Legacy now serves all of it.`
   return {
     title: `Understudy: ${publicName(api)} was rolled back`,
-    sections: [{ title: 'Cutover', blocks: [{ type: 'paragraph', text }] }],
+    sections: [{ title: 'Cutover', blocks: [paragraph(text)] }],
   }
 }

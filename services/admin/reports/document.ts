@@ -2,8 +2,16 @@ import { expiryOf } from '../../../packages/model/settings/rule.js'
 import type { GlobalSettings } from '../../../packages/model/settings/settings.js'
 import { quantile } from '../../../packages/model/verdicts/latency.js'
 import { VERDICTS } from '../../../packages/model/verdicts/verdict.js'
-import type { Tone } from '../../../packages/report/document.js'
-import { type Block, type Cell, code, type Document, type Section, tableOr } from '../../../packages/report/document.js'
+import {
+  type Block,
+  type Cell,
+  code,
+  type Document,
+  paragraph,
+  type Section,
+  type Tone,
+  tableOr,
+} from '../../../packages/report/document.js'
 import type { Readiness } from '../../../packages/report/readiness.js'
 import { comparedIn, counted, ruleText, shareText, waiverTerms } from '../../../packages/report/wording.js'
 import type { ApiFigures, Period, PeriodFinding } from '../../../packages/store/reports/period.js'
@@ -71,8 +79,7 @@ export function composeReport({ title, zone, period, apis, causes, global }: Rep
         countBefore,
       ])
     const blocks = [tableOr('None.', ['API', 'Place', 'Kind', 'State', 'This period', 'Period before'], rows)]
-    if (listed.length > rows.length)
-      blocks.push({ type: 'paragraph', text: `And ${counted(listed.length - rows.length, 'rarer one')}.` })
+    if (listed.length > rows.length) blocks.push(paragraph(`And ${counted(listed.length - rows.length, 'rarer one')}.`))
     return { title: heading, blocks }
   }
   const section = (heading: string, columns: string[], rows: Cell[][]): Section => ({
@@ -160,11 +167,7 @@ function summaryBlocks(summary: Report['summary'], errors: number): Block[] {
     Resolved: summary.resolved,
     'Slower APIs': summary.slower,
   }).map(([label, value]) => ({ label, value }))
-  const silence: Block = {
-    type: 'paragraph',
-    text: 'Nothing was compared in this period, so it proves nothing.',
-    tone: 'warn',
-  }
+  const silence: Block = paragraph('Nothing was compared in this period, so it proves nothing.', 'warn')
   return [...(summary.compared === 0 ? [silence] : []), { type: 'figures', figures }]
 }
 

@@ -9,7 +9,7 @@ import { readPeriod } from '../../../packages/store/reports/period.js'
 import { readDocument, readReports, reportSchema } from '../../../packages/store/reports/reports.js'
 import { readSchedules, scheduleInputSchema } from '../../../packages/store/reports/schedules.js'
 import type { Sql } from '../../../packages/store/sql.js'
-import { type AdminApp, found, idParams, pageQuery, type RouteContext } from '../routes.js'
+import { type AdminApp, described, found, idParams, pageQuery, type RouteContext, sendFile } from '../routes.js'
 import { makeReport } from './make.js'
 
 const FORMATS = {
@@ -30,29 +30,23 @@ async function readOne(sql: Sql, id: string): Promise<ReportView> {
 export function reportRoutes(app: AdminApp, { store, relay }: RouteContext): void {
   app.get(
     '/reports',
-    {
-      schema: {
-        summary: 'The kept reports, the newest first',
-        querystring: pageQuery,
-        response: { 200: z.object({ total: z.int(), reports: z.array(reportSchema) }) },
-      },
-    },
+    described('The kept reports, the newest first', {
+      querystring: pageQuery,
+      response: { 200: z.object({ total: z.int(), reports: z.array(reportSchema) }) },
+    }),
     ({ query }) => store.transaction((sql) => readReports(sql, query)),
   )
 
   app.post(
     '/reports',
-    {
-      schema: {
-        summary: 'Report now. No period ends by it, and nothing is delivered',
-        body: z.strictObject({
-          apiId: scheduleInputSchema.shape.apiId,
-          zone: zoneSchema.default('UTC'),
-          scheduleId: idParams.shape.id.optional().describe("Cover this schedule's period so far, instead of all time"),
-        }),
-        response: { 201: reportViewSchema },
-      },
-    },
+    described('Report now. No period ends by it, and nothing is delivered', {
+      body: z.strictObject({
+        apiId: scheduleInputSchema.shape.apiId,
+        zone: zoneSchema.default('UTC'),
+        scheduleId: idParams.shape.id.optional().describe("Cover this schedule's period so far, instead of all time"),
+      }),
+      response: { 201: reportViewSchema },
+    }),
     async ({ body: { scheduleId, ...scope }, user }, reply) => {
       const report = await store.transaction(async (sql) => {
         const schedule = scheduleId && found((await readSchedules(sql, scheduleId))[0], 'schedule')
@@ -70,26 +64,20 @@ export function reportRoutes(app: AdminApp, { store, relay }: RouteContext): voi
 
   app.get(
     '/reports/:id',
-    { schema: { summary: 'One report', params: idParams, response: { 200: reportViewSchema } } },
+    described('One report', { params: idParams, response: { 200: reportViewSchema } }),
     ({ params }) => store.transaction((sql) => readOne(sql, params.id)),
   )
 
   app.get(
     '/reports/:id/download',
-    {
-      schema: {
-        summary: 'One report as a file',
-        params: idParams,
-        querystring: z.object({ format: z.enum(['html', 'md', 'json', 'csv']).default('html') }),
-      },
-    },
+    described('One report as a file', {
+      params: idParams,
+      querystring: z.object({ format: z.enum(['html', 'md', 'json', 'csv']).default('html') }),
+    }),
     async ({ params, query: { format } }, reply) => {
       const { id, to, document } = await store.transaction((sql) => readOne(sql, params.id))
       const file = `understudy-${to.slice(0, 10)}-${id.slice(0, 6)}.${format}`
-      return reply
-        .type(`${FORMATS[format].type}; charset=utf-8`)
-        .header('content-disposition', `attachment; filename="${file}"`)
-        .send(FORMATS[format].render(document))
+      return sendFile(reply, file, `${FORMATS[format].type}; charset=utf-8`, FORMATS[format].render(document))
     },
   )
 }

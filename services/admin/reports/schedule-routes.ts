@@ -24,16 +24,8 @@ import {
 import { newId, revisionOf } from '../../../packages/store/settings/revision.js'
 import type { Sql } from '../../../packages/store/sql.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
-import type { ChangeRequest } from '../access/routes.js'
-import {
-  type AdminApp,
-  checkRevision,
-  conditionalHeaders,
-  found,
-  idParams,
-  type RouteContext,
-  refusal,
-} from '../routes.js'
+import { type ChangeRequest, checkRevision, conditionalHeaders } from '../changes.js'
+import { type AdminApp, described, found, idParams, type RouteContext, refusal } from '../routes.js'
 
 const MAX_SCHEDULES = 200
 
@@ -76,28 +68,21 @@ export function scheduleRoutes(app: AdminApp, { store, relay, webhook, reschedul
 
   app.get(
     '/schedules',
-    {
-      schema: { summary: 'When reports are made', response: { 200: z.object({ schedules: z.array(scheduleSchema) }) } },
-    },
+    described('When reports are made', { response: { 200: z.object({ schedules: z.array(scheduleSchema) }) } }),
     async () => ({ schedules: await store.transaction(readSchedules) }),
   )
   app.post(
     '/schedules',
-    {
-      schema: {
-        summary: 'Add a schedule. Its first period starts now',
-        body: scheduleInputSchema,
-        response: { 201: scheduleSchema },
-      },
-    },
+    described('Add a schedule. Its first period starts now', {
+      body: scheduleInputSchema,
+      response: { 201: scheduleSchema },
+    }),
     async (request, reply) => reply.code(201).send(await change(request, undefined, request.body)),
   )
-  app.put(
-    '/schedules/:id',
-    { schema: { summary: 'Replace a schedule', body: scheduleInputSchema, ...changing } },
-    (request) => change(request, request.params.id, request.body),
+  app.put('/schedules/:id', described('Replace a schedule', { body: scheduleInputSchema, ...changing }), (request) =>
+    change(request, request.params.id, request.body),
   )
-  app.delete('/schedules/:id', { schema: { summary: 'Delete a schedule; its reports stay', ...changing } }, (request) =>
+  app.delete('/schedules/:id', described('Delete a schedule; its reports stay', changing), (request) =>
     change(request, request.params.id),
   )
 
@@ -107,12 +92,12 @@ export function scheduleRoutes(app: AdminApp, { store, relay, webhook, reschedul
   }
   const response = { 200: webhookViewSchema }
 
-  app.get('/webhook', { schema: { summary: 'What goes to the webhook, and what went', response } }, () =>
+  app.get('/webhook', described('What goes to the webhook, and what went', { response }), () =>
     store.transaction(readWebhook),
   )
   app.put(
     '/webhook/alerts',
-    { schema: { summary: 'Choose what is told at once', headers: conditionalHeaders, body: alertsSchema, response } },
+    described('Choose what is told at once', { headers: conditionalHeaders, body: alertsSchema, response }),
     ({ body, headers, user }) =>
       store.transaction(async (sql) => {
         const { alerts, revision } = await readWebhook(sql)
@@ -122,7 +107,7 @@ export function scheduleRoutes(app: AdminApp, { store, relay, webhook, reschedul
         return readWebhook(sql)
       }),
   )
-  app.post('/webhook/test', { schema: { summary: 'Send a test message', response } }, ({ user }) =>
+  app.post('/webhook/test', described('Send a test message', { response }), ({ user }) =>
     store.transaction(async (sql) => {
       if (!webhook) throw refusal(409, 'Set UNDERSTUDY_WEBHOOK_URL for the admin process first.')
       const title = `Understudy: a test from ${user.name}`

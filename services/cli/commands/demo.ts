@@ -3,13 +3,12 @@ import { copyFile, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { Command } from 'commander'
 import { parseOrigin } from '../../../packages/model/traffic/origin.js'
 import type { Store } from '../../../packages/store/store.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
 import { DEMO_CONFIG, startLedger } from '../../demo/systems.js'
 import { ACCOUNTS, ledgerTraffic } from '../../demo/traffic.js'
-import { addFlags } from '../flags/flags.js'
+import { defineCommand } from '../flags/flags.js'
 import { keysFromEnvironment } from '../flags/secrets.js'
 import { summarise } from '../output/summary.js'
 import { allRolesFlags, startAllRoles } from '../roles/all.js'
@@ -31,37 +30,35 @@ const TRADES = 20
 const IDLE_VISIT_MS = 250
 const IDLE_TRADE_MS = 2000
 
-export default function demoCommand(): Command {
-  const command = new Command('demo').description('verify a small ledger against a rewrite with planted bugs')
-  const parse = addFlags(command, demoFlags)
-  return command.action(async () => {
-    const flags = parse()
-    await runUntilStopped(flags.logLevel === 'info' ? 'warn' : flags.logLevel, async (lifecycle) => {
-      console.log('Starting a brokerage ledger, its rewrite, and Understudy between them…')
-      const data = await mkdtemp(join(tmpdir(), 'understudy-demo-'))
-      lifecycle.manage({ close: () => rm(data, { recursive: true, force: true }) })
-      const config = join(data, 'understudy.yaml')
-      await copyFile(DEMO_CONFIG, config)
-      process.env.UNDERSTUDY_SECRET ||= randomBytes(24).toString('hex')
-      keysFromEnvironment()
-      const ledger = await startLedger(process.env.UNDERSTUDY_SECRET, lifecycle.manage)
-      const systems = {
-        legacy: parseOrigin(ledger.legacy, 'legacy'),
-        candidate: parseOrigin(ledger.candidate, 'candidate'),
-      }
-      const { proxy, admin, token, tokenFile, store } = await startAllRoles(lifecycle, {
-        ...flags,
-        // The ledger's one embedded session is slow to answer on a small machine.
-        rehearsalTimeout: WRITE_TIMEOUT_MS,
-        turnTimeout: WRITE_TIMEOUT_MS,
-        ...systems,
-        database: ledger.database,
-        data,
-        config,
-      })
+const SUMMARY = 'verify a small ledger against a rewrite with planted bugs'
 
-      await drive(lifecycle, proxy, store)
-      console.log(`
+export default defineCommand('demo', SUMMARY, demoFlags, async (flags) => {
+  await runUntilStopped(flags.logLevel === 'info' ? 'warn' : flags.logLevel, async (lifecycle) => {
+    console.log('Starting a brokerage ledger, its rewrite, and Understudy between them…')
+    const data = await mkdtemp(join(tmpdir(), 'understudy-demo-'))
+    lifecycle.manage({ close: () => rm(data, { recursive: true, force: true }) })
+    const config = join(data, 'understudy.yaml')
+    await copyFile(DEMO_CONFIG, config)
+    process.env.UNDERSTUDY_SECRET ||= randomBytes(24).toString('hex')
+    keysFromEnvironment()
+    const ledger = await startLedger(process.env.UNDERSTUDY_SECRET, lifecycle.manage)
+    const systems = {
+      legacy: parseOrigin(ledger.legacy, 'legacy'),
+      candidate: parseOrigin(ledger.candidate, 'candidate'),
+    }
+    const { proxy, admin, token, tokenFile, store } = await startAllRoles(lifecycle, {
+      ...flags,
+      // The ledger's one embedded session is slow to answer on a small machine.
+      rehearsalTimeout: WRITE_TIMEOUT_MS,
+      turnTimeout: WRITE_TIMEOUT_MS,
+      ...systems,
+      database: ledger.database,
+      data,
+      config,
+    })
+
+    await drive(lifecycle, proxy, store)
+    console.log(`
 The demo stays up, with light traffic, until Ctrl-C.
   Console    ${admin}/${tokenFile ? `#token=${token}` : ''}
   Gateway    ${proxy}
@@ -69,9 +66,8 @@ The demo stays up, with light traffic, until Ctrl-C.
   Settings   ${config}
 
   curl -H "Authorization: Bearer ${tokenFile ? token : '$UNDERSTUDY_ADMIN_TOKEN'}" ${admin}/api/findings`)
-    })
   })
-}
+})
 
 /** Visits every account once, prints what was found, and then keeps up light traffic. */
 async function drive({ manage }: Lifecycle, proxy: string, store: Store): Promise<void> {

@@ -1,4 +1,3 @@
-import { Command } from 'commander'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { type Check, type CheckResult, runCheck } from '../doctor/check.js'
 import { databaseCheck } from '../doctor/database.js'
@@ -6,7 +5,7 @@ import { kafkaCheck, redisCheck, storeCheck } from '../doctor/servers.js'
 import { configCheck, secretCheck } from '../doctor/settings.js'
 import { connectionCheck, dbProxyCheck, libraryCheck } from '../doctor/systems.js'
 import { consumerFlags, kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags } from '../flags/cluster.js'
-import { addFlags, ifGiven, type Values } from '../flags/flags.js'
+import { defineCommand, ifGiven, type Values } from '../flags/flags.js'
 import { rehearseFlags } from '../flags/writes.js'
 import { allRolesFlags } from '../roles/all.js'
 import { redisOptions } from '../roles/wiring.js'
@@ -28,27 +27,24 @@ const FLAGS = {
   timeout: { ...allRolesFlags.timeout, help: 'how long each check may take' },
 }
 
-export default function doctorCommand(): Command {
-  const command = new Command('doctor').description('check a set-up, change nothing, and say how to mend what is wrong')
-  const parse = addFlags(command, FLAGS)
-  return command.action(async () => {
-    const flags = parse()
-    const byCheck = await Promise.all(
-      checksOf(flags).map(async (check) =>
-        (await runCheck(check, flags.timeout)).map((result) => ({ ...result, name: check.name })),
-      ),
-    )
-    const results = byCheck.flat()
-    const count = (level: CheckResult['level']): number => results.filter((result) => result.level === level).length
-    const lines = results.flatMap(({ level, name, text, fix }) => [
-      `${level.padEnd(9)}${name.padEnd(11)}${text}`,
-      ...(fix ? [`${' '.repeat(20)}${fix}`] : []),
-    ])
-    const report = `${lines.join('\n')}\n\nFaults: ${count('fault')}. Warnings: ${count('warning')}.\n`
-    // A check that ran out of time may still hold a connection to a frozen server.
-    process.stdout.write(report, () => process.exit(count('fault') > 0 ? 1 : 0))
-  })
-}
+const SUMMARY = 'check a set-up, change nothing, and say how to mend what is wrong'
+
+export default defineCommand('doctor', SUMMARY, FLAGS, async (flags) => {
+  const byCheck = await Promise.all(
+    checksOf(flags).map(async (check) =>
+      (await runCheck(check, flags.timeout)).map((result) => ({ ...result, name: check.name })),
+    ),
+  )
+  const results = byCheck.flat()
+  const count = (level: CheckResult['level']): number => results.filter((result) => result.level === level).length
+  const lines = results.flatMap(({ level, name, text, fix }) => [
+    `${level.padEnd(9)}${name.padEnd(11)}${text}`,
+    ...(fix ? [`${' '.repeat(20)}${fix}`] : []),
+  ])
+  const report = `${lines.join('\n')}\n\nFaults: ${count('fault')}. Warnings: ${count('warning')}.\n`
+  // A check that ran out of time may still hold a connection to a frozen server.
+  process.stdout.write(report, () => process.exit(count('fault') > 0 ? 1 : 0))
+})
 
 function checksOf(flags: Values<typeof FLAGS>): Check[] {
   const { config, legacy, candidate, rehearsalUrl, database, kafka, redis, store } = flags

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto'
 import { setFlagsFromString } from 'node:v8'
-import { Command } from 'commander'
 import { createDirectory } from '../../../packages/apis/directory.js'
 import type { Config } from '../../../packages/model/settings/settings.js'
 import { snapshotOf } from '../../../packages/model/settings/snapshot.js'
@@ -17,64 +16,60 @@ import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { deriveKeys } from '../../../packages/secret/keys.js'
 import { readConfig } from '../files/config.js'
 import { prepareResultFiles, resultFlags, writeResultFile } from '../files/results.js'
-import { addFlags, optional, replayFlags, text } from '../flags/flags.js'
+import { defineCommand, optional, replayFlags, text } from '../flags/flags.js'
 import { showProgress } from '../output/progress.js'
 
-export default function replayCommand(): Command {
-  const command = new Command('replay')
-    .description('play recorded traffic to the candidate, and compare its answers with the recorded ones')
-    .argument('<FILE>', 'HAR, GoReplay or JSON Lines, plain or gzipped')
-  const parse = addFlags(command, {
-    ...replayFlags,
-    config: optional('FILE', 'settings in YAML or JSON', text),
-    recordedHost: optional('HOSTS', "whose requests to replay, with commas between, or '*'", hostList),
-    ...resultFlags,
-  })
-  return command.action(async (path: string) => {
-    const flags = parse()
-    const config = flags.config === undefined ? {} : readConfig(flags.config)
-    requireCredentials(config)
-    const { UNDERSTUDY_SECRET: secret, UNDERSTUDY_OTHER_SECRET: otherSecret } = process.env
-    // With no secret, what is shown is masked under a key that nobody keeps.
-    const keys = deriveKeys(secret || randomBytes(32).toString('hex'))
-    const file = await openTraffic(path)
-    prepareResultFiles([flags.junit, flags.html], [path, flags.config])
-
-    // V8 takes records that wait their turn for long-lived, and then spends a tenth of the run on full collections.
-    setFlagsFromString('--no-allocation-site-pretenuring')
-    const started = performance.now()
-    const candidate = createClient(flags.candidate, flags.timeout)
-    let records = 0
-    const hideProgress = showProgress(process.stderr, () => ({
-      share: file.progress(),
-      text: counted(records, 'record'),
-    }))
-    const replayed = await replayFile(file, {
-      candidate,
-      keys,
-      maskKeys: otherSecret ? [keys.mask, deriveKeys(otherSecret).mask] : [keys.mask],
-      directory: createDirectory(snapshotOf(config, true)),
-      concurrency: flags.concurrency,
-      hosts: flags.recordedHost,
-      onProgress(count) {
-        records = count
-      },
-    }).finally(() => {
-      hideProgress()
-      return candidate.close()
-    })
-
-    const { origin, basePath } = flags.candidate
-    const run = { ...replayed, file: path, candidate: origin + basePath, seconds: (performance.now() - started) / 1000 }
-    const problems = problemsOf(run)
-    process.exitCode = exitStatusOf(run.apis, problems)
-    // Unlike a bare write, this outlives a reader that has gone, such as `head`.
-    console.log((flags.json ? replayJson(run) : renderText(replayDocument(run, BRIEF))).trimEnd())
-    if (flags.json || !process.stdout.isTTY) for (const problem of problems) console.error(`understudy: ${problem}`)
-    if (flags.junit) writeResultFile(flags.junit, replayJunit(run))
-    if (flags.html) writeResultFile(flags.html, renderHtml(replayDocument(run, FULL)))
-  })
+const SUMMARY = 'play recorded traffic to the candidate, and compare its answers with the recorded ones'
+const FLAGS = {
+  ...replayFlags,
+  config: optional('FILE', 'settings in YAML or JSON', text),
+  recordedHost: optional('HOSTS', "whose requests to replay, with commas between, or '*'", hostList),
+  ...resultFlags,
 }
+
+export default defineCommand('replay', SUMMARY, FLAGS, async (flags, path: string) => {
+  const config = flags.config === undefined ? {} : readConfig(flags.config)
+  requireCredentials(config)
+  const { UNDERSTUDY_SECRET: secret, UNDERSTUDY_OTHER_SECRET: otherSecret } = process.env
+  // With no secret, what is shown is masked under a key that nobody keeps.
+  const keys = deriveKeys(secret || randomBytes(32).toString('hex'))
+  const file = await openTraffic(path)
+  prepareResultFiles([flags.junit, flags.html], [path, flags.config])
+
+  // V8 takes records that wait their turn for long-lived, and then spends a tenth of the run on full collections.
+  setFlagsFromString('--no-allocation-site-pretenuring')
+  const started = performance.now()
+  const candidate = createClient(flags.candidate, flags.timeout)
+  let records = 0
+  const hideProgress = showProgress(process.stderr, () => ({
+    share: file.progress(),
+    text: counted(records, 'record'),
+  }))
+  const replayed = await replayFile(file, {
+    candidate,
+    keys,
+    maskKeys: otherSecret ? [keys.mask, deriveKeys(otherSecret).mask] : [keys.mask],
+    directory: createDirectory(snapshotOf(config, true)),
+    concurrency: flags.concurrency,
+    hosts: flags.recordedHost,
+    onProgress(count) {
+      records = count
+    },
+  }).finally(() => {
+    hideProgress()
+    return candidate.close()
+  })
+
+  const { origin, basePath } = flags.candidate
+  const run = { ...replayed, file: path, candidate: origin + basePath, seconds: (performance.now() - started) / 1000 }
+  const problems = problemsOf(run)
+  process.exitCode = exitStatusOf(run.apis, problems)
+  // Unlike a bare write, this outlives a reader that has gone, such as `head`.
+  console.log((flags.json ? replayJson(run) : renderText(replayDocument(run, BRIEF))).trimEnd())
+  if (flags.json || !process.stdout.isTTY) for (const problem of problems) console.error(`understudy: ${problem}`)
+  if (flags.junit) writeResultFile(flags.junit, replayJunit(run))
+  if (flags.html) writeResultFile(flags.html, renderHtml(replayDocument(run, FULL)))
+}).argument('<FILE>', 'HAR, GoReplay or JSON Lines, plain or gzipped')
 
 /** People paste URLs as readily as hosts. */
 function hostList(value: string, name: string): string[] {

@@ -48,8 +48,8 @@ export function libraryCheck(candidate: Origin, { legacy, keys, timeoutMs }: Pro
     async run() {
       if (await mayBeLegacy(candidate, legacy)) return [notAsked('--candidate')]
       const used = keys ?? deriveKeys(randomUUID())
-      const { id, headers, ...order } = rehearsalRequest(used, NOTHING, { budgetMs: -Date.now() })
-      const [answer, clock] = await ask(candidate, { ...order, headers: Object.entries(headers).flat() }, timeoutMs)
+      const { id, headers, ...command } = rehearsalRequest(used, NOTHING, { budgetMs: -Date.now() })
+      const [answer, clock] = await ask(candidate, { ...command, headers: Object.entries(headers).flat() }, timeoutMs)
       const reply = readRehearsalReply(used, id, answer)
       const reason = reply.outcome === 'refused' && reply.reason
       if (reason === 'expired') return [ok('The candidate has it, with this secret'), clock]
@@ -57,7 +57,7 @@ export function libraryCheck(candidate: Origin, { legacy, keys, timeoutMs }: Pro
         return [fault('The candidate has it, with another secret', `Start the candidate with ${SAME_SECRET}.`), clock]
       return [
         fault(
-          `The candidate does not have it: POST ${order.path} got a ${answer.status}`,
+          `The candidate does not have it: POST ${command.path} got a ${answer.status}`,
           'Serve the app as http.createServer(verifier.wrap(app)), or register verifier.plugin first, and let that path through any proxy. In another language, use --rehearsal-url.',
         ),
       ]

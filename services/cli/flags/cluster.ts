@@ -2,15 +2,10 @@ import { readFileSync } from 'node:fs'
 import { z } from 'zod'
 import type { KafkaOptions } from '../../../packages/bus/kafka/client.js'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
-import { checked, optional, port, required, text, toggle, url, type Values } from './flags.js'
+import { checked, oneOf, optional, port, required, text, toggle, url, type Values } from './flags.js'
 
 const topicName = checked(z.string().regex(/^[\w.-]{1,249}$/, 'may hold only letters, digits, ".", "_" and "-"'))
-const mechanism = checked(
-  z
-    .string()
-    .toLowerCase()
-    .pipe(z.enum(['plain', 'scram-sha-256', 'scram-sha-512'])),
-)
+const mechanism = oneOf('plain', 'scram-sha-256', 'scram-sha-512')
 
 function brokers(list: string, name: string): string[] {
   const hosts = list.split(',').map((broker) => broker.trim())

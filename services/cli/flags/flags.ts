@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander'
+import { Command, Option } from 'commander'
 import { z } from 'zod'
 import { DEFAULT_BUFFER_BYTES, DEFAULT_CAPTURE_BYTES, MAX_CAPTURE_BYTES } from '../../../packages/gateway/observer.js'
 import { durationMs, durationSchema } from '../../../packages/model/settings/duration.js'
@@ -6,6 +6,7 @@ import { type Origin, parseOrigin } from '../../../packages/model/traffic/origin
 import { parseOrExplain, UsageError } from '../../../packages/runtime/usage-error.js'
 
 const MIB = 2 ** 20
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent']
 
 export interface Flag<T> {
   /** What the value is called in the help; absent for a switch. */
@@ -50,6 +51,11 @@ export function checked<T extends z.ZodType>(schema: T): Parse<z.output<T>> {
   return (text, name) => parseOrExplain(schema, text, () => name)
 }
 
+/** One of `words`, in any letter case. */
+export function oneOf<Word extends string>(...words: Word[]): Parse<Word> {
+  return checked(z.string().toLowerCase().pipe(z.enum(words)))
+}
+
 export const text: Parse<string> = (value) => value
 export const count = (min: number, max: number): Parse<number> =>
   checked(z.coerce.number('must be a number').int().min(min).max(max))
@@ -68,44 +74,42 @@ export const url = (scheme: RegExp, example: string): Parse<string> =>
         `must be a URL such as ${example}`,
       ),
   )
-const mebibytes =
-  (max: number): Parse<number> =>
-  (value, name) =>
-    count(1, max / MIB)(value, name) * MIB
+
+function mebibytes(help: string, max: number, fallback: number): Flag<number> {
+  return required('MIB', help, (value, name) => count(1, max / MIB)(value, name) * MIB, `${fallback / MIB}`)
+}
 
 function variableOf(flag: string): string {
   return `UNDERSTUDY_${flag.slice(2).replaceAll('-', '_').toUpperCase()}`
 }
 
-/** Adds the flags, each with its `UNDERSTUDY_*` variable, and gives a function that parses them all. */
-export function addFlags<F extends Record<string, Flag<unknown>>>(command: Command, flags: F): () => Values<F> {
+export type Flags = Record<string, Flag<unknown>>
+
+/** A command with these flags, each with its `UNDERSTUDY_*` variable. `run` gets their values, then its arguments. */
+export function defineCommand<F extends Flags>(
+  name: string,
+  summary: string,
+  flags: F,
+  run: (values: Values<F>, ...args: never[]) => Promise<void>,
+): Command {
+  const command = new Command(name).description(summary)
   const nameOf = (key: string): string => `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`
   for (const [key, { value, help, fallback }] of Object.entries(flags)) {
     const notes = [fallback && `default ${fallback}`, variableOf(nameOf(key))].filter(Boolean).join('; ')
     command.addOption(new Option(value ? `${nameOf(key)} <${value}>` : nameOf(key), `${help} (${notes})`))
   }
-  return () => {
+  return command.action(() => {
     const entries = Object.entries(flags).map(([key, flag]) => {
       const given = command.getOptionValue(key) ?? (process.env[variableOf(nameOf(key))] || undefined)
       return [key, flag.parse(given === undefined ? undefined : String(given), nameOf(key))]
     })
-    return Object.fromEntries(entries)
-  }
+    return run(Object.fromEntries(entries), ...(command.processedArgs as never[]))
+  })
 }
 
 export const commonFlags = {
   host: required('ADDRESS', 'the address to listen on', text, '127.0.0.1'),
-  logLevel: required(
-    'LEVEL',
-    'debug, info, warn, error or silent',
-    checked(
-      z
-        .string()
-        .toLowerCase()
-        .pipe(z.enum(['debug', 'info', 'warn', 'error', 'silent'])),
-    ),
-    'info',
-  ),
+  logLevel: required('LEVEL', 'debug, info, warn, error or silent', oneOf(...LOG_LEVELS), 'info'),
 }
 
 export const legacyFlags = {
@@ -116,18 +120,8 @@ export const legacyFlags = {
 export const proxyFlags = {
   port: required('PORT', 'where clients connect', port, '8080'),
   record: optional('FILE', 'also append the captured reads, masked, to this JSON Lines file', text),
-  captureLimit: required(
-    'MIB',
-    'a larger body is proxied and skipped',
-    mebibytes(MAX_CAPTURE_BYTES),
-    `${DEFAULT_CAPTURE_BYTES / MIB}`,
-  ),
-  bufferLimit: required(
-    'MIB',
-    'the most that waits for the bus',
-    mebibytes(4096 * MIB),
-    `${DEFAULT_BUFFER_BYTES / MIB}`,
-  ),
+  captureLimit: mebibytes('a larger body is proxied and skipped', MAX_CAPTURE_BYTES, DEFAULT_CAPTURE_BYTES),
+  bufferLimit: mebibytes('the most that waits for the bus', 4096 * MIB, DEFAULT_BUFFER_BYTES),
 }
 
 export const replayFlags = {
