@@ -7,8 +7,7 @@ import type { Exchange, Observation } from '../model/traffic/exchange.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 import { writeRehearsalReport } from '../rehearsal/protocol/report.js'
 import type { Outbox } from './outbox.js'
-import { BODY_WAIT_MS } from './peek.js'
-import { Tap, type TapLimits, type TapListener } from './tap.js'
+import { BODY_WAIT_MS, Tap, type TapLimits, type TapListener } from './tap.js'
 import type { PendingWrite, WriteCoordinator } from './writes/coordinator.js'
 
 const NO_RESPONSE: Observation = { status: 0, headers: [], body: NO_BYTES }

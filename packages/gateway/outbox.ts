@@ -5,8 +5,7 @@ import { type BatchHeader, type BatchWriter, batchWriter, type Skips } from '../
 import { sealBatch } from '../bus/wire/record.js'
 import type { Exchange } from '../model/traffic/exchange.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
-import type { Log } from '../runtime/log.js'
-import { outageLog } from '../runtime/outage-log.js'
+import { type Log, outageLog } from '../runtime/log.js'
 import type { Keys } from '../secret/keys.js'
 
 const BATCH_BYTES = 512 * 1024

@@ -4,6 +4,9 @@ import type { Observation } from '../model/traffic/exchange.js'
 import type { HeaderList } from '../model/traffic/headers.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 
+/** A request is held back for no longer than this while its body arrives. */
+export const BODY_WAIT_MS = 1000
+
 export interface TapLimits {
   /** For each body. */
   captureBytes: number
@@ -219,4 +222,19 @@ function sentHeaders(res: ServerResponse, given: unknown): HeaderList {
 function addHeader(headers: string[], name: string, value: unknown): void {
   if (Array.isArray(value)) for (const each of value) headers.push(name, String(each))
   else if (value !== undefined && !name.startsWith(':')) headers.push(name, String(value))
+}
+
+/** A request's whole body, which stays there for its real reader; undefined if it is too large or too slow. */
+export async function peekBody(
+  req: IncomingMessage,
+  res: ServerResponse,
+  limits: TapLimits,
+): Promise<Buffer | undefined> {
+  const tap = new Tap(req, res, limits, { captured() {}, missed() {} })
+  let body: Buffer | undefined
+  await tap.hold(BODY_WAIT_MS, async (arrived) => {
+    body = arrived
+  })
+  tap.detach()
+  return body
 }

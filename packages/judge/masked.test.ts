@@ -3,8 +3,7 @@ import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { judgeWith, MASK_KEY as KEY } from '../../test/harness/judge.js'
 import type { Observation } from '../model/traffic/exchange.js'
-import { exportExamples } from '../recording/export.js'
-import { asWritten, readPlainExchange } from '../recording/plain.js'
+import { asWritten, exportExamples, readPlainExchange } from '../recording/plain.js'
 import { compareWithKept } from './kept.js'
 
 const masking = { add: ['$.body.name'], exempt: [] }

@@ -4,7 +4,7 @@ import { createGunzip } from 'node:zlib'
 import { UsageError } from '../runtime/usage-error.js'
 import { GOR_HEADER, GOR_SEPARATOR, gorReader } from './gor.js'
 import { harReader } from './har.js'
-import { linesReader } from './lines.js'
+import { linesReader } from './plain.js'
 import { isBlank, type Recorded } from './recorded.js'
 
 const CHUNK_BYTES = 128 * 1024

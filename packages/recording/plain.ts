@@ -5,7 +5,13 @@ import { timeOf } from '../compare/shape.js'
 import { isBodiless } from '../http/message.js'
 import { maskingSchema } from '../model/settings/rule.js'
 import { type HeaderList, TOKEN } from '../model/traffic/headers.js'
-import { type KeptObservation, type KeptRequest, type MaskStamp, shapeNotesSchema } from '../model/verdicts/example.js'
+import {
+  type Example,
+  type KeptObservation,
+  type KeptRequest,
+  type MaskStamp,
+  shapeNotesSchema,
+} from '../model/verdicts/example.js'
 import { UnreadableError } from '../runtime/unreadable.js'
 import {
   escapeBytes,
@@ -17,7 +23,7 @@ import {
   targetOf,
   wireText,
 } from './decoded.js'
-import type { RecordedExchange } from './recorded.js'
+import { attempt, type Emit, isBlank, type Reader, type RecordedExchange, splitAt, TOO_LARGE } from './recorded.js'
 
 const TIME_HINT = 'must be an ISO 8601 time with a zone, or milliseconds since 1970'
 const nameSchema = z.string().regex(TOKEN, 'must be a header name')
@@ -124,4 +130,28 @@ function pairsOf(headers: HeaderList): [string, string][] {
     pairs.push([(headers[i] as string).replace(/[[:\]]/g, escaped), value])
   }
   return pairs
+}
+
+/** JSON Lines: one plain exchange on each line. */
+export function linesReader(emit: Emit): Reader {
+  return splitAt(Buffer.from('\n'), (line, number) => {
+    const position = `line ${number}`
+    if (!line) emit({ position, broken: TOO_LARGE })
+    else if (!isBlank(line)) emit(attempt(position, () => readPlainExchange(line)))
+  })
+}
+
+/** Kept examples as JSON Lines that `understudy replay` takes. */
+export function exportExamples(examples: Pick<Example, 'at' | 'request' | 'legacy' | 'masked' | 'systems'>[]): string {
+  return examples
+    .map(({ at, request, legacy, masked, systems }) =>
+      writePlainExchange({
+        at,
+        legacy: systems?.legacy && `http://${systems.legacy}`,
+        masked,
+        request,
+        response: legacy,
+      }),
+    )
+    .join('')
 }

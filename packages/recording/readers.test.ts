@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest'
 import { FORMATS, type Format, fileOf, harEntry, SEPARATOR } from '../../test/e2e/replay-files.js'
 import { gorReader } from './gor.js'
 import { harReader } from './har.js'
-import { linesReader } from './lines.js'
+import { linesReader } from './plain.js'
 import { MAX_RECORD_BYTES, type Recorded } from './recorded.js'
 
 function read(format: Format, file: Buffer | string, chunkBytes = 1 << 20) {

@@ -1,6 +1,7 @@
 import { parseJson } from '../body/formats/json.js'
 import { isFields, jsonOf, type Value } from '../body/value.js'
 import type { KeptSample } from '../model/verdicts/outcome.js'
+import { unlessThrown } from '../runtime/unless-thrown.js'
 
 const MAX_TRAITS = 60
 const MAX_LENGTH = 40
@@ -29,11 +30,7 @@ export function traitsOf({ request, legacy }: KeptSample): Traits {
   return Object.fromEntries(traits)
 }
 
+/** What is nested too deeply to compare has no traits either. */
 function treeOf(body: string): Value | undefined {
-  try {
-    return body.length <= MAX_BODY_LENGTH ? parseJson(body) : undefined
-  } catch {
-    // Nested too deeply to compare, so it has no traits either.
-    return undefined
-  }
+  return body.length <= MAX_BODY_LENGTH ? unlessThrown(() => parseJson(body)) : undefined
 }

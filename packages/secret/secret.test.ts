@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
 import { deriveKeys } from './keys.js'
+import { isSigned, sign } from './replay-mark.js'
 import { seal, unseal } from './seal.js'
-import { isSigned, sign } from './signature.js'
 
 const old = deriveKeys('the secret that was first')
 const fresh = deriveKeys('the secret that comes next')

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module'
 export type Method = (...args: unknown[]) => unknown
 
 const intercepted = new WeakMap<object, Set<string>>()
@@ -16,4 +17,11 @@ export function intercept<Self>(
   methods[name] = function (this: Self, ...args: unknown[]): unknown {
     return around(this, args, (...given) => original.apply(this, given))
   }
+}
+
+const { cache } = createRequire(import.meta.url)
+
+/** The CommonJS modules that the process has loaded, by `import` or `require`, from a path that has `name` in it. */
+export function loadedModules(name: string): NodeJS.Module[] {
+  return Object.keys(cache).flatMap((path) => (path.includes(name) && cache[path]) || [])
 }

@@ -1,6 +1,6 @@
 import semver from 'semver'
 import { UsageError } from '../runtime/usage-error.js'
-import { loadedModules } from './loaded-modules.js'
+import { loadedModules } from './intercept.js'
 
 /** The adapters rely on parts of each driver that are not public, so they hold only for these releases. */
 const SUPPORTED = { pg: '^8.12.0', mysql2: '^2.3.3 || ^3.0.0' }

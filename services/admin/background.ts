@@ -1,7 +1,6 @@
 import pLimit from 'p-limit'
 import { renderSlack } from '../../packages/report/formats/text.js'
-import type { Log } from '../../packages/runtime/log.js'
-import { outageLog } from '../../packages/runtime/outage-log.js'
+import { type Log, outageLog } from '../../packages/runtime/log.js'
 import {
   claimDelivery,
   queueDelivery,

@@ -3,6 +3,8 @@ import { parseJson } from '../../../packages/body/formats/json.js'
 import { isFields, jsonOf, type Value } from '../../../packages/body/value.js'
 import { stepText } from '../../../packages/model/paths/path.js'
 import type { KeptObservation } from '../../../packages/model/verdicts/example.js'
+import { entryOf } from '../../../packages/runtime/maps.js'
+import { unlessThrown } from '../../../packages/runtime/unless-thrown.js'
 import type { ExampleView } from '../../../services/admin/findings/routes.js'
 
 /** Past this, items are paired by position. */
@@ -54,7 +56,7 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
     bodyDiffers && (!sides.write || differences.some(({ at }) => path.startsWith(at)))
 
   const steps = new Map<string | number, string>()
-  const step = (key: string | number): string => steps.get(key) ?? (steps.set(key, stepText(key)).get(key) as string)
+  const step = (key: string | number): string => entryOf(steps, key, () => stepText(key))
 
   function fingerprint(value: Value | undefined, side: 0 | 1, path: string): string {
     if (value === undefined || isExcused(side, path)) return ''
@@ -110,7 +112,10 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
     return covered[0]?.get(paths[0]) === 'order' ? pairInAnyOrder(left, right) : pairInOrder(left, right)
   }
 
-  const trees = [legacy.body, candidate.body].map(treeOf) as Two<Value | undefined>
+  // What is nested too deeply for the comparator is shown as text.
+  const trees = [legacy.body, candidate.body].map((text) => unlessThrown(() => parseJson(text))) as Two<
+    Value | undefined
+  >
   if (trees.includes(undefined)) {
     const [left = [], right = []] = [legacy.body, candidate.body].map(textLines)
     for (const [i, j] of pairInOrder(left, right)) {
@@ -128,15 +133,6 @@ function headerLines({ headers }: KeptObservation): Map<string, string> {
     lines.set(name, `${lines.has(name) ? `${lines.get(name)},` : `${name}:`} ${headers[i + 1]}`)
   }
   return lines
-}
-
-function treeOf(text: string): Value | undefined {
-  try {
-    return parseJson(text)
-  } catch {
-    // Nested too deeply for the comparator, so it is shown as text.
-    return undefined
-  }
 }
 
 /** XML gets a line for each tag, however it was indented. */

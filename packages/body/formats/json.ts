@@ -1,3 +1,4 @@
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import type { BodyFormat, Editor } from '../format.js'
 import { checkDepth, FULL_LIMITS, type Limits } from '../limits.js'
 import { addOccurrence, type Fields, newFields, numberOf, type Value } from '../value.js'
@@ -121,11 +122,7 @@ function parseExactly(text: string): Value {
 
 /** Edits a JSON text in place, so that layout, numbers and duplicate keys stay as they are. Undefined if it is not JSON. */
 export function editJson(text: string, root: Editor): string | undefined {
-  try {
-    JSON.parse(text)
-  } catch {
-    return undefined
-  }
+  if (unlessThrown(() => JSON.parse(text)) === undefined) return undefined
   const tokens = new JsonTokens(text)
   const open: { editor: Editor; index: number; isList: boolean }[] = []
   let member = root

@@ -1,6 +1,5 @@
 import { withDeadline } from '../../runtime/deadline.js'
-import type { Log } from '../../runtime/log.js'
-import { outageLog } from '../../runtime/outage-log.js'
+import { type Log, outageLog } from '../../runtime/log.js'
 import { type OutgoingRecord, type Publisher, RecordTooLargeError } from '../bus.js'
 import {
   DEFAULT_TOPIC,

@@ -1,4 +1,5 @@
 import { withDeadline } from '../../runtime/deadline.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import type { Delivery } from '../bus.js'
 import { UNREADABLE_HEADER } from './batches.js'
 import { type EachBatchPayload, errorType, type KafkaOptions, kafkaClient } from './client.js'
@@ -150,13 +151,8 @@ export function kafkaSession(options: KafkaOptions, { topic, group, format }: So
     ready,
     pause() {
       paused = true
-      if (joined?.ended.aborted === false) {
-        try {
-          consumer.pause([{ topic }])
-        } catch {
-          // It has crashed, and is about to say so.
-        }
-      }
+      // If this throws, the consumer has crashed and is about to say so.
+      if (joined?.ended.aborted === false) unlessThrown(() => consumer.pause([{ topic }]))
     },
     async leave() {
       const leaving = joined?.flush().then(() => consumer.disconnect())

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import pLimit from 'p-limit'
-import type { Log } from '../../runtime/log.js'
-import { outageLog } from '../../runtime/outage-log.js'
+import { type Log, outageLog } from '../../runtime/log.js'
 import type { Delivery, Subscribe } from '../bus.js'
 import { DEFAULT_TOPIC, errorType, type KafkaOptions, registerCodecs } from './client.js'
 import { kafkaSession, type Session, type Source } from './session.js'

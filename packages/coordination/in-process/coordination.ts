@@ -1,5 +1,6 @@
 import { BroadcastChannel } from 'node:worker_threads'
 import { Cron } from 'croner'
+import { entryOf } from '../../runtime/maps.js'
 import type { Coordination, Versioned } from '../coordination.js'
 import { type LocalQueue, localQueue } from './queue.js'
 
@@ -50,11 +51,7 @@ export function localCoordination(name: string): Coordination {
     receive(message)
   }
 
-  function queueOf(queue: string): LocalQueue {
-    const key = JSON.stringify([name, queue])
-    if (!queues.has(key)) queues.set(key, localQueue(queue))
-    return queues.get(key) as LocalQueue
-  }
+  const queueOf = (queue: string): LocalQueue => entryOf(queues, JSON.stringify([name, queue]), () => localQueue(queue))
 
   channel.onmessage = (event) => receive((event as { data: Message }).data)
   // Those already here answer with all that they know.

@@ -1,7 +1,6 @@
 import { once } from 'node:events'
 import { Redis } from 'ioredis'
-import type { Log } from '../../runtime/log.js'
-import { outageLog } from '../../runtime/outage-log.js'
+import { type Log, outageLog } from '../../runtime/log.js'
 
 export const DEFAULT_PREFIX = 'understudy'
 const TIMEOUT_MS = 2000

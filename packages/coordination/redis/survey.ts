@@ -1,5 +1,5 @@
 import { SETTINGS_TOPIC } from '../../model/settings/snapshot.js'
-import { causeOf } from '../../runtime/outage-log.js'
+import { causeOf } from '../../runtime/log.js'
 import type { Keys } from '../../secret/keys.js'
 import { unseal } from '../../secret/seal.js'
 import { keyOf, purposeOf } from './broadcasts.js'

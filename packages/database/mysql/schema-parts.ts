@@ -1,4 +1,5 @@
 import type { ColumnFacts } from '../../model/writes/row-change.js'
+import { entryOf } from '../../runtime/maps.js'
 import type { Run, TextRow } from '../run.js'
 import { quoteText } from './row-text.js'
 
@@ -39,11 +40,7 @@ export type Part = Map<string, TextRow[]>
 
 export function grouped(rows: TextRow[] = []): Part {
   const groups: Part = new Map()
-  for (const [name, ...rest] of rows) {
-    const group = groups.get(name as string)
-    if (group) group.push(rest)
-    else groups.set(name as string, [rest])
-  }
+  for (const [name, ...rest] of rows) entryOf(groups, name as string, () => []).push(rest)
   return groups
 }
 

@@ -1,12 +1,14 @@
 import mysql from 'mysql2/promise'
 import { emptySchemaCache } from '../../database/mysql/catalogue.js'
-import { runWith } from '../../database/mysql/connection.js'
+import { errnoOf, runWith } from '../../database/mysql/connection.js'
+import { CLOCK } from '../../database/mysql/row-text.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import type { Driver } from '../driver.js'
-import { type Client, installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
+import type { DatabaseSurvey } from '../state.js'
+import { type Client, catalogueOf, installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
 import { readLegacyWrites, wroteLate } from './legacy.js'
-import { survey } from './survey.js'
 
+const SELECT_DENIED = [1142, 1143]
 const QUERY_TIMEOUT_MS = 30_000
 const PREPARE_SESSION = [
   'SET autocommit = 1, lock_wait_timeout = 1, group_concat_max_len = 1048576',
@@ -35,5 +37,25 @@ export function mysqlDriver(url: string): Driver<Client> {
       return { client: { run, database, cache }, release }
     },
     close: () => pool.end(),
+  }
+}
+
+/** Finds out whether writes can be verified on this database, as this user sees it. */
+async function survey(client: Client): Promise<DatabaseSurvey> {
+  const { tables, nonTransactional: unsafe } = await (await catalogueOf(client)).schema()
+  const unreadable: string[] = []
+  for (const { source, facts } of tables.values()) {
+    await client.run(`SELECT * FROM ${source} LIMIT 0`).catch((error) => {
+      if (!SELECT_DENIED.includes(errnoOf(error) ?? 0)) throw error
+      unreadable.push(facts.name)
+    })
+  }
+  const [[version = '', now] = []] = (await client.run(`SELECT VERSION(), ${CLOCK} / 1000`)) as string[][]
+  return {
+    product: version.includes('MariaDB') ? 'MariaDB' : 'MySQL',
+    version: version.replace(/-.*/, ''),
+    now: Number(now),
+    unreadable,
+    unsafeFeature: unsafe && `the ${unsafe.engine} table ${unsafe.name}`,
   }
 }

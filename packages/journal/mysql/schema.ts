@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import { columnsNamed, type Schema, type Table } from '../../database/mysql/catalogue.js'
 import { CLOCK, imageOf, quoteName, quoteText } from '../../database/mysql/row-text.js'
 import { JOURNAL_PREFIX } from '../../database/mysql/schema-parts.js'
+import { entryOf } from '../../runtime/maps.js'
 import { cascadePaths, type Path } from './cascades.js'
 
 export const LOG = `${JOURNAL_PREFIX}log`
@@ -35,14 +36,12 @@ const planned = new WeakMap<Table, Trigger[]>()
 
 /** A trigger lists columns and foreign keys. Its name has a digest of them, so one that a migration outdated shows. */
 export function triggersFor(table: Table): Trigger[] {
-  const triggers =
-    planned.get(table) ??
+  return entryOf(planned, table, () =>
     definitions(table).map((definition) => {
       const name = JOURNAL_PREFIX + createHash('sha256').update(definition).digest('hex').slice(0, 24)
       return { name, sql: `CREATE TRIGGER ${name} ${definition}` }
-    })
-  planned.set(table, triggers)
-  return triggers
+    }),
+  )
 }
 
 export function journalTriggersOn({ triggers }: Table): Table['triggers'] {

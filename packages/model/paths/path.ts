@@ -1,3 +1,4 @@
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 /** A member name, an array index, or null for any child. A deep step applies at any depth (`..name`). */
 export interface Step {
   select: string | number | null
@@ -38,11 +39,7 @@ function selectorOf(bracketed: string): Step['select'] | undefined {
   if (bracketed === '*') return null
   if (/^\d/.test(bracketed)) return Number(bracketed)
   const json = bracketed.slice(1, -1).replace(/\\.|"/g, (found) => ({ "\\'": "'", '"': '\\"' })[found] ?? found)
-  try {
-    return JSON.parse(`"${json}"`) as string
-  } catch {
-    return undefined
-  }
+  return unlessThrown(() => JSON.parse(`"${json}"`) as string)
 }
 
 /** One step as it is written in a path: `.fee`, `['unit price']` or `[3]`. */

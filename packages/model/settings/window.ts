@@ -1,4 +1,6 @@
 import { z } from 'zod'
+import { entryOf } from '../../runtime/maps.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 
 const DAY_NAMES = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday']
 const DAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const
@@ -48,17 +50,8 @@ export function windowTest(window: Window): (at: number) => boolean {
 const clocks = new Map<string, Intl.DateTimeFormat>()
 
 function clockOf(timeZone: string): Intl.DateTimeFormat {
-  const clock =
-    clocks.get(timeZone) ??
-    new Intl.DateTimeFormat('en-US', {
-      timeZone,
-      weekday: 'long',
-      hour: 'numeric',
-      minute: 'numeric',
-      hourCycle: 'h23',
-    })
-  clocks.set(timeZone, clock)
-  return clock
+  const options = { timeZone, weekday: 'long', hour: 'numeric', minute: 'numeric', hourCycle: 'h23' } as const
+  return entryOf(clocks, timeZone, () => new Intl.DateTimeFormat('en-US', options))
 }
 
 function wallClock(zone: string, at: number): { day: number; minute: number } {
@@ -73,10 +66,5 @@ function minuteOfDay(time: string): number {
 }
 
 function isZone(zone: string): boolean {
-  try {
-    clockOf(zone)
-    return true
-  } catch {
-    return false
-  }
+  return unlessThrown(() => clockOf(zone)) !== undefined
 }

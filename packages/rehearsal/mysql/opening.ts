@@ -13,6 +13,7 @@ import { isUnreadable } from '../../journal/mysql/reselect.js'
 import { isCovered, isInstalled, MANIFEST, SWITCH, triggersFor } from '../../journal/mysql/schema.js'
 import { MAX_ARMED_MS } from '../../journal/state.js'
 import type { DatabasePosition } from '../../model/writes/prediction.js'
+import { entryOf } from '../../runtime/maps.js'
 import type { Limits } from '../dialect.js'
 import { RehearsalStopped } from '../stopped.js'
 
@@ -100,8 +101,7 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits, c
   return {
     position,
     catalogue,
-    isJournaled: (table) =>
-      journaled.get(table) ?? (journaled.set(table, isJournaled(table)).get(table) as Promise<boolean>),
+    isJournaled: (table) => entryOf(journaled, table, () => isJournaled(table)),
   }
 }
 

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module'
 import { LRUCache } from 'lru-cache'
 import type { From, Parser, Select } from 'node-sql-parser'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { nameIn, type Token, walk } from './tokens.js'
 
 /** A table in a statement, and the name that the statement calls it by, in its own spelling. */
@@ -69,11 +70,7 @@ function outline(tokens: Token[], names: string[]): string {
 }
 
 function parseJoins(joins: string): From[] | false {
-  try {
-    const { from } = loadParser().astify(`SELECT 0 FROM ${joins}`, { database: 'mariadb' }) as Select
-    return Array.isArray(from) && from
-  } catch {
-    // The caller then takes every name for a table.
-    return false
-  }
+  const select = unlessThrown(() => loadParser().astify(`SELECT 0 FROM ${joins}`, { database: 'mariadb' }) as Select)
+  // Without a list, the caller takes every name for a table.
+  return Array.isArray(select?.from) && select.from
 }

@@ -122,25 +122,18 @@ function isTemporary(relation: ViewStmt['view']): boolean {
 }
 
 function transactionControl(node: TransactionStmt, text: string): Statement<Analysis> {
-  const { kind, options, savepoint_name: name = '', chain = false } = node
-  switch (kind) {
-    case 'TRANS_STMT_BEGIN':
-      return { kind: 'begin', text, tag: 'BEGIN', readOnly: readOnlyIn(options) }
-    case 'TRANS_STMT_START':
-      return { kind: 'begin', text, tag: 'START TRANSACTION', readOnly: readOnlyIn(options) }
-    case 'TRANS_STMT_COMMIT':
-      return { kind: 'commit', text, chain }
-    case 'TRANS_STMT_ROLLBACK':
-      return { kind: 'rollback', text, chain }
-    case 'TRANS_STMT_SAVEPOINT':
-      return { kind: 'savepoint', text, name }
-    case 'TRANS_STMT_RELEASE':
-      return { kind: 'release', text, name }
-    case 'TRANS_STMT_ROLLBACK_TO':
-      return { kind: 'rollback-to', text, name }
-    default:
-      return refuse(text, 'two-phase commit')
+  const { kind = '', options, savepoint_name: name = '', chain = false } = node
+  const readOnly = readOnlyIn(options)
+  const statements: Record<string, Statement<Analysis>> = {
+    TRANS_STMT_BEGIN: { kind: 'begin', text, tag: 'BEGIN', readOnly },
+    TRANS_STMT_START: { kind: 'begin', text, tag: 'START TRANSACTION', readOnly },
+    TRANS_STMT_COMMIT: { kind: 'commit', text, chain },
+    TRANS_STMT_ROLLBACK: { kind: 'rollback', text, chain },
+    TRANS_STMT_SAVEPOINT: { kind: 'savepoint', text, name },
+    TRANS_STMT_RELEASE: { kind: 'release', text, name },
+    TRANS_STMT_ROLLBACK_TO: { kind: 'rollback-to', text, name },
   }
+  return statements[kind] ?? refuse(text, 'two-phase commit')
 }
 
 function setting(node: VariableSetStmt, text: string): Statement<Analysis> {

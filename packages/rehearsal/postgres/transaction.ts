@@ -1,4 +1,4 @@
-import { openCatalogue } from '../../database/postgres/catalogue.js'
+import { type Catalogue, openCatalogue, type Table } from '../../database/postgres/catalogue.js'
 import { firstColumn, type Run } from '../../database/run.js'
 import { MAX_CHANGED_ROWS } from '../../model/writes/row-change.js'
 import type { Limits, RehearsalTransaction, StatementOptions, StatementRunner } from '../dialect.js'
@@ -8,8 +8,8 @@ import { stopFor } from './errors.js'
 import { openTransaction } from './opening.js'
 import { predict, START } from './predict.js'
 import { inSavepoint } from './savepoint.js'
-import { tablesByName } from './tables.js'
 
+const RESOLVE = 'SELECT pg_catalog.to_regclass($1)::pg_catalog.oid, current_user'
 const MAX_STATEMENTS_KEPT = 100
 const MAX_STATEMENT_LENGTH = 10_000
 
@@ -97,5 +97,22 @@ export async function beginTransaction(run: Run, limits: Limits): Promise<Rehear
       const seen = { catalogue, capture, routines: [...routines], statements: [...statements] }
       return predict(run, limitWork(), position, seen)
     },
+  }
+}
+
+/**
+ * Finds the tables that a rehearsal's statements name. Describing one takes several times as long as a small write, so
+ * for a name that comes again it only asks whether the search path and the role still give it the same meaning.
+ */
+function tablesByName(run: Run, catalogue: Catalogue): Catalogue['byName'] {
+  const known = new Map<string, Table | undefined>()
+  return async (name) => {
+    const table = known.get(name)
+    if (table) {
+      const [[oid, role] = []] = await run(RESOLVE, [name], `${OWN_NAME}resolve`)
+      if (oid === table.oid && role === table.role) return table
+    }
+    known.set(name, await catalogue.byName(name))
+    return known.get(name)
   }
 }

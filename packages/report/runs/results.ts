@@ -2,6 +2,7 @@ import type { Difference } from '../../model/verdicts/difference.js'
 import type { Evidence } from '../../model/verdicts/example.js'
 import { EXAMPLES_PER_FINDING, findingId, MAX_FINDINGS_PER_API, type Sighting } from '../../model/verdicts/outcome.js'
 import { type Counts, VERDICTS, type Verdict, zeroCounts } from '../../model/verdicts/verdict.js'
+import { entryOf } from '../../runtime/maps.js'
 import { type Excerpt, excerptOf } from '../causes.js'
 
 const DIFFERENCES_PER_EXAMPLE = 3
@@ -60,12 +61,10 @@ export function createTally(): Tally {
     let evidence: Evidence | undefined
     for (const seen of mismatch.sightings) {
       const sighting = findings.size < MAX_FINDINGS_PER_API || findings.has(keyOf(seen)) ? seen : OVERFLOW
-      let finding = findings.get(keyOf(sighting))
-      if (!finding) {
+      const finding = entryOf(findings, keyOf(sighting), () => {
         const id = findingId(api.id, sighting)
-        finding = { id, apiId: api.id, api: api.name, ...sighting, count: 0, examples: [], excerpts: [] }
-        findings.set(keyOf(sighting), finding)
-      }
+        return { id, apiId: api.id, api: api.name, ...sighting, count: 0, examples: [], excerpts: [] }
+      })
       if (counted.has(finding)) continue
       counted.add(finding)
       if (++finding.count > EXAMPLES_PER_FINDING) continue
@@ -83,11 +82,7 @@ export function createTally(): Tally {
 
   return {
     add({ api: { id, name }, verdict, reason, mismatch }) {
-      let api = apis.get(id)
-      if (!api) {
-        api = { id, name, counts: zeroCounts(), reasons: {}, findings: new Map() }
-        apis.set(id, api)
-      }
+      const api = entryOf(apis, id, () => ({ id, name, counts: zeroCounts(), reasons: {}, findings: new Map() }))
       api.counts[verdict]++
       if (reason) {
         const reasons = api.reasons[verdict] ?? {}

@@ -1,6 +1,7 @@
 import { Cron } from 'croner'
 import { z } from 'zod'
 import { zoneSchema } from '../../model/settings/window.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { revisionOf } from '../settings/revision.js'
 import type { Sql } from '../sql.js'
 
@@ -88,9 +89,5 @@ function nextTime({ cron, zone }: Pick<ScheduleInput, 'cron' | 'zone'>): Date | 
 }
 
 function isCron(cron: string): boolean {
-  try {
-    return FIVE_FIELDS.test(cron) && nextTime({ cron, zone: 'UTC' }) !== null
-  } catch {
-    return false
-  }
+  return FIVE_FIELDS.test(cron) && unlessThrown(() => nextTime({ cron, zone: 'UTC' })) instanceof Date
 }

@@ -1,7 +1,6 @@
 import type { Coordination } from '../../coordination/coordination.js'
 import { SETTINGS_TOPIC, type Snapshot } from '../../model/settings/snapshot.js'
-import type { Log } from '../../runtime/log.js'
-import { outageLog } from '../../runtime/outage-log.js'
+import { type Log, outageLog } from '../../runtime/log.js'
 import type { Store } from '../store.js'
 import { readSnapshot } from './settings.js'
 

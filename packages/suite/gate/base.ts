@@ -3,8 +3,7 @@ import { tmpdir } from 'node:os'
 import { join, posix } from 'node:path'
 import { UsageError } from '../../runtime/usage-error.js'
 import { commitOf, git, gitList } from '../git.js'
-import type { Suite, SuiteSettings } from '../scenarios/suite.js'
-import { SUITE_FILE } from '../suite-file.js'
+import { SUITE_FILE, type Suite, type SuiteSettings } from '../scenarios/suite.js'
 import { guardedPaths, type SuiteState, suiteStateOf } from './weakening.js'
 
 /** Reads a suite's folder. `fetch` is called with its settings before any other of its files is read. */

@@ -10,6 +10,7 @@ import {
   readinessSchema,
   standingSchema,
 } from '../../report/readiness.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import { digestOf, type Suite } from '../scenarios/suite.js'
 import { requirementsOf } from './contract.js'
@@ -61,11 +62,9 @@ async function readAdmin({ admin, token }: LiveOptions) {
     if (typeof answer === 'string') throw new UsageError(`GET ${path} of --admin got no answer (${answer})`)
     if (answer.status !== 200)
       throw new UsageError(`GET ${path} was answered with ${answer.status}. Check --admin and UNDERSTUDY_ADMIN_TOKEN`)
-    try {
-      return schema.parse(JSON.parse(answer.body.toString()))
-    } catch {
-      throw new UsageError(`The answer to GET ${path} is not that of an admin API of this version`)
-    }
+    const parsed = unlessThrown(() => schema.parse(JSON.parse(answer.body.toString())))
+    if (!parsed) throw new UsageError(`The answer to GET ${path} is not that of an admin API of this version`)
+    return parsed
   }
   try {
     return {

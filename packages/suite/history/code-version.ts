@@ -1,8 +1,7 @@
 import { statSync } from 'node:fs'
 import { join, posix } from 'node:path'
 import { commitOf, git, gitList } from '../git.js'
-import { digestOf, type Suite } from '../scenarios/suite.js'
-import { SUITE_FILE } from '../suite-file.js'
+import { digestOf, SUITE_FILE, type Suite } from '../scenarios/suite.js'
 import type { CodeVersion } from './archive.js'
 
 /**

@@ -10,6 +10,7 @@ import { headerValue, withoutHeaders } from '../../model/traffic/headers.js'
 import type { Difference } from '../../model/verdicts/difference.js'
 import type { KeptRequest } from '../../model/verdicts/example.js'
 import type { TableFacts } from '../../model/writes/row-change.js'
+import { entryOf } from '../../runtime/maps.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import { type ActionResult, act, keepFrom, type StepContext, unmetBy } from './actions.js'
 import type { KeptStep } from './baseline.js'
@@ -88,11 +89,8 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
     return resource
   }
   const kinds = new Map<string, Api>()
-  function kindOf(name: string): Api {
-    const api = kinds.get(name) ?? { ...directory.named('TRACE /understudy/step'), id: name, name }
-    kinds.set(name, api)
-    return api
-  }
+  const kindOf = (name: string): Api =>
+    entryOf(kinds, name, () => ({ ...directory.named('TRACE /understudy/step'), id: name, name }))
 
   async function setClock(clock: Moment | undefined): Promise<void> {
     const now = clock && new Date(clock.ms).toISOString()
@@ -184,15 +182,13 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
         json && masker.value(api, parseJson(json) ?? null, at)
       executed.unmet =
         action.expect &&
-        unmetBy(result, action, variables).map(({ kind, at, place, legacy, candidate }) => {
-          return {
-            kind,
-            at: masker.text(at),
-            place: masker.text(place),
-            legacy: masked(legacy, at),
-            candidate: masked(candidate, at),
-          }
-        })
+        unmetBy(result, action, variables).map(({ kind, at, place, legacy, candidate }) => ({
+          kind,
+          at: masker.text(at),
+          place: masker.text(place),
+          legacy: masked(legacy, at),
+          candidate: masked(candidate, at),
+        }))
       // What follows would only repeat the fault.
       if (executed.unmet?.length) return run
       keepFrom(result, action, variables)

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 
 const TAIL_LENGTH = 2000
 const MAX_OUTPUT_BYTES = 4 * 2 ** 20
@@ -48,11 +49,8 @@ export function startShell(command: string, { cwd, env, signal, echo }: ShellOpt
   }
 
   function send(name: NodeJS.Signals): void {
-    try {
-      if (!ended && child.pid) process.kill(-child.pid, name)
-    } catch {
-      // The group has ended already.
-    }
+    // The group may have ended already.
+    unlessThrown(() => !ended && child.pid && process.kill(-child.pid, name))
   }
   const kill = (): void => send('SIGKILL')
   signal.addEventListener('abort', kill)

@@ -9,6 +9,8 @@ import { type Contract, contractSchema } from '../gate/contract.js'
 import type { Baseline } from './baseline.js'
 import { dataSchema, headersSchema, type Scenario, textSchema } from './scenario.js'
 
+export const SUITE_FILE = 'suite.yaml'
+
 export type Side = 'legacy' | 'candidate'
 
 const variableSchema = z.string().regex(/^[A-Z_][A-Z\d_]*$/, 'must be a variable name in upper case')

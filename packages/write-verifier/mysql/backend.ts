@@ -2,6 +2,7 @@ import { emptySchemaCache, type SchemaCache } from '../../database/mysql/catalog
 import { runWith } from '../../database/mysql/connection.js'
 import type { Backend } from '../../rehearsal/rehearsal.js'
 import { withDeadline } from '../../runtime/deadline.js'
+import { entryOf } from '../../runtime/maps.js'
 import { unscoped } from '../scope.js'
 import { type Answer, ask, type Connection, configLike, type Login, ownConnections, type Sent } from './connections.js'
 
@@ -79,7 +80,7 @@ export function mysqlBackends(): MysqlBackends {
 
   return {
     connect: (login) => unscoped(() => connect(login)),
-    cacheOf: ({ id }) => caches.get(id) ?? (caches.set(id, emptySchemaCache()).get(id) as SchemaCache),
+    cacheOf: ({ id }) => entryOf(caches, id, emptySchemaCache),
     async close() {
       await Promise.all([...spare.keys()].map(closeSpare))
     },

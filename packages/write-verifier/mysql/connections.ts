@@ -4,6 +4,7 @@ import type { QueryOptions } from 'mysql2'
 import pLimit, { type LimitFunction } from 'p-limit'
 import type { Statement } from '../../rehearsal/dialect.js'
 import { type Analysis, classify } from '../../rehearsal/mysql/classify.js'
+import { entryOf } from '../../runtime/maps.js'
 import type { Scope } from '../scope.js'
 
 const MAX_SETTINGS = 32
@@ -69,12 +70,7 @@ export interface ConnectionState {
 const states = new WeakMap<Connection, ConnectionState>()
 
 export function stateOf(connection: Connection): ConnectionState {
-  let state = states.get(connection)
-  if (!state) {
-    state = { settings: new Map(), fresh: true, queue: pLimit(1) }
-    states.set(connection, state)
-  }
-  return state
+  return entryOf(states, connection, () => ({ settings: new Map(), fresh: true, queue: pLimit(1) }))
 }
 
 /** The rehearsals' own connections, which the application never gets to see. */

@@ -4,8 +4,8 @@ import { Socket } from 'node:net'
 import { duplexPair } from 'node:stream'
 import type { Command, Redis } from 'ioredis'
 import type { Destination } from '../../rehearsal/outbound.js'
-import { intercept } from '../intercept.js'
-import { loadedModules } from '../loaded-modules.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
+import { intercept, loadedModules } from '../intercept.js'
 import { currentRehearsal, unscoped } from '../scope.js'
 
 const destinations = new WeakMap<Socket, Destination>()
@@ -106,12 +106,9 @@ function peerOf(socket: Socket): Destination {
 }
 
 function datagramPeer(socket: DatagramSocket, args: unknown[]): Destination {
-  try {
-    const { address, port } = socket.remoteAddress()
-    return { host: address, port }
-  } catch {
-    // It is not connected, so the call names its destination.
-    const host = args.slice(1).find((arg) => typeof arg === 'string') ?? 'localhost'
-    return { host, port: args.findLast((arg) => typeof arg === 'number') }
-  }
+  const connected = unlessThrown(() => socket.remoteAddress())
+  if (connected) return { host: connected.address, port: connected.port }
+  // It is not connected, so the call names its destination.
+  const host = args.slice(1).find((arg) => typeof arg === 'string') ?? 'localhost'
+  return { host, port: args.findLast((arg) => typeof arg === 'number') }
 }

@@ -2,6 +2,7 @@ import type pg from 'pg'
 import { type Analysis, classify } from '../../rehearsal/postgres/classify.js'
 import { loadParser, postgres } from '../../rehearsal/postgres/dialect.js'
 import { startRehearsal } from '../../rehearsal/rehearsal.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { type DriverAdapter, SHARED_CLIENT } from '../adapter.js'
 import { intercept, type Method } from '../intercept.js'
 import { boundTo, currentScope, detached, enqueue, type RehearsalScope, type Scope, unscoped } from '../scope.js'
@@ -144,12 +145,7 @@ function preparesClient({ rehearsal }: RehearsalScope, state: ClientState, { con
 }
 
 function tablesWrittenBy(text: string): string[] {
-  try {
-    return classify(text).flatMap((each) =>
-      each.kind === 'write' ? each.analysis.targets.map(({ name }) => name) : [],
-    )
-  } catch {
-    // The server could not parse it either.
-    return []
-  }
+  // What does not parse here, the server could not parse either.
+  const statements = unlessThrown(() => classify(text)) ?? []
+  return statements.flatMap((each) => (each.kind === 'write' ? each.analysis.targets.map(({ name }) => name) : []))
 }

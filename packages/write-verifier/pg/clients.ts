@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit'
 import type pg from 'pg'
+import { entryOf } from '../../runtime/maps.js'
 import type { Scope } from '../scope.js'
 import type { Login } from './backend.js'
 import type { QueryConfig } from './query.js'
@@ -27,12 +28,7 @@ const states = new WeakMap<pg.Client, ClientState>()
 
 /** Must first be called before the client logs in, when pg replaces a password function with its result. */
 export function stateOf(client: pg.Client): ClientState {
-  let state = states.get(client)
-  if (!state) {
-    state = { login: loginOf(client), settings: new Map(), fresh: true, queue: pLimit(1) }
-    states.set(client, state)
-  }
-  return state
+  return entryOf(states, client, () => ({ login: loginOf(client), settings: new Map(), fresh: true, queue: pLimit(1) }))
 }
 
 function loginOf(client: pg.Client): Login {

@@ -3,6 +3,7 @@ import { UNPARSED } from '../../database/postgres/connection.js'
 import { sqlError } from '../../database/postgres/errors.js'
 import type { StatementRunner } from '../../rehearsal/dialect.js'
 import { classify } from '../../rehearsal/postgres/classify.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { oneOrAll, SECOND_DATABASE } from '../adapter.js'
 import type { RehearsalScope } from '../scope.js'
 import { type PgBackend, type PgContext, pgContexts } from './backend.js'
@@ -51,11 +52,7 @@ export async function rehearseQuery(scope: RehearsalScope, client: pg.Client, qu
 
 /** Whether the query parses, and all its statements are of this kind. */
 export function consistsOf({ text = '' }: QueryConfig, kind: 'read' | 'setting'): boolean {
-  try {
-    return classify(text).every((statement) => statement.kind === kind)
-  } catch {
-    return false
-  }
+  return unlessThrown(() => classify(text))?.every((statement) => statement.kind === kind) ?? false
 }
 
 function textNamed(context: PgContext, client: pg.Client, name = ''): string {

@@ -1,13 +1,14 @@
+import { stringify } from 'yaml'
 import { z } from 'zod'
-import { apiSettingsSchema, globalSettingsSchema } from '../../../packages/model/settings/settings.js'
-import { settingsOf } from '../../../packages/model/settings/snapshot.js'
+import { catchAllName, parseApiName } from '../../../packages/model/settings/api-name.js'
+import { apiSettingsSchema, type Config, globalSettingsSchema } from '../../../packages/model/settings/settings.js'
+import { type ListedApi, type Snapshot, settingsOf } from '../../../packages/model/settings/snapshot.js'
 import { criteriaSchema } from '../../../packages/report/readiness.js'
 import { changeSettings } from '../../../packages/store/settings/change.js'
 import { overrideGlobal, readGlobal, readSnapshot, setCriteria } from '../../../packages/store/settings/settings.js'
 import type { Sql } from '../../../packages/store/sql.js'
 import { type ChangeRequest, checkRevision, conditionalHeaders, inForceSchema } from '../changes.js'
 import { type AdminApp, described, found, type RouteContext, sendFile } from '../routes.js'
-import { configText } from './export.js'
 
 const viewSchema = globalSettingsSchema.extend({
   overridden: z.array(z.string()),
@@ -73,4 +74,20 @@ export function settingsRoutes(app: AdminApp, { store, relay }: RouteContext): v
       configText(found(snapshot, 'settings')),
     )
   })
+}
+
+/** A config file under which the same requests are verified in the same way. */
+function configText(snapshot: Snapshot): string {
+  const { halted: _, ...global } = snapshot.global
+  // If the file declared a catch-all API, that API would take every request of its method.
+  const catchAlls = snapshot.apis.filter(
+    ({ name, declared }) => !declared && name === catchAllName(parseApiName(name).method),
+  )
+  // Declaring a GET makes it a read, so a discovered one has its mode spelled out.
+  const modeOf = (api: ListedApi): object => (api.declared ? {} : { mode: settingsOf(snapshot, api).mode })
+  const apis = snapshot.apis
+    .filter((api) => !catchAlls.includes(api))
+    .map((api) => ({ name: api.name, when: api.when, ...modeOf(api), ...api.settings }))
+  const notes = catchAlls.map(({ name }) => `# The settings of ${name} are left out: a file cannot name it.\n`)
+  return notes.join('') + stringify({ ...global, apis } satisfies Config, { aliasDuplicateObjects: false })
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { coveredIn } from '../../../packages/judge/kept.js'
 import { type Example, exampleSchema } from '../../../packages/model/verdicts/example.js'
-import { exportExamples } from '../../../packages/recording/export.js'
+import { exportExamples } from '../../../packages/recording/plain.js'
 import {
   countFindings,
   type Finding,

@@ -2,6 +2,7 @@ import { validateHeaderName, validateHeaderValue } from 'node:http'
 import { z } from 'zod'
 import type { OutboundOptions } from '../../../packages/rehearsal/outbound.js'
 import { DEFAULT_PROXY_PORT } from '../../../packages/rehearsal/protocol/proxy-command.js'
+import { unlessThrown } from '../../../packages/runtime/unless-thrown.js'
 import { parseOrExplain, placeOf, UsageError } from '../../../packages/runtime/usage-error.js'
 import { startDbProxy } from '../../db-proxy/db-proxy.js'
 import { pem } from '../flags/cluster.js'
@@ -42,12 +43,9 @@ function hosts(list: string, name: string): string[] {
 }
 
 function answers(json: string, name: string): OutboundOptions['answers'] {
-  let parsed: unknown
-  try {
-    parsed = JSON.parse(json.trim())
-  } catch {
+  const parsed: unknown = unlessThrown(() => JSON.parse(json.trim()))
+  if (parsed === undefined)
     throw new UsageError(`${name} must be JSON such as {"pay.example":{"status":201,"body":{"ok":true}}}`)
-  }
   return parseOrExplain(answersSchema, parsed, (path) => `${name} ${placeOf(path)}`.trim())
 }
 

@@ -4,26 +4,20 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseOrigin } from '../../../packages/model/traffic/origin.js'
+import { VERDICTS } from '../../../packages/model/verdicts/verdict.js'
+import type { Sql } from '../../../packages/store/sql.js'
 import type { Store } from '../../../packages/store/store.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
+import { readExample, readFindings } from '../../../packages/store/verdicts/read-findings.js'
 import { DEMO_CONFIG, startLedger } from '../../demo/systems.js'
 import { ACCOUNTS, ledgerTraffic } from '../../demo/traffic.js'
 import { defineCommand } from '../flags/flags.js'
 import { keysFromEnvironment } from '../flags/secrets.js'
-import { summarise } from '../output/summary.js'
 import { allRolesFlags, startAllRoles } from '../roles/all.js'
 import { type Lifecycle, runUntilStopped } from '../roles/lifecycle.js'
 
-const {
-  legacy: _legacy,
-  candidate: _candidate,
-  config: _config,
-  data: _data,
-  database: _database,
-  rehearsalTimeout: _rehearsalTimeout,
-  turnTimeout: _turnTimeout,
-  ...demoFlags
-} = allRolesFlags
+/** The demo brings its own systems, settings and database. */
+const { legacy, candidate, config, data, database, rehearsalTimeout, turnTimeout, ...demoFlags } = allRolesFlags
 const VISITORS = 4
 const WRITE_TIMEOUT_MS = 20_000
 const TRADES = 20
@@ -107,4 +101,28 @@ async function drive({ manage }: Lifecycle, proxy: string, store: Store): Promis
 async function verdictsIn(store: Store): Promise<number> {
   const apis = await store.transaction((sql) => readApis(sql, true))
   return apis.flatMap(({ counts }) => Object.values(counts)).reduce((sum, count) => sum + count, 0)
+}
+
+/** The counts of every API, then each finding with one example, as lines for a terminal. */
+async function summarise(sql: Sql): Promise<string[]> {
+  const apis = await readApis(sql, true)
+  const verdicts = VERDICTS.filter((verdict) => apis.some(({ counts }) => counts[verdict] > 0))
+  const width = Math.max(...apis.map(({ name }) => name.length))
+  const row = (name: string, cells: (string | number)[]): string =>
+    name.padEnd(width) + cells.map((cell) => String(cell).padStart(14)).join('')
+  const lines = [row('API', verdicts)]
+  for (const { name, counts } of apis) {
+    const cells = verdicts.map((verdict) => counts[verdict] || '-')
+    lines.push(row(name, cells))
+  }
+
+  for (const { api, kind, place, count, examples } of await readFindings(sql, { limit: 50, offset: 0 })) {
+    lines.push('', `${api}: ${kind} at ${place}, ${count} times`)
+    const example = examples[0] && (await readExample(sql, examples[0].id))
+    const difference = example?.differences.find((each) => each.place === place && each.kind === kind)
+    if (!example || !difference) continue
+    const { legacy = 'nothing', candidate = 'nothing' } = difference
+    lines.push(`  ${example.request.method} ${example.request.url}: legacy ${legacy}, candidate ${candidate}`)
+  }
+  return lines
 }

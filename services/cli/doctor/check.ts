@@ -1,5 +1,5 @@
 import { withDeadline } from '../../../packages/runtime/deadline.js'
-import { causeOf } from '../../../packages/runtime/outage-log.js'
+import { causeOf } from '../../../packages/runtime/log.js'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
 
 const MAX_SKEW_MS = 1000

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
+import { unlessThrown } from '../../../packages/runtime/unless-thrown.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 import { readConfig, readText } from '../files/config.js'
 import { adminToken, keysFromEnvironment } from '../flags/secrets.js'
@@ -40,14 +41,8 @@ export function secretCheck(data: string, needed: boolean): Check & { keys(): Ke
   const find = (): string | undefined => given || (needed ? undefined : kept())
   return {
     name: 'secret',
-    keys() {
-      try {
-        return keysFromEnvironment(find())
-      } catch {
-        // The check itself says why.
-        return undefined
-      }
-    },
+    // If there are none, the check itself says why.
+    keys: () => unlessThrown(() => keysFromEnvironment(find())),
     async run() {
       if (process.env.UNDERSTUDY_ADMIN_TOKEN) adminToken()
       if (!needed && find() === undefined) return [ok(`There is none yet; serve will make one in ${file}`)]

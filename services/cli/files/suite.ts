@@ -7,8 +7,7 @@ import { guardedPaths } from '../../../packages/suite/gate/weakening.js'
 import { baselineSchema } from '../../../packages/suite/scenarios/baseline.js'
 import { type Scenario, scenarioSchema } from '../../../packages/suite/scenarios/scenario.js'
 import { scheduleOf } from '../../../packages/suite/scenarios/schedule.js'
-import { type Suite, suiteSchema } from '../../../packages/suite/scenarios/suite.js'
-import { SUITE_FILE } from '../../../packages/suite/suite-file.js'
+import { SUITE_FILE, type Suite, suiteSchema } from '../../../packages/suite/scenarios/suite.js'
 import { readText, readYaml } from './config.js'
 
 const EXTENSION = /\.(?:ya?ml|json)$/i

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
-import { SUITE_FILE } from '../../../packages/suite/suite-file.js'
+import { SUITE_FILE } from '../../../packages/suite/scenarios/suite.js'
 import { count, optional, required, text, url } from './flags.js'
 
 export const suiteFlags = {

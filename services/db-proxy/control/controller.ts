@@ -1,19 +1,20 @@
-import type { Stop } from '../../../packages/model/writes/prediction.js'
+import type { OutboundCall, Stop } from '../../../packages/model/writes/prediction.js'
 import type { Finished } from '../../../packages/rehearsal/dialect.js'
 import { type OutboundOptions, type OutboundRecorder, outboundRecorder } from '../../../packages/rehearsal/outbound.js'
 import {
+  type Bypass,
   LINGER_MS,
   type ProxyCommand,
   type ProxyCommands,
   type ProxyReplies,
 } from '../../../packages/rehearsal/protocol/proxy-command.js'
+import { isUrgent, sealPrediction } from '../../../packages/rehearsal/protocol/reply.js'
 import { RehearsalStopped } from '../../../packages/rehearsal/stopped.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 import type { Clients } from '../session/clients.js'
 import type { SessionRouter } from '../session/session.js'
 import { type SharedRehearsal, startSharedRehearsal } from '../session/shared-rehearsal.js'
-import { type Survey, survey, suspectsIn } from './bypass.js'
-import { bypassBy, outcomeOf } from './outcome.js'
+import { describePeer, type Peer, type Survey, type Suspects, survey, suspectsIn } from './bypass.js'
 import type { OwnBackends } from './own-backends.js'
 
 const MAX_HOLD_MS = 5000
@@ -141,4 +142,48 @@ function stopOf(error: unknown): Stop {
   if (error instanceof RehearsalStopped) return error.stop
   const { code = 'no answer' } = error as { code?: string }
   return { reason: 'database-failed', detail: `the proxy cannot use the database (${code})` }
+}
+
+interface RehearsalEnd {
+  finished: Finished | Stop
+  suspects: Suspects
+  outbound: OutboundCall[]
+  statements: number
+}
+
+function bypassBy(peer: Peer): Bypass {
+  const detail = `the instance also has a direct connection to the database, as ${describePeer(peer)}`
+  return { outcome: 'bypass', detail }
+}
+
+/** What the gateway is told of a rehearsal that has ended. */
+function outcomeOf(
+  keys: Keys,
+  command: ProxyCommands['finish'],
+  end: RehearsalEnd,
+): [ProxyReplies['finish'], ...Buffer[]] {
+  const { finished, suspects, outbound, statements } = end
+  const stopped = (stop: Stop): [ProxyReplies['finish']] => [{ outcome: 'stopped', stop, outbound }]
+  const committed = (peer: Peer): [ProxyReplies['finish']] =>
+    stopped({ reason: 'committed', detail: `${describePeer(peer)} committed past the proxy during a rehearsal` })
+
+  const writer = suspects.certain.find(({ wrote }) => wrote)
+  if (writer) return committed(writer)
+  if (suspects.certain[0]) return [bypassBy(suspects.certain[0])]
+  if ('reason' in finished) return stopped(finished)
+
+  // While another write is under way, a commit from a connection that may be legacy's proves nothing.
+  const writers = command.alone ? suspects.possible.filter(({ wrote }) => wrote) : []
+  const { changes, position } = finished.prediction
+  // Without the journal its tables are unknown. But if the instance accepted a write and rehearsed none, this was it.
+  const unexplained = position?.journalUntil === undefined && command.accepted && changes.length === 0
+  if (unexplained && writers[0]) return committed(writers[0])
+  // Tables that a suspect wrote and the rehearsal did not. The verifier halts if legacy writes one for this request.
+  const rehearsed = new Set(changes.map(({ table }) => table))
+  const strayed = writers.flatMap(({ tables = [] }) => tables).filter((table) => table && !rehearsed.has(table))
+
+  const prediction = { ...finished.prediction, strays: { connections: [], tables: [...new Set(strayed)] } }
+  const sealed = sealPrediction(keys, command.turn, prediction)
+  const ageMs = performance.now() - finished.endedAt
+  return [{ outcome: 'rehearsed', outbound, urgent: isUrgent(prediction), ageMs, statements }, sealed]
 }

@@ -7,8 +7,7 @@ import type { SharedDatabase } from '../../../packages/journal/shared-database.j
 import type { Prediction } from '../../../packages/model/writes/prediction.js'
 import { openPrediction } from '../../../packages/rehearsal/protocol/reply.js'
 import type { CompletedRehearsal, FailedRehearsal } from '../../../packages/rehearsal/protocol/report.js'
-import type { Log } from '../../../packages/runtime/log.js'
-import { outageLog } from '../../../packages/runtime/outage-log.js'
+import { type Log, outageLog } from '../../../packages/runtime/log.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 
 /** Without the journal, changed rows are watched this long, with the write lock held, for another writer. */

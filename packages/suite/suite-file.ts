@@ -1,1 +1,0 @@
-export const SUITE_FILE = 'suite.yaml'
