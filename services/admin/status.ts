@@ -1,5 +1,6 @@
 import Fastify, { type FastifyInstance } from 'fastify'
-import { Gauge, type Registry } from 'prom-client'
+import type { Registry } from 'prom-client'
+import { gaugesIn, type Sample } from '../../packages/runtime/metrics.js'
 
 export interface StatusOptions {
   registry: Registry
@@ -9,15 +10,9 @@ export interface StatusOptions {
 
 /** A server with the routes that need no token. Requests are not logged, since a URL can hold anything. */
 export function statusServer({ registry, checks }: StatusOptions): FastifyInstance {
-  new Gauge({
-    name: 'understudy_ready',
-    help: 'Whether each thing that this process needs is there, as in /readyz',
-    labelNames: ['check'],
-    registers: [registry],
-    collect() {
-      for (const [check, passed] of Object.entries(checks())) this.set({ check }, Number(passed))
-    },
-  })
+  const help = 'Whether each thing that this process needs is there, as in /readyz'
+  const passed = (): Sample[] => Object.entries(checks()).map(([check, isThere]) => [{ check }, Number(isThere)])
+  gaugesIn(registry)('understudy_ready', help, passed, ['check'])
   const app = Fastify()
   app.get('/healthz', async () => ({ alive: true }))
   app.get('/readyz', async (_, reply) => {

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client'
 import { LATENCY_BOUNDS_MS } from '../../packages/model/verdicts/latency.js'
+import { gaugesIn } from '../../packages/runtime/metrics.js'
 
 export interface VerifierMetrics {
   lag: Gauge
@@ -27,16 +28,7 @@ const GAUGES: [keyof VerifierStats, name: string, help: string][] = [
 
 export function verifierMetrics(registry: Registry, stats: () => VerifierStats): VerifierMetrics {
   const registers = [registry]
-  for (const [key, name, help] of GAUGES) {
-    new Gauge({
-      name,
-      help,
-      registers,
-      collect() {
-        this.set(Number(stats()[key]))
-      },
-    })
-  }
+  for (const [key, name, help] of GAUGES) gaugesIn(registry)(name, help, () => Number(stats()[key]))
   new Counter({
     name: 'understudy_verifier_off_thread_total',
     help: 'Comparisons and maskings that were too heavy for the main thread',

@@ -1,5 +1,5 @@
 import type { UseQueryResult } from '@tanstack/react-query'
-import { type ReactNode, useId } from 'react'
+import { type PropsWithChildren, type ReactNode, useId } from 'react'
 import { Link, useSearchParams } from 'wouter'
 import { agoText, momentText } from '../format.js'
 
@@ -30,15 +30,9 @@ export function Page({ title, heading = title, above, below, actions, children }
   )
 }
 
-export function Panel({
-  title,
-  actions,
-  children,
-}: {
-  title: string
-  actions?: ReactNode
-  children: ReactNode
-}): ReactNode {
+type PanelProps = PropsWithChildren<{ title: string; actions?: ReactNode }>
+
+export function Panel({ title, actions, children }: PanelProps): ReactNode {
   const id = useId()
   return (
     <section className="panel" aria-labelledby={id}>
@@ -103,15 +97,9 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
   )
 }
 
-export function Badge({
-  tone = 'muted',
-  title,
-  children,
-}: {
-  tone?: string
-  title?: string
-  children: ReactNode
-}): ReactNode {
+type BadgeProps = PropsWithChildren<{ tone?: string; title?: string }>
+
+export function Badge({ tone = 'muted', title, children }: BadgeProps): ReactNode {
   return (
     <span className={`badge ${tone}`} title={title}>
       {children}

@@ -7,7 +7,7 @@ import { call, change, useAction } from '../client.js'
 import { Action, DialogButton, Failure, Field, type Fields, fieldsOf, Tick } from '../parts/forms.js'
 import { Badge, Loading } from '../parts/layout.js'
 import { RuleFields, ruleOf, termsOf, WaiverFields } from '../parts/policy.js'
-import { Table } from '../parts/tables.js'
+import { type Columns, List } from '../parts/tables.js'
 
 const TYPING_PAUSE_MS = 300
 
@@ -80,6 +80,21 @@ export function Triage({ finding }: { finding: Finding }): ReactNode {
   )
 }
 
+const PREVIEW: Columns<Preview['examples'][number]> = {
+  Example: ({ url }) => <code>{url.slice(0, 200)}</code>,
+  Explained: ({ explained }) => <code className="good">{explained.join(', ')}</code>,
+  'Still differs': ({ remaining, undecided, broken }) => (
+    <>
+      <code>{remaining.join(', ')}</code> {badges(undecided, 'warn', 'is masked, so this cannot be tried here')}
+      {badges(broken, 'bad', 'does not fit')}
+    </>
+  ),
+}
+
+function badges(places: string[], tone: string, why: string): ReactNode {
+  return places.map((place) => <Badge key={place} tone={tone}>{`${place} ${why}`}</Badge>)
+}
+
 /** Follows the form that it stands in. */
 function LivePreview({ id, decisionOf }: { id: string; decisionOf(fields: Fields): DecisionInput }): ReactNode {
   const output = useRef<HTMLOutputElement>(null)
@@ -122,33 +137,7 @@ function LivePreview({ id, decisionOf }: { id: string; decisionOf(fields: Fields
       </output>
       <Failure error={error} />
       {isPending && <Loading />}
-      {examples.length > 0 && (
-        <Table label="Preview" columns={['Example', 'Explained', 'Still differs']}>
-          {examples.map(({ id: example, url, explained, undecided, remaining, broken }) => (
-            <tr key={example}>
-              <td>
-                <code>{url.slice(0, 200)}</code>
-              </td>
-              <td>
-                <code className="good">{explained.join(', ')}</code>
-              </td>
-              <td>
-                <code>{remaining.join(', ')}</code>{' '}
-                {undecided.map((place) => (
-                  <Badge key={place} tone="warn">
-                    {place} is masked, so this cannot be tried here
-                  </Badge>
-                ))}
-                {broken.map((place) => (
-                  <Badge key={place} tone="bad">
-                    {place} does not fit
-                  </Badge>
-                ))}
-              </td>
-            </tr>
-          ))}
-        </Table>
-      )}
+      {examples.length > 0 && <List label="Preview" rows={examples} columns={PREVIEW} />}
     </div>
   )
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { outboundCallSchema } from '../writes/prediction.js'
 import { differenceSchema } from './difference.js'
 
 const keptMessage = {
@@ -41,14 +42,7 @@ const keptWriteSchema = z.object({
     .describe('Those that differ come first. Paired ids and times keep their own values, and are no difference'),
   moreRows: z.int().describe('How many further rows were compared and are not kept'),
   statements: z.array(z.string()).describe("The candidate's DML, with ? for its literals"),
-  outbound: z.array(
-    z.object({
-      method: z.string(),
-      url: z.string(),
-      outcome: z.enum(['blocked', 'canned', 'allowed']),
-      body: z.string().optional(),
-    }),
-  ),
+  outbound: z.array(outboundCallSchema),
   unfollowed: z.array(z.object({ kind: z.string(), name: z.string() })).describe('What could not be compared'),
   journal: z.boolean().describe("Whether the row journal showed legacy's changes"),
 })

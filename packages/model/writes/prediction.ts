@@ -1,3 +1,4 @@
+import { z } from 'zod'
 import type { RowChange, TableFacts, Unfollowed } from './row-change.js'
 
 /** Milliseconds since the epoch. */
@@ -52,13 +53,14 @@ export interface Prediction {
   position?: DatabasePosition
 }
 
-export interface OutboundCall {
-  method: string
-  url: string
-  outcome: 'blocked' | 'canned' | 'allowed'
+export const outboundCallSchema = z.object({
+  method: z.string(),
+  url: z.string(),
+  outcome: z.enum(['blocked', 'canned', 'allowed']),
   /** The start of the body, as text. Absent for a call that was let through. */
-  body?: string
-}
+  body: z.string().optional(),
+})
+export type OutboundCall = z.infer<typeof outboundCallSchema>
 
 /** Why a rehearsal gave no prediction. A closed list, so it can be logged and used as a metric label. */
 export type StopReason =

@@ -1,5 +1,8 @@
+import { z } from 'zod'
+
 /** Column names to values, each exactly as the database prints it (times in UTC). SQL NULL is `null`. */
-export type Row = Record<string, string | null>
+export const rowSchema = z.record(z.string(), z.string().nullable())
+export type Row = z.infer<typeof rowSchema>
 
 /** The net change of one row. An insert has no `before` and a delete no `after`; a changed key is one of each. */
 export interface RowChange {
@@ -11,30 +14,26 @@ export interface RowChange {
   after?: Row
 }
 
-export interface ColumnFacts {
-  name: string
+const columnFactsSchema = z.object({
+  name: z.string(),
   /** The database's name of the type, such as `int8` or `jsonb`. For a domain, that of its base type. */
-  type: string
+  type: z.string(),
   /** What the column's default makes up. */
-  generated?: 'sequence' | 'uuid' | 'time'
+  generated: z.enum(['sequence', 'uuid', 'time']).optional(),
   /** Set for dates, times and timestamps. */
-  time?: true
-}
-
-export interface ForeignKey {
-  columns: string[]
-  table: string
-  references: string[]
-}
+  time: z.literal(true).optional(),
+})
+export type ColumnFacts = z.infer<typeof columnFactsSchema>
 
 /** What it takes to pair the rows of two systems. */
-export interface TableFacts {
-  name: string
+export const tableFactsSchema = z.object({
+  name: z.string(),
   /** The primary key, else a unique key that cannot be null, else empty. */
-  key: string[]
-  columns: ColumnFacts[]
-  foreignKeys: ForeignKey[]
-}
+  key: z.array(z.string()),
+  columns: z.array(columnFactsSchema),
+  foreignKeys: z.array(z.object({ columns: z.array(z.string()), table: z.string(), references: z.array(z.string()) })),
+})
+export type TableFacts = z.infer<typeof tableFactsSchema>
 
 /** Something whose row changes could not be seen. Whatever lists one is not a `match`. */
 export interface Unfollowed {

@@ -1,9 +1,8 @@
 import { stringify } from 'yaml'
 import { z } from 'zod'
 import { shapeNotesSchema } from '../../model/verdicts/example.js'
-import type { TableFacts } from '../../model/writes/row-change.js'
+import { rowSchema, tableFactsSchema } from '../../model/writes/row-change.js'
 
-const rowSchema = z.record(z.string(), z.string().nullable())
 const message = { headers: z.array(z.string()).optional(), body: z.string().optional() }
 
 const keptStepSchema = z.strictObject({
@@ -25,20 +24,6 @@ const keptStepSchema = z.strictObject({
 export type KeptStep = z.infer<typeof keptStepSchema>
 export type KeptMessage = Pick<NonNullable<KeptStep['response']>, 'headers' | 'body'>
 
-const tableSchema: z.ZodType<TableFacts> = z.object({
-  name: z.string(),
-  key: z.array(z.string()),
-  columns: z.array(
-    z.object({
-      name: z.string(),
-      type: z.string(),
-      generated: z.enum(['sequence', 'uuid', 'time']).optional(),
-      time: z.literal(true).optional(),
-    }),
-  ),
-  foreignKeys: z.array(z.object({ columns: z.array(z.string()), table: z.string(), references: z.array(z.string()) })),
-})
-
 const provenanceSchema = z.strictObject({
   build: z.string(),
   dataSet: z.string(),
@@ -51,7 +36,11 @@ const provenanceSchema = z.strictObject({
 export type Provenance = z.infer<typeof provenanceSchema>
 
 export const baselineSchema = z
-  .strictObject({ provenance: provenanceSchema, steps: z.array(keptStepSchema).min(1), tables: z.array(tableSchema) })
+  .strictObject({
+    provenance: provenanceSchema,
+    steps: z.array(keptStepSchema).min(1),
+    tables: z.array(tableFactsSchema),
+  })
   .refine(
     ({ steps, tables }) =>
       steps.every(({ rows = [] }) => rows.every(({ table }) => tables.some(({ name }) => name === table))),

@@ -3,18 +3,13 @@ import { ROLLBACKS_TOPIC, type Rollback, type Rollbacks } from '../../../package
 import { renderSlack } from '../../../packages/report/formats/text.js'
 import type { Log } from '../../../packages/runtime/log.js'
 import { queueDelivery } from '../../../packages/store/reports/deliveries.js'
-import type { Relay } from '../../../packages/store/settings/relay.js'
 import { rollBack } from '../../../packages/store/settings/roll-back.js'
-import type { Store } from '../../../packages/store/store.js'
 import { rollbackDigest } from '../reports/digest.js'
-import type { Webhook } from '../reports/webhook.js'
+import type { RouteContext } from '../routes.js'
 
-export interface RollbackOptions {
-  store: Store
-  relay: Relay
+export interface RollbackOptions extends Pick<RouteContext, 'store' | 'relay' | 'webhook'> {
   coordination: Coordination
   log: Log
-  webhook?: Webhook
 }
 
 /** Stores the rollbacks that gateways announce, and tells the operator. A gateway repeats one until it is stored. */

@@ -1,14 +1,11 @@
 import type { Coordination } from '../../../packages/coordination/coordination.js'
 import type { Config } from '../../../packages/model/settings/settings.js'
 import type { Origin } from '../../../packages/model/traffic/origin.js'
-import type { Keys } from '../../../packages/secret/keys.js'
 import { changeSettings } from '../../../packages/store/settings/change.js'
-import type { Relay } from '../../../packages/store/settings/relay.js'
 import { applyConfig } from '../../../packages/store/settings/settings.js'
 import { foldDiscovered } from '../../../packages/store/settings/template.js'
-import type { Store } from '../../../packages/store/store.js'
 import { CONFIG_FILE } from '../../admin/access/routes.js'
-import { adminServer } from '../../admin/admin.js'
+import { type AdminOptions, adminServer } from '../../admin/admin.js'
 import { startBackgroundJobs } from '../../admin/background.js'
 import { webhookAt } from '../../admin/reports/webhook.js'
 import { followConfig, readConfig } from '../files/config.js'
@@ -27,15 +24,8 @@ export const adminFlags = {
   keepExamples: required('DAYS', 'how long a masked example is kept', count(1, 3650), '14'),
 }
 
-export interface AdminParts {
-  store: Store
-  relay: Relay
+export type AdminParts = Pick<AdminOptions, 'store' | 'relay' | 'keys' | 'token' | 'checks' | 'gateway'> & {
   coordination: Coordination
-  keys: Keys
-  token: string
-  checks(): Record<string, boolean>
-  /** Where clients connect, if this process knows. */
-  gateway?(): string | undefined
 }
 
 /** Validates the config file and the webhook. Gives a function that starts the admin role and resolves to its URL. */
