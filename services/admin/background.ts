@@ -1,4 +1,6 @@
 import pLimit from 'p-limit'
+import type { Coordination } from '../../packages/coordination/coordination.js'
+import { ROLLBACKS_TOPIC, type Rollback, type Rollbacks } from '../../packages/model/settings/cutover.js'
 import { renderSlack } from '../../packages/report/formats/text.js'
 import { type Log, outageLog } from '../../packages/runtime/log.js'
 import {
@@ -8,14 +10,17 @@ import {
   takeNewFindings,
 } from '../../packages/store/reports/deliveries.js'
 import { readSchedules } from '../../packages/store/reports/schedules.js'
+import { rollBack } from '../../packages/store/settings/roll-back.js'
 import type { Store } from '../../packages/store/store.js'
 import { prune } from '../../packages/store/verdicts/retention.js'
-import { followRollbacks, type RollbackOptions } from './apis/rollbacks.js'
-import { newFindingsDigest } from './reports/digest.js'
+import { newFindingsDigest, rollbackDigest } from './reports/digest.js'
 import { makeDueReports } from './reports/make.js'
 import type { Webhook } from './reports/webhook.js'
+import type { RouteContext } from './routes.js'
 
-export interface BackgroundOptions extends RollbackOptions {
+export interface BackgroundOptions extends Pick<RouteContext, 'store' | 'relay' | 'webhook'> {
+  coordination: Coordination
+  log: Log
   exampleDays: number
 }
 
@@ -82,4 +87,29 @@ async function serveWebhook(store: Store, webhook: Webhook, log: Log, closing: A
     if (failure) log.warn({ host: webhook.host, cause: failure }, 'The webhook did not take a message')
     await store.transaction((sql) => recordAttempt(sql, delivery.id, failure))
   }
+}
+
+/** Stores the rollbacks that gateways announce, and tells the operator. A gateway repeats one until it is stored. */
+function followRollbacks({ store, relay, coordination, log, webhook }: BackgroundOptions): void {
+  let busy = false
+
+  async function keep(rollback: Rollback): Promise<void> {
+    const wasNew = await store.transaction(async (sql) => {
+      const api = await rollBack(sql, rollback)
+      if (!api || !webhook) return api
+      const digest = rollbackDigest(api, rollback)
+      await queueDelivery(sql, digest.title, renderSlack(digest, webhook.linkTo(`apis/${api.id}`)))
+      return api
+    })
+    if (!wasNew) return
+    log.error({ api: rollback.apiId, cause: rollback.cause }, "An API's cutover was rolled back")
+    await relay.refresh()
+  }
+
+  coordination.watch<Rollbacks>(ROLLBACKS_TOPIC, async ({ rollbacks }) => {
+    if (busy) return
+    busy = true
+    for (const rollback of rollbacks) await keep(rollback).catch(() => {})
+    busy = false
+  })
 }

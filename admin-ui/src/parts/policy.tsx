@@ -31,19 +31,16 @@ export function ruleOf({ at, as, within, pattern, key }: Fields): Rule {
   return { at, as, within, pattern, key } as Rule
 }
 
+function PlaceField(props: { placeholder: string; defaultValue?: string }): ReactNode {
+  return <Field label="Place" name="at" className="mono" required {...props} />
+}
+
 export function RuleFields({ rule }: { rule?: Partial<Rule> }): ReactNode {
   const [shape, setShape] = useState<string>(rule?.as ?? 'uuid')
   return (
     <>
       <div className="fields">
-        <Field
-          label="Place"
-          name="at"
-          className="mono"
-          placeholder="$.body.requestId"
-          defaultValue={rule?.at}
-          required
-        />
+        <PlaceField placeholder="$.body.requestId" defaultValue={rule?.at} />
         <Choice
           label="Both sides must hold"
           name="as"
@@ -161,7 +158,7 @@ export function PolicyPanels({ path, policy }: { path: string; policy: Policy })
               save({ waivers: [...seen.waivers, { at: fields.at, by, ...termsOf(fields) }] }, seen)
             }
           >
-            <Field label="Place" name="at" className="mono" placeholder="$.body.memo" required />
+            <PlaceField placeholder="$.body.memo" />
             <WaiverFields />
           </DialogButton>
         }

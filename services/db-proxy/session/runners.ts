@@ -5,7 +5,6 @@ import { formatAt, type Result, resultOf, tagged, textOf, withoutLastColumn } fr
 import type { Channel } from './route.js'
 
 const DESCRIBE_PORTAL = frame('D', 'P')
-const DESCRIBE_STATEMENT = frame('D', 'S')
 
 /**
  * Runs a client's statement. It is always the server's unnamed one, so the names that clients give theirs cannot
@@ -50,12 +49,4 @@ export function customRunner(work: () => Promise<Result>): StatementRunner<Resul
     probe: async () => [],
     answer: tagged,
   }
-}
-
-export function describeRunner(channel: Channel, sql: string, types: number[]): StatementRunner<Result> {
-  return customRunner(async () => resultOf(await channel.ask(parseFrame(sql, types), DESCRIBE_STATEMENT, SYNC)))
-}
-
-export function cursorDescribeRunner(channel: Channel, name: string): StatementRunner<Result> {
-  return customRunner(async () => resultOf(await channel.ask(frame('D', `P${name}`), SYNC)))
 }

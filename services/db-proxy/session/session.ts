@@ -1,13 +1,14 @@
 import { sqlError } from '../../../packages/database/postgres/errors.js'
+import { type Frame, frame } from '../../../packages/database/postgres/frames.js'
 import type { Statement, StatementRunner } from '../../../packages/rehearsal/dialect.js'
 import { type Analysis, isGuarded } from '../../../packages/rehearsal/postgres/classify.js'
 import { faultError } from '../../../packages/rehearsal/postgres/errors.js'
 import type { Status } from '../../../packages/rehearsal/transactions.js'
-import { type Binding, UNBOUND } from '../wire/backend.js'
+import { type Binding, parseFrame, SYNC, UNBOUND } from '../wire/backend.js'
 import { errorFrame, ServerError } from '../wire/errors.js'
-import { type Result, tagged } from '../wire/results.js'
+import { type Result, resultOf, tagged } from '../wire/results.js'
 import type { Channel, Route } from './route.js'
-import { cursorDescribeRunner, customRunner, describeRunner, statementRunner } from './runners.js'
+import { customRunner, statementRunner } from './runners.js'
 import { readSettings, type Settings } from './settings.js'
 
 /** A placeholder for work that is no statement, such as a Describe, but needs the queue and a savepoint. */
@@ -98,6 +99,9 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
   const control = (statement: Statement<Analysis>): Promise<Result> =>
     dispatch(statement, (channel) => statementRunner(channel, UNBOUND))
 
+  const describe = (...frames: Frame[]): Promise<Result> =>
+    dispatch(ANY_READ, (channel) => customRunner(async () => resultOf(await channel.ask(...frames, SYNC))))
+
   /** A runner that also reads the settings that its statement changes, before the rollback takes them away. */
   function trackingRunner(channel: Channel, binding: Binding, names: string[]): StatementRunner<Result> {
     const runner = statementRunner(channel, binding)
@@ -124,8 +128,8 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
       const names = 'analysis' in statement ? namesSetBy(statement.analysis, binding) : []
       return dispatch(statement, (channel) => trackingRunner(channel, binding, names))
     },
-    describe: (text, types) => dispatch(ANY_READ, (channel) => describeRunner(channel, text, types)),
-    describeCursor: (name) => dispatch(ANY_READ, (channel) => cursorDescribeRunner(channel, name)),
+    describe: (text, types) => describe(parseFrame(text, types), frame('D', 'S')),
+    describeCursor: (name) => describe(frame('D', `P${name}`)),
     async sync(failed) {
       if (implicit) {
         implicit = false
