@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache'
 import type { Api, Directory } from '../../apis/directory.js'
 import type { CapturedRequest, Exchange } from '../../model/traffic/exchange.js'
 import type { Origin } from '../../model/traffic/origin.js'
+import { whyNotSentAgain } from '../../replay/permit.js'
 import { rehearsalOf } from '../../replay/request.js'
 
 /** The latest GET of some APIs that are replayed anyway, so that sending one again is harmless. */
@@ -22,8 +23,9 @@ export function recentReads(): RecentReads {
       [...latest]
         .sort(([, a], [, b]) => a.latencyMs - b.latencyMs)
         .flatMap(([name, { request }]) => {
-          const { settings } = directory.named(name)
-          return (settings.mode === 'read' && rehearsalOf(request, settings.candidate, candidate)) || []
+          const api = directory.named(name)
+          if (whyNotSentAgain(directory, api, request)) return []
+          return rehearsalOf(request, api.settings.candidate, candidate) ?? []
         }),
   }
 }
