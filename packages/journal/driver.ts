@@ -1,7 +1,23 @@
+import type { SeenChanges } from '../database/net-changes.js'
 import type { Prediction } from '../model/writes/prediction.js'
-import type { LegacyWindow } from './attribution.js'
-import type { LegacyWrites } from './legacy.js'
+import type { LegacyWindow, Writer } from './attribution.js'
 import type { DatabaseSurvey, JournalStatus } from './state.js'
+
+/** What legacy left. It holds real values: mask what is kept, and never log it. */
+export interface LegacyWrites extends SeenChanges {
+  /** True if all of both sides' changes were seen. Otherwise the best verdict is `partial`. */
+  complete: boolean
+  /** Legacy wrote more than can be compared, and `changes` are not to be used. */
+  tooLarge: boolean
+  /** The transactions that `changes` come from. Empty without the journal. */
+  writers: Writer[]
+  /** Others that committed between the rehearsal's start and the window's end. Only the journal shows them. */
+  rivals: Writer[]
+  /** Whether the journal shows that another writer may have changed what either side did. */
+  disturbed: boolean
+  /** The candidate itself committed. All rehearsals must halt. */
+  candidateCommitted: boolean
+}
 
 /** What Understudy's own processes do on the shared database. */
 export interface Operations {

@@ -3,26 +3,10 @@ import type { SeenChanges } from '../database/net-changes.js'
 import type { DatabasePosition, Prediction } from '../model/writes/prediction.js'
 import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type Unfollowed } from '../model/writes/row-change.js'
 import { attribute, LATE_MS, type LegacyWindow, type Writer } from './attribution.js'
-import type { Driver } from './driver.js'
+import type { Driver, LegacyWrites } from './driver.js'
 import { RETENTION_MS } from './state.js'
 
 const LAPSED: Unfollowed = { kind: 'journal-lapsed', name: 'understudy_journal' }
-
-/** What legacy left. It holds real values: mask what is kept, and never log it. */
-export interface LegacyWrites extends SeenChanges {
-  /** True if all of both sides' changes were seen. Otherwise the best verdict is `partial`. */
-  complete: boolean
-  /** Legacy wrote more than can be compared, and `changes` are not to be used. */
-  tooLarge: boolean
-  /** The transactions that `changes` come from. Empty without the journal. */
-  writers: Writer[]
-  /** Others that committed between the rehearsal's start and the window's end. Only the journal shows them. */
-  rivals: Writer[]
-  /** Whether the journal shows that another writer may have changed what either side did. */
-  disturbed: boolean
-  /** The candidate itself committed. All rehearsals must halt. */
-  candidateCommitted: boolean
-}
 
 /** One read-only snapshot of the shared database. */
 export interface ConsistentView {
