@@ -7,10 +7,11 @@ import { parsePath } from '../model/paths/path.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import { headerValue } from '../model/traffic/headers.js'
 import { type Comparison, comparisonOf } from './comparison.js'
-import type { Context } from './context.js'
+import { type Context, type ValueContext, waiverTimeOf } from './context.js'
 import { Report, trailAt } from './differences.js'
 import { differingHeaders, type HeaderMap, headerMap, IGNORED_HEADERS, inStep } from './headers.js'
 import { type Clauses, clauseOf, compilePolicy, type Policy } from './policy.js'
+import { usedWaivers } from './waivers.js'
 import { Walk } from './walk.js'
 
 /** `uncapped` lists every difference, however many. */
@@ -26,9 +27,8 @@ export type ValueComparator = (
   legacy: Value | undefined,
   candidate: Value | undefined,
   root: string,
-  context: Times,
+  context: ValueContext,
 ) => Comparison
-type Times = Pick<Context, 'at' | 'replayedAt' | 'reviewedAt' | 'masked'>
 
 const STATUS = trailAt('$.status')
 const HEADERS = trailAt('$.headers')
@@ -76,13 +76,9 @@ export function createValueComparator(policy: Pick<Policy, 'rules' | 'waivers'>)
   }
 }
 
-function waiverTimeOf({ at, replayedAt, reviewedAt }: Times): number {
-  return reviewedAt ?? replayedAt ?? at
-}
-
-function walked(context: Times, uncapped: boolean, compare: (walk: Walk) => void): Comparison {
+function walked(context: ValueContext, uncapped: boolean, compare: (walk: Walk) => void): Comparison {
   const report = new Report(!uncapped)
-  const walk = new Walk(waiverTimeOf(context), report, (context.replayedAt ?? context.at) - context.at, context.masked)
+  const walk = new Walk(context, report)
   try {
     compare(walk)
   } catch (error) {
@@ -92,7 +88,7 @@ function walked(context: Times, uncapped: boolean, compare: (walk: Walk) => void
   }
   return comparisonOf(report.differences, {
     truncated: report.truncated,
-    waived: walk.waived,
+    waivers: usedWaivers(walk.waived),
     undecided: walk.undecided,
   })
 }

@@ -5,6 +5,12 @@ import { capped } from './differences.js'
 /** Compares two trees as the values at a path, under a policy and a context that are already chosen. */
 export type CompareAt = (legacy: Value | undefined, candidate: Value | undefined, at: string) => Comparison
 
+/** A waiver, by its path. A broad one covered a whole body, table or status, so agreement under it proves nothing. */
+export interface UsedWaiver {
+  at: string
+  broad: boolean
+}
+
 export interface Comparison {
   verdict: 'match' | 'waived' | 'mismatch' | 'inconclusive' | 'skipped'
   reason?: 'not-modified' | 'too-large' | 'masked-value' | 'other-secret'
@@ -12,8 +18,8 @@ export interface Comparison {
   differences: Difference[]
   /** Whether there were more differences than are listed. */
   truncated: boolean
-  /** Set if a waiver accepted some difference. */
-  waived?: true
+  /** The waivers that accepted some difference, if any did. */
+  waivers?: UsedWaiver[]
   /** The places where a rule or a tolerance could not be tried, because a value is masked. */
   undecided?: string[]
 }
@@ -21,16 +27,17 @@ export interface Comparison {
 /** Derives the verdict from what was found. Any difference is a mismatch, and what was not compared is no match. */
 export function comparisonOf(
   differences: Difference[],
-  found: { truncated?: boolean; waived?: boolean; undecided?: string[] } = {},
+  found: { truncated?: boolean; waivers?: UsedWaiver[]; undecided?: string[] } = {},
 ): Comparison {
-  const { truncated = false, waived, undecided = [] } = found
+  const { truncated = false, waivers = [], undecided = [] } = found
   const comparison: Comparison = { verdict: 'match', differences, truncated }
-  if (waived) comparison.waived = true
+  if (waivers.length > 0)
+    comparison.waivers = [...new Map(waivers.map((each) => [each.broad + each.at, each])).values()]
   if (undecided.length > 0) comparison.undecided = [...new Set(undecided)]
   if (differences.length > 0) comparison.verdict = 'mismatch'
   else if (truncated) Object.assign(comparison, { verdict: 'skipped', reason: 'too-large' })
   else if (undecided.length > 0) Object.assign(comparison, { verdict: 'inconclusive', reason: 'masked-value' })
-  else if (waived) comparison.verdict = 'waived'
+  else if (waivers.length > 0) comparison.verdict = 'waived'
   return comparison
 }
 
@@ -42,7 +49,7 @@ export function combined(parts: Comparison[]): Comparison {
   const differences = capped(all)
   return comparisonOf(differences, {
     truncated: differences.length < all.length || parts.some(({ truncated }) => truncated),
-    waived: parts.some(({ waived }) => waived),
+    waivers: parts.flatMap(({ waivers = [] }) => waivers),
     undecided: parts.flatMap(({ undecided = [] }) => undecided),
   })
 }

@@ -22,10 +22,20 @@ export interface Context {
   masked?: MaskedValues
 }
 
+/** As much of a context as two values need, when they are not responses. */
+export type ValueContext = Pick<Context, 'at'> & Partial<Context>
+
+/** The time against which waivers expire. */
+export function waiverTimeOf({ at, replayedAt, reviewedAt }: ValueContext): number {
+  return reviewedAt ?? replayedAt ?? at
+}
+
 /** What is known of the real values behind masked ones. */
 export interface MaskedValues {
   /** The type of the real value, or undefined if `value` is not masked. */
   typeOf(value: Value): 'string' | 'number' | undefined
+  /** Where the masked values of a text stand. */
+  spansIn(text: string): [from: number, to: number][]
   /** The shape of the real value under `rule`: undefined if it did not fit, and `unknown` if the rule was not tried. */
   shapeOf(value: Value, rule: Rule): Shape | undefined | 'unknown'
 }

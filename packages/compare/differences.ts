@@ -1,6 +1,5 @@
 import { type Fields, isFields, jsonOf, Repeated, type Value } from '../body/value.js'
 import { stepText } from '../model/paths/path.js'
-import type { Rule } from '../model/settings/rule.js'
 import type { Difference, DifferenceKind } from '../model/verdicts/difference.js'
 import { isIdLike } from './shape.js'
 
@@ -61,6 +60,9 @@ function newCap(): (kind: DifferenceKind, place: string) => boolean {
   }
 }
 
+/** What else there is to say of a difference at a place. It is asked for only if the difference is listed. */
+export type Notes = (place: string) => Partial<Pick<Difference, 'at' | 'rule' | 'suggestion'>>
+
 /** Collects the outcome of one comparison. */
 export class Report {
   readonly differences: Difference[] = []
@@ -74,7 +76,7 @@ export class Report {
     trail: Trail,
     legacy: Value | undefined,
     candidate: Value | undefined,
-    suggest?: (at: string) => Rule | undefined,
+    notes?: Notes,
   ): void {
     const place = placeOf(trail)
     this.admits ??= newCap()
@@ -85,8 +87,11 @@ export class Report {
     const difference: Difference = { kind, at: atOf(trail), place }
     if (legacy !== undefined) difference.legacy = jsonOf(legacy)
     if (candidate !== undefined) difference.candidate = jsonOf(candidate)
-    const suggestion = suggest?.(place)
-    if (suggestion) difference.suggestion = suggestion
+    const { at, rule, suggestion } = notes?.(place) ?? {}
+    if (at) difference.at = at
+    if (rule) difference.rule = rule
+    // The place of a line is that of the whole text.
+    if (suggestion && kind !== 'text') difference.suggestion = suggestion
     this.differences.push(difference)
   }
 }

@@ -1,5 +1,5 @@
 import { parseJson } from '../body/formats/json.js'
-import { ExactNumber, jsonOf, Repeated, type Value } from '../body/value.js'
+import { ExactNumber, isFields, jsonOf, Repeated, type Value } from '../body/value.js'
 import { type Clauses, clauseOf, scalarText } from './policy.js'
 
 /**
@@ -11,6 +11,8 @@ import { type Clauses, clauseOf, scalarText } from './policy.js'
 export function fingerprint(value: Value, clauses: Clauses, now: number, measures?: number[]): string {
   if (clauses.here.length > 0 && !(value instanceof Repeated)) {
     if (measures && clauseOf(clauses, 'waived', now)) return ''
+    const isScalar = !Array.isArray(value) && !isFields(value)
+    if (measures && isScalar && clauseOf(clauses, 'one-kind', now)) return ''
     if (measures && value === null && clauseOf(clauses, 'null-as-absent', now)) return ''
     const shape = clauseOf(clauses, 'shape', now)?.read(value)
     if (shape?.ms !== undefined) measures?.push(shape.ms)

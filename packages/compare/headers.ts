@@ -3,6 +3,7 @@ import { type Fields, newFields, Repeated, type Value } from '../body/value.js'
 import type { HeaderList } from '../model/traffic/headers.js'
 import type { Context } from './context.js'
 import { cookiesValue } from './cookie.js'
+import { bareHost } from './origins.js'
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */
 export const IGNORED_HEADERS: readonly string[] = `
@@ -107,8 +108,7 @@ function meaningOf(name: string, joined: string, hosts: string[], now: number): 
 }
 
 function withoutOwnOrigin(value: string, hosts: string[]): string {
-  const bare = (host: string): string => host.toLowerCase().replace(/:(?:80|443)$/, '')
   return value.replace(ORIGIN, (origin, before: string, host: string) =>
-    hosts.some((own) => bare(own) === bare(host)) ? `${before}/` : origin,
+    hosts.some((own) => bareHost(own) === bareHost(host)) ? `${before}/` : origin,
   )
 }

@@ -29,11 +29,14 @@ export interface ShapeClause {
 
 /** What a rule or a waiver says about the place it names. */
 export type Clause =
-  | ShapeClause
-  | { is: 'unordered'; key: string | undefined }
-  | { is: 'json' }
-  | { is: 'waived' | 'null-as-absent'; until: number }
-  | { is: 'tolerance'; until: number; tolerance: number }
+  ShapeClause | { is: 'unordered'; key: string | undefined } | { is: 'json'; rule: Rule } | WaiverClause
+
+/** `waived` accepts anything at its place or below, and `one-kind` only the waiver's kind or pair of statuses. */
+export interface WaiverClause {
+  is: 'waived' | 'one-kind' | 'null-as-absent' | 'tolerance'
+  until: number
+  waiver: Waiver
+}
 
 export type Clauses = Cursor<Clause>
 
@@ -53,6 +56,19 @@ export function clauseOf<K extends Clause['is']>(
   return undefined
 }
 
+/** The first waiver of a sort that names this place, has not expired and passes `test`. */
+export function waiverOf(
+  clauses: Clauses,
+  is: WaiverClause['is'],
+  now: number,
+  test: (waiver: Waiver) => boolean = () => true,
+): Waiver | undefined {
+  for (const clause of clauses.here) {
+    if (clause.is === is && 'waiver' in clause && now < clause.until && test(clause.waiver)) return clause.waiver
+  }
+  return undefined
+}
+
 /** A string as it is, and a number as it is written. */
 export function scalarText(value: Value): string | undefined {
   return typeof value === 'string' ? value : typeOf(value) === 'number' ? jsonOf(value) : undefined
@@ -60,7 +76,7 @@ export function scalarText(value: Value): string | undefined {
 
 function ruleClause(rule: Rule): Clause {
   if (rule.as === 'unordered') return { is: 'unordered', key: rule.key }
-  return rule.as === 'json' ? { is: 'json' } : shapeClause(rule)
+  return rule.as === 'json' ? { is: 'json', rule } : shapeClause(rule)
 }
 
 function shapeClause(rule: Exclude<Rule, { as: 'unordered' | 'json' }>): ShapeClause {
@@ -113,11 +129,38 @@ export function shapesAgree({ withinMs }: ShapeClause, ours: Shape, theirs: Shap
   return ours.ms === undefined || theirs.ms === undefined ? undefined : isNear(theirs.ms - ours.ms, withinMs)
 }
 
+/** What rules say of two unequal values. They differ in `shape` if one does not fit, and in `value` if both do. */
+export type Ruling = { is: 'agree' | 'unknown'; rule?: undefined } | { is: 'shape' | 'value'; rule: Rule }
+
+/** Judges two unequal values whole. Where rules overlap, as a global one and an API's may, all must hold. */
+export function rulingOn(
+  legacy: Value,
+  candidate: Value,
+  clauses: ShapeClause[],
+  lagMs: number,
+  masked?: MaskedValues,
+): Ruling {
+  let is: 'agree' | 'unknown' = 'agree'
+  for (const clause of clauses) {
+    const ours = shapeUnder(clause, legacy, masked)
+    const theirs = shapeUnder(clause, candidate, masked)
+    if (!ours || !theirs) return { is: 'shape', rule: clause.rule }
+    const agree = ours === 'unknown' || theirs === 'unknown' ? undefined : shapesAgree(clause, ours, theirs, lagMs)
+    if (agree === false) return { is: 'value', rule: clause.rule }
+    if (!agree) is = 'unknown'
+  }
+  return { is }
+}
+
 function waiverClauses(waiver: Waiver): [string, Clause][] {
-  const { at, tolerance, nullAsAbsent } = waiver
-  const until = expiryOf(waiver)
-  const clauses: [string, Clause][] = []
-  if (tolerance !== undefined) clauses.push([at, { is: 'tolerance', until, tolerance }])
-  if (nullAsAbsent) clauses.push([at, { is: 'null-as-absent', until }], [`${at}..*`, { is: 'null-as-absent', until }])
-  return clauses.length ? clauses : [[at, { is: 'waived', until }]]
+  const { at, kind, statuses, tolerance, nullAsAbsent } = waiver
+  const clause = (is: WaiverClause['is'], path = at): [string, Clause] => [
+    path,
+    { is, until: expiryOf(waiver), waiver },
+  ]
+  // A line has no place of its own, so a waiver names the text that holds it.
+  if (kind || statuses) return [clause('one-kind'), ...(kind === 'text' ? [clause('one-kind', `${at}[*]`)] : [])]
+  const clauses = tolerance === undefined ? [] : [clause('tolerance')]
+  if (nullAsAbsent) clauses.push(clause('null-as-absent'), clause('null-as-absent', `${at}..*`))
+  return clauses.length ? clauses : [clause('waived')]
 }

@@ -1,6 +1,8 @@
 import type { Value } from '../body/value.js'
 
 export const UUID_SOURCE = '[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}'
+/** A time as it stands inside a text. */
+export const TIME_SOURCE = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`
 const UUID = new RegExp(`^${UUID_SOURCE}$`)
 const NIL_UUID = /^[0-]+$/
 const ISO_TIME =

@@ -1,45 +1,58 @@
 import { isWithin } from '../body/decimal.js'
 import { parseJson } from '../body/formats/json.js'
 import { ExactNumber, type Fields, occurrencesOf, Repeated, SEQUENCE, typeOf, type Value } from '../body/value.js'
-import type { Rule } from '../model/settings/rule.js'
+import type { Waiver } from '../model/settings/rule.js'
 import type { DifferenceKind } from '../model/verdicts/difference.js'
 import { alignOrdered, alignUnordered, isReordered, NONE } from './align.js'
-import type { MaskedValues } from './context.js'
-import { atOf, Lines, placeOf, type Report, type Trail } from './differences.js'
+import { type ValueContext, waiverTimeOf } from './context.js'
+import { atOf, Lines, type Notes, placeOf, type Report, type Trail } from './differences.js'
 import { itemClauses } from './fingerprint.js'
-import { type Clauses, clauseOf, scalarText, shapesAgree, shapeUnder } from './policy.js'
+import { withLegacyOrigins } from './origins.js'
+import { type Clauses, clauseOf, type Ruling, rulingOn, type ShapeClause, scalarText, waiverOf } from './policy.js'
 import { suggestRule } from './suggest.js'
+import { rulingOnText } from './text-rules.js'
+import type { WaiverUse } from './waivers.js'
 
 type Side = Value | undefined
+
+/** One position in the two documents, and what the policy says of it. */
+interface Position {
+  legacy: Side
+  candidate: Side
+  clauses: Clauses
+  trail: Trail
+}
 
 /**
  * Walks two values side by side. Every method tells whether they agree. Without a report, the walk is a probe:
  * it stops at the first difference.
  */
 export class Walk {
-  /** Whether some difference was accepted by a waiver. */
-  waived = false
+  /** The differences that waivers accepted. */
+  readonly waived: WaiverUse[] = []
   /** The places where a rule or a tolerance could not be tried, because a value is masked. */
-  undecided: string[] = []
+  readonly undecided: string[] = []
+  private readonly now: number
+  /** While a text is walked: where it stands, and the rules that name it whole. */
+  private text: { trail: Trail; shapes: ShapeClause[] } | undefined
 
-  /** `now` is when waivers expire against, and `lagMs` how much later than legacy the candidate answered. */
   constructor(
-    private readonly now: number,
+    private readonly context: ValueContext,
     private report: Report | undefined,
-    private readonly lagMs: number,
-    private readonly masked: MaskedValues | undefined,
-  ) {}
+  ) {
+    this.now = waiverTimeOf(context)
+  }
 
   values(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
     if (Object.is(legacy, candidate)) return true
-    if (clauses.here.length === 0 || !clauseOf(clauses, 'waived', this.now)) {
-      return this.unwaived(legacy, candidate, clauses, trail)
-    }
-    return this.probe(() => this.unwaived(legacy, candidate, clauses, trail)) || this.waive()
+    const waiver = clauses.here.length > 0 && waiverOf(clauses, 'waived', this.now)
+    if (!waiver) return this.unwaived(legacy, candidate, clauses, trail)
+    return this.probe(() => this.unwaived(legacy, candidate, clauses, trail)) || this.waive(waiver, trail, legacy)
   }
 
-  /** Two texts with no structure: rules may take them whole, and otherwise they are compared line by line. */
+  /** Two texts with no structure. They are compared whole first, and then line by line. */
   texts(legacy: string, candidate: string, clauses: Clauses, trail: Trail): boolean {
+    this.text = { trail, shapes: shapesOf(clauses) }
     if (this.probe(() => this.values(legacy, candidate, clauses, trail))) return true
     if (clauseOf(clauses, 'json', this.now) || suggestRule(legacy, candidate, '$')) {
       return this.values(legacy, candidate, clauses, trail)
@@ -47,76 +60,77 @@ export class Walk {
     return this.lists(linesOf(legacy), linesOf(candidate), clauses, trail)
   }
 
-  /** A difference that only a waiver of the whole value accepts. */
+  /** A difference that no rule explains. */
   outright(kind: DifferenceKind, legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
-    return clauseOf(clauses, 'waived', this.now) ? this.waive() : this.differ(kind, trail, legacy, candidate)
+    const waiver = waiverOf(clauses, 'waived', this.now)
+    return waiver ? this.waive(waiver, trail, legacy) : this.differ(kind, { legacy, candidate, clauses, trail })
   }
 
   private unwaived(legacy: Side, candidate: Side, clauses: Clauses, trail: Trail): boolean {
     if (legacy === undefined || candidate === undefined) {
-      const isNull = legacy === null || candidate === null
-      const isMember = 'key' in trail && typeof trail.key === 'string'
-      if (isNull && isMember && clauseOf(clauses, 'null-as-absent', this.now)) return this.waive()
-      return this.differ(legacy === undefined ? 'extra' : 'missing', trail, legacy, candidate)
+      const isNullMember = (legacy === null || candidate === null) && 'key' in trail && typeof trail.key === 'string'
+      const waiver = isNullMember && waiverOf(clauses, 'null-as-absent', this.now)
+      if (waiver) return this.waive(waiver, trail, legacy)
+      return this.differ(legacy === undefined ? 'extra' : 'missing', { legacy, candidate, clauses, trail })
     }
     if (legacy instanceof Repeated || candidate instanceof Repeated) {
       const list = legacy instanceof Repeated ? legacy : (Repeated.of<Value>(legacy) as Value[])
       return this.lists(list, occurrencesOf(candidate), clauses, trail)
     }
-    const type = this.masked?.typeOf(legacy) ?? typeOf(legacy)
-    if (type !== (this.masked?.typeOf(candidate) ?? typeOf(candidate))) {
-      return this.differ(legacy === null || candidate === null ? 'null' : 'type', trail, legacy, candidate)
+    const { masked } = this.context
+    const type = masked?.typeOf(legacy) ?? typeOf(legacy)
+    if (type !== (masked?.typeOf(candidate) ?? typeOf(candidate))) {
+      return this.differ(legacy === null || candidate === null ? 'null' : 'type', { legacy, candidate, clauses, trail })
     }
     if (type === 'object') return this.fields(legacy as Fields, candidate as Fields, clauses, trail)
     if (type === 'array') return this.lists(legacy as Value[], candidate as Value[], clauses, trail)
-    if (type === 'bytes') return this.bytes(legacy as Buffer, candidate as Buffer, trail)
+    if (type === 'bytes') return this.bytes(legacy as Buffer, candidate as Buffer, clauses, trail)
     if (legacy instanceof ExactNumber && legacy.canonical === (candidate as ExactNumber).canonical) return true
     return this.scalars(legacy, candidate, clauses, trail)
   }
 
   /** Two unequal scalars of one type. */
-  private scalars(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
-    const ruling = this.underRules(legacy, candidate, clauses)
-    if (ruling === 'agree') return true
-    let kind: DifferenceKind = ruling === 'shape' ? 'shape' : 'value'
-    if (typeof legacy === 'string' && clauseOf(clauses, 'json', this.now)) {
-      const ours = parseJson(legacy)
-      const theirs = parseJson(candidate as string)
-      if (ours !== undefined && theirs !== undefined) return this.values(ours, theirs, clauses, trail)
-      kind = 'shape'
+  private scalars(legacy: Value, given: Value, clauses: Clauses, trail: Trail): boolean {
+    const { masked } = this.context
+    let ruling = this.underRules(legacy, given, clauses, trail)
+    if (ruling?.is === 'agree') return true
+    const candidate =
+      typeof legacy === 'string' && typeof given === 'string' ? withLegacyOrigins(legacy, given, this.context) : given
+    if (candidate === legacy) return true
+    if (candidate !== given) ruling = this.underRules(legacy, candidate, clauses, trail)
+    if (ruling?.is === 'agree') return true
+
+    const json = typeof legacy === 'string' && clauseOf(clauses, 'json', this.now)
+    if (json) {
+      const [ours, theirs] = [parseJson(legacy), parseJson(given as string)]
+      // What is inside is no longer text, so it gets a trail of its own.
+      if (ours !== undefined && theirs !== undefined) return this.values(ours, theirs, clauses, { ...trail })
+      ruling = { is: 'shape', rule: json.rule }
     }
-    const isMasked = this.masked?.typeOf(legacy) ?? this.masked?.typeOf(candidate)
-    if (ruling === 'unknown' || (isMasked && clauseOf(clauses, 'tolerance', this.now))) {
+    const isMasked = masked?.typeOf(legacy) ?? masked?.typeOf(given)
+    if (ruling?.is === 'unknown' || (isMasked && waiverOf(clauses, 'tolerance', this.now))) {
       this.undecided.push(placeOf(trail))
       return true
     }
-    for (const clause of clauses.here) {
-      if (clause.is !== 'tolerance' || this.now >= clause.until) continue
-      if (isWithin(scalarText(legacy) ?? '', scalarText(candidate) ?? '', clause.tolerance)) return this.waive()
-    }
-    return this.differ(kind, trail, legacy, candidate, (at) =>
-      ruling ? undefined : suggestRule(legacy, candidate, at, this.masked),
+    const tolerant = waiverOf(clauses, 'tolerance', this.now, ({ tolerance = 0 }) =>
+      isWithin(scalarText(legacy) ?? '', scalarText(given) ?? '', tolerance),
+    )
+    if (tolerant) return this.waive(tolerant, trail, legacy)
+    const { is, rule } = ruling ?? {}
+    return this.differ(is === 'shape' ? is : 'value', { legacy, candidate: given, clauses, trail }, (at) =>
+      rule ? { rule } : { suggestion: suggestRule(legacy, given, at, masked) },
     )
   }
 
-  /** What the shape rules here say, if there are any. Where they overlap, as a global one and an API's may, all must hold. */
-  private underRules(
-    legacy: Value,
-    candidate: Value,
-    clauses: Clauses,
-  ): 'agree' | 'unknown' | 'shape' | 'value' | undefined {
-    let ruling: 'agree' | 'unknown' | undefined
-    for (const clause of clauses.here) {
-      if (clause.is !== 'shape') continue
-      const ours = shapeUnder(clause, legacy, this.masked)
-      const theirs = shapeUnder(clause, candidate, this.masked)
-      if (!ours || !theirs) return 'shape'
-      const agree =
-        ours === 'unknown' || theirs === 'unknown' ? undefined : shapesAgree(clause, ours, theirs, this.lagMs)
-      if (agree === false) return 'value'
-      ruling = agree ? (ruling ?? 'agree') : 'unknown'
-    }
-    return ruling
+  /** What the shape rules here say, if there are any. */
+  private underRules(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): Ruling | undefined {
+    const isLine = 'within' in trail && trail.within instanceof Lines
+    const shapes = isLine ? [...(this.text?.shapes ?? []), ...shapesOf(clauses)] : shapesOf(clauses)
+    if (shapes.length === 0) return undefined
+    const { at, replayedAt = at, masked } = this.context
+    return (isLine || trail === this.text?.trail) && typeof legacy === 'string' && typeof candidate === 'string'
+      ? rulingOnText(legacy, candidate, shapes, replayedAt - at, masked)
+      : rulingOn(legacy, candidate, shapes, replayedAt - at, masked)
   }
 
   private fields(legacy: Fields, candidate: Fields, clauses: Clauses, up: Trail): boolean {
@@ -141,7 +155,7 @@ export class Walk {
     if (!ours || !theirs || clauseOf(clauses, 'unordered', this.now)) return agree
     if (ours.length === theirs.length && ours.every((name, i) => name === theirs[i])) return agree
     if (sharedSequence(ours, candidate) === sharedSequence(theirs, legacy)) return agree
-    return this.differ('order', up, ours, theirs, (at) => ({ at, as: 'unordered' }))
+    return this.differ('order', { legacy: ours, candidate: theirs, clauses, trail: up }, suggestUnordered)
   }
 
   private lists(legacy: Value[], candidate: Value[], clauses: Clauses, up: Trail): boolean {
@@ -150,21 +164,18 @@ export class Walk {
     const unordered = clauseOf(clauses, 'unordered', this.now)
     if (legacy.length === 1 && candidate.length === 1 && !unordered) return item(0, legacy[0], candidate[0])
 
-    const { waived } = this
-    const undecided = this.undecided.length
-    const inStep =
-      legacy.length === candidate.length && this.probe(() => legacy.every((ours, i) => item(i, ours, candidate[i])))
+    const waivedBefore = this.waived.length
     // In an unordered list, another pairing may do without the waiver that this one needed.
-    if (inStep && (!unordered || waived === this.waived)) return true
-    this.waived = waived
-    this.undecided.length = undecided
+    const inStep = (): boolean =>
+      legacy.every((ours, i) => item(i, ours, candidate[i])) && !(unordered && this.waived.length > waivedBefore)
+    if (legacy.length === candidate.length && this.probe(inStep)) return true
     if (!unordered && !this.report) return false
 
     const lists = { legacy, candidate, clauses: itemClauses(legacy, clauses, NONE), now: this.now }
     const alignment = unordered ? alignUnordered(lists, unordered.key) : alignOrdered(lists)
     let agree = true
     if (!unordered && isReordered(alignment)) {
-      agree = this.differ('order', up, legacy, candidate, (at) => ({ at, as: 'unordered' }))
+      agree = this.differ('order', { legacy, candidate, clauses, trail: up }, suggestUnordered)
     }
     for (let i = 0; i < legacy.length && (agree || this.report); i++) {
       const partner = alignment.partners[i] as number
@@ -176,36 +187,50 @@ export class Walk {
     return agree
   }
 
-  private bytes(legacy: Buffer, candidate: Buffer, trail: Trail): boolean {
+  private bytes(legacy: Buffer, candidate: Buffer, clauses: Clauses, trail: Trail): boolean {
     if (legacy.equals(candidate)) return true
     let offset = 0
     while (legacy[offset] === candidate[offset]) offset++
-    return this.differ('bytes', { at: `${atOf(trail)} byte ${offset}`, place: placeOf(trail) }, legacy, candidate)
+    return this.differ('bytes', { legacy, candidate, clauses, trail }, () => ({ at: `${atOf(trail)} byte ${offset}` }))
   }
 
+  /** Runs `agrees` without reporting. If it fails, it leaves no trace. */
   private probe(agrees: () => boolean): boolean {
-    const { report } = this
+    const { report, waived, undecided } = this
+    const [waivedBefore, undecidedBefore] = [waived.length, undecided.length]
     this.report = undefined
     try {
-      return agrees()
+      if (agrees()) return true
+      waived.length = waivedBefore
+      undecided.length = undecidedBefore
+      return false
     } finally {
       this.report = report
     }
   }
 
-  private waive(): true {
-    this.waived = true
+  private waive(waiver: Waiver, trail: Trail, legacy: Side): true {
+    this.waived.push({ waiver, trail, legacy })
     return true
   }
 
-  private differ(kind: DifferenceKind, trail: Trail, legacy: Side, candidate: Side, suggest?: Suggest): false {
-    if ('within' in trail && trail.within instanceof Lines) this.report?.add('text', trail, legacy, candidate)
-    else this.report?.add(kind, trail, legacy, candidate, suggest)
+  /** Reports a difference, unless a waiver of its kind accepts it. */
+  private differ(found: DifferenceKind, { legacy, candidate, clauses, trail }: Position, notes?: Notes): boolean {
+    const kind = 'within' in trail && trail.within instanceof Lines ? 'text' : found
+    const waiver = waiverOf(clauses, 'one-kind', this.now, ({ kind: waived, statuses }) =>
+      statuses ? statuses.legacy === legacy && statuses.candidate === candidate : waived === kind,
+    )
+    if (waiver) return this.waive(waiver, trail, legacy)
+    this.report?.add(kind, trail, legacy, candidate, notes)
     return false
   }
 }
 
-type Suggest = (at: string) => Rule | undefined
+const suggestUnordered: Notes = (at) => ({ suggestion: { at, as: 'unordered' } })
+
+function shapesOf({ here }: Clauses): ShapeClause[] {
+  return here.filter((clause) => clause.is === 'shape')
+}
 
 /** Splitting loses nothing: a carriage return stays on its line, and a last line feed leaves an empty line. */
 function linesOf(text: string): Value[] {

@@ -5,7 +5,16 @@ import type { Value } from '../body/value.js'
 import type { MaskedValues } from '../compare/context.js'
 import { COMMON_SHAPES, compilePolicy, type ShapeClause } from '../compare/policy.js'
 import { createMasker, type Masker } from '../mask/masker.js'
-import { holdsToken, isBinaryBody, keyFingerprint, lettersOf, rehashed, tokenOf, tokensIn } from '../mask/token.js'
+import {
+  holdsToken,
+  isBinaryBody,
+  keyFingerprint,
+  lettersOf,
+  rehashed,
+  tokenOf,
+  tokenSpansIn,
+  tokensIn,
+} from '../mask/token.js'
 import type { Masking, Rule } from '../model/settings/rule.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import { headerValue, withoutHeaders } from '../model/traffic/headers.js'
@@ -88,6 +97,7 @@ export function maskedValues(notes: ShapeNotes[]): MaskedValues {
       if (typeof value !== 'string' || !holdsToken(value)) return undefined
       return tokenOf(value)?.isNumber ? 'number' : 'string'
     },
+    spansIn: tokenSpansIn,
     shapeOf(value, rule) {
       const [token, name] = [value as string, shapeNameOf(rule)]
       if (!tokenOf(token)) return 'unknown'

@@ -1,5 +1,4 @@
 import { contentOf } from '../body/content.js'
-import { parseJson } from '../body/formats/json.js'
 import { type Limits, TooLarge } from '../body/limits.js'
 import type { Value } from '../body/value.js'
 import { createComparator, createValueComparator } from '../compare/comparator.js'
@@ -38,6 +37,7 @@ export interface Judgement extends Comparison {
 export function pairComparator(policy: ApiPolicy, limits: Limits): (pair: Pair, uncapped?: boolean) => Judgement {
   const compareResponses = createComparator({ ...policy, ignoreHeaders: [policy.buildHeader] }, limits)
   const compareValues = createValueComparator(policy)
+  const compareWithoutRules = createValueComparator({ rules: [], waivers: policy.waivers })
 
   function withEffects({ legacy, candidate, context, rows: changes, calls }: Pair): Judgement {
     const compareAt: CompareAt = (ours, theirs, at) => compareValues(ours, theirs, at, context)
@@ -58,11 +58,10 @@ export function pairComparator(policy: ApiPolicy, limits: Limits): (pair: Pair, 
     const ids = wrongIds({ request, rows, responses, separateDatabases: changes.separateDatabases === true })
       .filter(({ place }) => !listed.has(place))
       // No rule makes a wrong id right, but a waiver may accept it.
-      .map((wrong) =>
-        compareAt(parseJson(wrong.legacy ?? ''), undefined, wrong.at).waived
-          ? comparisonOf([], { waived: true })
-          : comparisonOf([wrong]),
-      )
+      .map((wrong) => {
+        const waived = compareWithoutRules('one id', 'another id', wrong.at, context)
+        return waived.verdict === 'waived' ? waived : comparisonOf([wrong])
+      })
     const responsesDiffer = answers[0]?.verdict === 'mismatch'
     return { ...combined([...answers, comparison, ...ids]), write: { rows, beforeImagesDiffer, responsesDiffer } }
   }

@@ -1,3 +1,4 @@
+import type { UsedWaiver } from '../compare/comparison.js'
 import type { Context } from '../compare/context.js'
 import { capped } from '../compare/differences.js'
 import type { Difference } from '../model/verdicts/difference.js'
@@ -14,6 +15,8 @@ export interface RetryJudgement {
   differences: Difference[]
   /** Where the two differ, but legacy also differs from itself. */
   noise: Difference[]
+  /** Present if the verdict is `waived`. */
+  waivers?: UsedWaiver[]
   /** The pair that both lists come from. */
   shown: 'first' | 'fresh'
 }
@@ -44,7 +47,7 @@ export function judgeRetry({ compare }: Judge, context: Context, first: Answers,
   const then = sift(before, movement(first, fresh), () => false)
   if (then.steady.length) return judgement('mismatch', 'intermittent', 'first', then.steady, then.noise)
   if (now.noise.length) return judgement('inconclusive', 'noise', 'fresh', [], now.noise)
-  return judgement(after.verdict, 'after-retry', 'fresh', [], [])
+  return { ...judgement(after.verdict, 'after-retry', 'fresh', [], []), waivers: after.waivers }
 }
 
 function judgement(

@@ -23,6 +23,11 @@ export function tokensIn(text: string): Token[] {
   return Array.from(text.matchAll(TOKEN), ([, kind = '', mark, hash = '']) => ({ kind, isNumber: mark === '#', hash }))
 }
 
+/** Where each token of a text starts and ends. */
+export function tokenSpansIn(text: string): [from: number, to: number][] {
+  return Array.from(text.matchAll(TOKEN), ({ 0: token, index }) => [index, index + token.length])
+}
+
 /** The text with another hash in each token. */
 export function rehashed(text: string, hashFor: (hash: string) => string): string {
   return text.replace(TOKEN, (token, _kind, _mark, hash: string) => token.replace(hash, hashFor(hash)))

@@ -36,7 +36,27 @@ export function ruleText(rule: Rule): string {
   }[rule.as]
 }
 
-export function waiverTerms({ tolerance, nullAsAbsent }: Waiver): string {
+const KIND_TERMS: Record<NonNullable<Waiver['kind']>, string> = {
+  value: 'another value',
+  type: 'another type',
+  null: 'null on one side',
+  missing: 'what only legacy has',
+  extra: 'what only the candidate has',
+  order: 'another order',
+  shape: 'a value that breaks its rule',
+  text: 'other text',
+  bytes: 'other bytes',
+}
+
+/** What a waiver accepts. */
+export function waiverTerms({
+  kind,
+  statuses,
+  tolerance,
+  nullAsAbsent,
+}: Pick<Waiver, 'kind' | 'statuses' | 'tolerance' | 'nullAsAbsent'>): string {
+  if (kind) return KIND_TERMS[kind]
+  if (statuses) return `${statuses.candidate} where legacy answers ${statuses.legacy}`
   const terms = [tolerance && `numbers up to ${tolerance} apart`, nullAsAbsent && 'null for nothing']
   return terms.filter(Boolean).join(', and ') || 'any difference'
 }

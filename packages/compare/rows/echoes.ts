@@ -13,7 +13,7 @@ const MAX_TRIED = 100
  */
 export function withoutEchoes(comparison: Comparison, same: Equivalence, compare: CompareAt): Comparison {
   if (comparison.verdict !== 'mismatch') return comparison
-  let waived = comparison.waived === true
+  const waivers = [...(comparison.waivers ?? [])]
 
   function isEcho(
     legacyJson: string | undefined,
@@ -23,8 +23,8 @@ export function withoutEchoes(comparison: Comparison, same: Equivalence, compare
     const [legacy, candidate] = [parseJson(legacyJson ?? ''), parseJson(candidateJson ?? '')]
     if (legacy === undefined || candidate === undefined) return false
     const name = parsePath(place).steps.findLast(({ select }) => typeof select === 'string')?.select
-    const { verdict } = compare(legacy, same.reconcile(legacy, candidate, String(name)), at)
-    waived ||= verdict === 'waived'
+    const { verdict, waivers: used = [] } = compare(legacy, same.reconcile(legacy, candidate, String(name)), at)
+    if (verdict === 'waived') waivers.push(...used)
     return verdict === 'match' || verdict === 'waived'
   }
 
@@ -44,5 +44,5 @@ export function withoutEchoes(comparison: Comparison, same: Equivalence, compare
     }
   }
   const standing = comparison.differences.filter((difference) => !echoes.has(difference))
-  return comparisonOf(standing, { ...comparison, waived })
+  return comparisonOf(standing, { ...comparison, waivers })
 }

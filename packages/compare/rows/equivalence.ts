@@ -2,12 +2,11 @@ import { isFields, newFields, typeOf, type Value } from '../../body/value.js'
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
 import type { TableFacts } from '../../model/writes/row-change.js'
 import { scalarText } from '../policy.js'
-import { UUID_SOURCE } from '../shape.js'
+import { TIME_SOURCE, UUID_SOURCE } from '../shape.js'
 import { generatedIds, type RowPair } from './pairing.js'
 import { areRunTimes, type Runs } from './times.js'
 import { shortName } from './values.js'
 
-const TIME_SOURCE = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`
 /** Splits a text around what may have been generated. The odd parts are those. */
 export const PIECES = new RegExp(String.raw`(${UUID_SOURCE}|${TIME_SOURCE}|\d+(?:\.\d+)?)`)
 /** A bare number under any other name is taken for an amount, even if it happens to equal an id. */

@@ -77,6 +77,11 @@ const expirySchema = z
   )
   .refine((text) => z.union([z.iso.date(), z.iso.datetime({ offset: true })]).safeParse(text).success, EXPIRY_HINT)
 
+/** The kinds of difference that a waiver can be limited to. One of a status names the two statuses instead. */
+export const WAIVER_KINDS = ['value', 'type', 'null', 'missing', 'extra', 'order', 'shape', 'text', 'bytes'] as const
+const STATUS_HINT = 'must be a status, such as 200'
+const statusSchema = z.int(STATUS_HINT).min(100, STATUS_HINT).max(999, STATUS_HINT)
+
 export const waiverSchema = z
   .strictObject({
     at: pathSchema,
@@ -85,12 +90,35 @@ export const waiverSchema = z
     expires: expirySchema.optional().describe('A date holds to the end of that day in UTC'),
     tolerance: z.number().positive().optional().describe('Accept only numbers this far apart, or closer'),
     nullAsAbsent: z.boolean().optional().describe('Accept only null on one side for nothing on the other'),
+    kind: z
+      .string()
+      .trim()
+      .toLowerCase()
+      .pipe(z.enum(WAIVER_KINDS))
+      .optional()
+      .describe('Accept only this kind of difference, at exactly this path'),
+    statuses: z
+      .strictObject({ legacy: statusSchema, candidate: statusSchema })
+      .optional()
+      .describe('At $.status, accept only this pair'),
+  })
+  .refine(({ at, statuses }) => !statuses || isStatusPath(at), { path: ['statuses'], message: 'needs `at: $.status`' })
+  .refine(({ at, kind }) => !kind || !isStatusPath(at), {
+    path: ['kind'],
+    message: 'does not apply to a status; write `statuses: { legacy: 200, candidate: 201 }`',
+  })
+  .refine(({ kind, statuses, tolerance, nullAsAbsent }) => !((kind || statuses) && (tolerance || nullAsAbsent)), {
+    message: 'must not join `kind` or `statuses` with `tolerance` or `nullAsAbsent`; write two waivers',
   })
   .refine(({ nullAsAbsent, tolerance }) => nullAsAbsent !== false || tolerance !== undefined, {
     path: ['nullAsAbsent'],
     message: 'must be true; leave it out to waive the whole value, or remove the waiver',
   })
 export type Waiver = z.infer<typeof waiverSchema>
+
+function isStatusPath(path: string): boolean {
+  return parsePath(path).steps[0]?.select === 'status'
+}
 
 /** The first instant at which a waiver no longer holds, in milliseconds since the epoch. */
 export function expiryOf({ expires }: Waiver): number {

@@ -1,20 +1,8 @@
 import { z } from 'zod'
-import { exactRuleSchema } from '../settings/rule.js'
+import { exactRuleSchema, WAIVER_KINDS } from '../settings/rule.js'
 
-export const differenceKindSchema = z.enum([
-  'status',
-  'value',
-  'type',
-  'null',
-  'missing',
-  'extra',
-  'order',
-  'shape',
-  'text',
-  'bytes',
-  // Not a difference, but something of a write's that could not be compared. Its finding is marked as noise.
-  'unfollowed',
-])
+/** `unfollowed` is no difference, but something of a write's that could not be compared. Its finding is marked as noise. */
+export const differenceKindSchema = z.enum(['status', ...WAIVER_KINDS, 'unfollowed'])
 export type DifferenceKind = z.infer<typeof differenceKindSchema>
 
 export const differenceSchema = z.object({
@@ -24,5 +12,6 @@ export const differenceSchema = z.object({
   legacy: z.string().optional().describe("Legacy's value as JSON text; absent if it has none"),
   candidate: z.string().optional().describe("The candidate's value as JSON text; absent if it has none"),
   suggestion: exactRuleSchema.optional().describe('A rule under which the two values would be equal'),
+  rule: exactRuleSchema.optional().describe('The rule that the two values break'),
 })
 export type Difference = z.infer<typeof differenceSchema>

@@ -1,0 +1,65 @@
+import { isFields, type Value } from '../body/value.js'
+import { parsePath, type Step } from '../model/paths/path.js'
+import type { Waiver } from '../model/settings/rule.js'
+import type { UsedWaiver } from './comparison.js'
+import type { Trail } from './differences.js'
+
+/** One difference that a waiver accepted. */
+export interface WaiverUse {
+  waiver: Waiver
+  trail: Trail
+  legacy: Value | undefined
+}
+
+/** These kinds say nothing of the values that both sides have. */
+const MEMBERSHIP_KINDS = new Set<Waiver['kind']>(['missing', 'extra', 'order'])
+
+/**
+ * Names the waivers that were used. One is broad if it leaves a whole part uncompared: the status, the headers, the
+ * body, a table or a row. So is one that covers most of the body by naming a wrapper such as `$.body.data`.
+ */
+export function usedWaivers(uses: WaiverUse[]): UsedWaiver[] {
+  const byWaiver = new Map<Waiver, WaiverUse[]>()
+  for (const use of uses) byWaiver.get(use.waiver)?.push(use) ?? byWaiver.set(use.waiver, [use])
+  return [...byWaiver].map(([waiver, own]) => ({ at: waiver.at, broad: isBroad(waiver, own) }))
+}
+
+function isBroad({ at, kind, statuses, tolerance, nullAsAbsent }: Waiver, uses: WaiverUse[]): boolean {
+  if (statuses || tolerance || nullAsAbsent || kind === 'order') return false
+  if (MEMBERSHIP_KINDS.has(kind)) return coversMostOfBody(uses, 0, at.endsWith('*'))
+  // `$.body.data.*` covers what `$.body.data` does.
+  const { steps } = parsePath(at)
+  const named = steps.slice(0, steps.findLastIndex(({ select }) => select !== null) + 1)
+  if (!named.some(({ deep }) => deep) && isWholePart(named)) return true
+  if (uses.some(({ trail }) => 'at' in trail && isWholePart(parsePath(trail.at).steps))) return true
+  return coversMostOfBody(uses, steps.length - named.length, false)
+}
+
+function isWholePart(steps: Step[]): boolean {
+  const [part, , item] = steps.map(({ select }) => select)
+  return steps.length <= (part === 'rows' || part === 'calls' ? (typeof item === 'number' ? 3 : 2) : 1)
+}
+
+/** Takes what stands `levels` above each use. A single value counts only if it is `unnamed`, since a name is a decision. */
+function coversMostOfBody(uses: WaiverUse[], levels: number, unnamed: boolean): boolean {
+  const containers = new Set<Value>()
+  let singles = 0
+  let body: Value | undefined
+  for (const { trail, legacy } of uses) {
+    const above: Value[] = []
+    let root = trail
+    for (; 'up' in root; root = root.up) above.push(root.within)
+    const covered = levels > 0 ? above[levels - 1] : legacy
+    if (root.at !== '$.body' || covered === undefined) continue
+    body = above.at(-1)
+    if (Array.isArray(covered) || isFields(covered)) containers.add(covered)
+    else if (unnamed) singles++
+  }
+  const covered = singles + leavesOf([...containers])
+  return body !== undefined && covered > 0 && 2 * covered > leavesOf(body)
+}
+
+function leavesOf(value: Value): number {
+  const children = Array.isArray(value) ? value : isFields(value) ? Object.values(value) : undefined
+  return children ? children.reduce<number>((sum, child) => sum + leavesOf(child), 0) : 1
+}
