@@ -72,12 +72,16 @@ describe('with no rules', () => {
       typed('application/x-www-form-urlencoded', 'a=1+2&b=%41'),
       typed('application/x-www-form-urlencoded', 'b=A&a=1%202'),
     ],
-    ['volatile headers', headed('Date', 'a', 'ETag', 'b', 'X-Request-Id', 'c'), headed('date', 'x', 'Server', 'y')],
+    [
+      'volatile headers',
+      headed('Date', 'a', 'ETag', 'b', 'X-Request-Id', 'c'),
+      headed('date', 'x', 'Server', 'y', 'etag', 'z'),
+    ],
     ['the order of a set', headed('Allow', 'GET, PUT'), headed('allow', 'PUT', 'allow', 'GET')],
     [
       'session ids and expiry times',
-      cookie('sid=a; Expires=Wed, 01 Jan 2031 00:00:00 GMT; HttpOnly', 'currency=KRW'),
-      cookie('currency=KRW', 'sid=b; httponly; Expires=Thu, 02 Jan 2031 00:00:00 GMT'),
+      cookie('sid=k3j2h4g5f6d7s8a9; Expires=Wed, 01 Jan 2031 00:00:00 GMT; HttpOnly', 'currency=KRW'),
+      cookie('currency=KRW', 'sid=0a9s8d7f6g5h4j3k; httponly; Expires=Thu, 02 Jan 2031 00:00:00 GMT'),
     ],
     ['own origins', headed('Location', 'http://old:8080/a?b'), headed('Location', 'http://new/a?b')],
   ])('%s make no difference', (_, legacy, candidate) => {
@@ -151,7 +155,12 @@ describe('with no rules', () => {
     ],
     ['a repeated header', headed('A', '1', 'A', '1'), headed('A', '1'), 'missing $.headers.a[0]'],
     ['a plain cookie', cookie('currency=KRW'), cookie('currency=USD'), 'value $.headers.set-cookie.currency.value'],
-    ['a cookie attribute', cookie('sid=a; Secure'), cookie('sid=b'), 'missing $.headers.set-cookie.sid.secure'],
+    [
+      'a cookie attribute',
+      cookie('sid=k3j2h4g5; Secure'),
+      cookie('sid=0a9s8d7f'),
+      'missing $.headers.set-cookie.sid.secure',
+    ],
     [
       'a deletion',
       cookie('a=1'),

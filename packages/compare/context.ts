@@ -34,8 +34,12 @@ export function waiverTimeOf({ at, replayedAt, reviewedAt }: ValueContext): numb
 export interface MaskedValues {
   /** The type of the real value, or undefined if `value` is not masked. */
   typeOf(value: Value): 'string' | 'number' | undefined
+  /** Whether two tokens stand for the same value, whatever kind of secret each was taken for. */
+  areOneValue(one: string, other: string): boolean
   /** Where the masked values of a text stand. */
   spansIn(text: string): [from: number, to: number][]
   /** The shape of the real value under `rule`: undefined if it did not fit, and `unknown` if the rule was not tried. */
   shapeOf(value: Value, rule: Rule): Shape | undefined | 'unknown'
+  /** The same for the value of a session cookie. It is `unknown` if the notes say only that it was one. */
+  sessionShapeOf(value: string): Shape | undefined | 'unknown'
 }

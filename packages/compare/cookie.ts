@@ -1,15 +1,24 @@
 import { addOccurrence, type Fields, newFields } from '../body/value.js'
-import { UUID_SOURCE } from './shape.js'
+import type { MaskedValues } from './context.js'
+import { shapesAgree } from './policy.js'
+import { isSessionName, sessionShape } from './session.js'
 
-const SESSION_NAME = /(?:sess(?:ion)?(?:[-_.]?(?:id|key))?|(?:^|[-_.])s?sid|token|[cx]srf|jwt|\.sig)$|^aspsessionid/i
-const RANDOM_RUN = new RegExp(`${UUID_SOURCE}|[A-Za-z0-9]{20,}`)
+/** What is shown for two session values that agree. */
+const SESSION_ID = '(session id)'
 
-/** Whether a cookie's value is an id that each system makes up for itself. */
-export function isSessionCookie(name: string, value: string): boolean {
-  if (value === '' || value === '""') return false
-  if (SESSION_NAME.test(name) || value.startsWith('[session:')) return true
-  const run = RANDOM_RUN.exec(value)?.[0] ?? ''
-  return /\d/.test(run) && /[a-z]/i.test(run) && !/^(?:%7B|[{[])/i.test(value)
+export interface Cookie {
+  name: string
+  value: string
+  /** By lower-case name. */
+  attributes: Map<string, string>
+  lifetime: 'session' | 'persistent' | 'deleted'
+}
+
+/** One side's `Set-Cookie` lines. `now` is when it answered by our clock, and `date` by its own, or NaN. */
+export interface SetCookies {
+  lines: string[]
+  now: number
+  date: number
 }
 
 /** The trimmed halves of `name=value`. */
@@ -18,27 +27,74 @@ export function splitPair(pair: string): [name: string, value: string] {
   return equals < 0 ? [pair.trim(), ''] : [pair.slice(0, equals).trim(), pair.slice(equals + 1).trim()]
 }
 
-/** `Set-Cookie` lines by cookie name, without session ids and expiry times but with all that they do to a client. */
-export function cookiesValue(lines: string[], now: number): Fields {
-  const cookies = newFields()
-  for (const line of lines) {
-    const [first = '', ...rest] = line.split(';')
-    // With no equals sign, a cookie is all value and no name.
-    const [name, value] = splitPair(first.includes('=') ? first : `=${first}`)
-    const pairs = rest.map(splitPair)
-    const attributes = new Map(pairs.filter(([key]) => key).map(([key, text]) => [key.toLowerCase(), text]))
-    // Max-Age wins over Expires (RFC 6265 §5.3).
-    const maxAge = Number.parseInt(attributes.get('max-age') ?? '', 10)
-    const left = Number.isNaN(maxAge) ? Date.parse(attributes.get('expires') ?? '') - now : maxAge
-    const cookie = newFields()
-    cookie.lifetime = Number.isNaN(left) ? 'session' : left > 0 ? 'persistent' : 'deleted'
-    if (!(left <= 0)) cookie.value = isSessionCookie(name, value) ? '(session id)' : value
-    for (const [key, text] of attributes) {
-      if (key === 'expires' || (key === 'max-age' && left <= 0)) continue
-      const meaning = key === 'samesite' || key === 'domain' ? text.toLowerCase().replace(/^\./, '') : text
-      addOccurrence(cookie, key === 'value' ? '@value' : key, meaning)
-    }
-    addOccurrence(cookies, name, cookie)
+/** Reads a `Set-Cookie` line as a client does at the time `now`. */
+export function parseCookie(line: string, now: number): Cookie {
+  const [first = '', ...rest] = line.split(';')
+  // With no equals sign, a cookie is all value and no name.
+  const [name, value] = splitPair(first.includes('=') ? first : `=${first}`)
+  const pairs = rest.map(splitPair)
+  const attributes = new Map(pairs.filter(([key]) => key).map(([key, text]) => [key.toLowerCase(), text]))
+  // Max-Age wins over Expires (RFC 6265 §5.3).
+  const maxAge = Number.parseInt(attributes.get('max-age') ?? '', 10)
+  const left = Number.isNaN(maxAge) ? expiryOf({ attributes }) - now : maxAge
+  if (!Number.isNaN(maxAge) || !(left > 0)) attributes.delete('expires')
+  if (left <= 0) attributes.delete('max-age')
+  return { name, value, attributes, lifetime: Number.isNaN(left) ? 'session' : left > 0 ? 'persistent' : 'deleted' }
+}
+
+/** Both sides' cookies by name. A session value or an expiry time is spelled out only if the two sides disagree on it. */
+export function cookieValues(legacy: SetCookies, candidate: SetCookies, masked?: MaskedValues): [Fields, Fields] {
+  const [ours, theirs] = [legacy, candidate].map(({ lines, now }) => lines.map((line) => parseCookie(line, now))) as [
+    Cookie[],
+    Cookie[],
+  ]
+  const unpaired = new Map<string, Cookie[]>()
+  for (const cookie of theirs) unpaired.get(cookie.name)?.push(cookie) ?? unpaired.set(cookie.name, [cookie])
+  const lagMs = candidate.date - legacy.date || candidate.now - legacy.now
+  function settle(one: Cookie, other = one): void {
+    if (valuesAgree(one, other, lagMs, masked)) one.value = other.value = SESSION_ID
+    const [a, b] = [expiryOf(one), expiryOf(other)]
+    const lastAlike =
+      a === b || isAsLong(a - legacy.date, b - candidate.date) || isAsLong(a - legacy.now, b - candidate.now)
+    // If only one side has a time, `lifetime` or `max-age` shows that.
+    if (lastAlike || Number.isNaN(a - b)) for (const { attributes } of [one, other]) attributes.delete('expires')
   }
-  return cookies
+  for (const cookie of ours) settle(cookie, unpaired.get(cookie.name)?.shift())
+  for (const cookie of [...unpaired.values()].flat()) settle(cookie)
+  return [byName(ours), byName(theirs)]
+}
+
+function valuesAgree(ours: Cookie, theirs: Cookie, lagMs: number, masked?: MaskedValues): boolean {
+  if (masked?.areOneValue(ours.value, theirs.value)) return true
+  if (!isSessionName(ours.name)) return false
+  if (ours.value === theirs.value) return true
+  const [a, b] = [ours, theirs].map(({ value }) =>
+    masked?.typeOf(value) ? masked.sessionShapeOf(value) : sessionShape(value),
+  )
+  if (!a || !b) return false
+  return a === 'unknown' || b === 'unknown' || shapesAgree({}, a, b, lagMs) === true
+}
+
+function expiryOf({ attributes }: Pick<Cookie, 'attributes'>): number {
+  return Date.parse(attributes.get('expires') ?? '')
+}
+
+/** Allows for times in whole seconds, for the length of a request, and for leap days in a lifetime of years. */
+function isAsLong(oursMs: number, theirsMs: number): boolean {
+  return Math.abs(oursMs - theirsMs) <= Math.max(2000, Math.min(oursMs / 20, 60_000), oursMs / 1000)
+}
+
+function byName(cookies: Cookie[]): Fields {
+  const all = newFields()
+  for (const { name, value, attributes, lifetime } of cookies) {
+    const fields = newFields()
+    fields.lifetime = lifetime
+    if (lifetime !== 'deleted') fields.value = value
+    for (const [key, text] of attributes) {
+      const meaning = key === 'samesite' || key === 'domain' ? text.toLowerCase().replace(/^\./, '') : text
+      addOccurrence(fields, key === 'value' ? '@value' : key, meaning)
+    }
+    addOccurrence(all, name, fields)
+  }
+  return all
 }

@@ -25,7 +25,7 @@ export function jwtShape(value: Value): Shape | undefined {
     return [name, [claim - origin, String(claim).length]]
   })
   return {
-    gist: `${sorted(header)} ${sorted(Object.fromEntries(steady))} ${signature.length}`,
+    gist: `${sortedJson(header)} ${sortedJson(Object.fromEntries(steady))} ${signature.length}`,
     issuedMs: origin * 1000,
     signed: DETERMINISTIC.test(String(header.alg)) ? `${first}.${second}` : undefined,
   }
@@ -38,10 +38,11 @@ export function passwordHashShape(value: Value): Shape | undefined {
   return scheme ? { gist: `${scheme} ${salt.length} ${hash.length}` } : undefined
 }
 
-function sorted(value: Value): string {
-  if (Array.isArray(value)) return `[${value.map(sorted)}]`
+/** JSON text in which the order of keys is fixed. */
+export function sortedJson(value: Value): string {
+  if (Array.isArray(value)) return `[${value.map(sortedJson)}]`
   if (!isFields(value)) return jsonOf(value)
   return `{${Object.keys(value)
     .sort()
-    .map((name) => `${jsonOf(name)}:${sorted(value[name] as Value)}`)}}`
+    .map((name) => `${jsonOf(name)}:${sortedJson(value[name] as Value)}`)}}`
 }

@@ -1,4 +1,4 @@
-import { type Fields, isFields, jsonOf, Repeated, type Value } from '../body/value.js'
+import { type Fields, fieldOf, isFields, jsonOf, Repeated, typeOf, type Value } from '../body/value.js'
 import { stepText } from '../model/paths/path.js'
 import type { Difference, DifferenceKind } from '../model/verdicts/difference.js'
 import { isIdLike } from './shape.js'
@@ -6,6 +6,9 @@ import { isIdLike } from './shape.js'
 /** Differences are kept for this many places, so that a flood at one place cannot crowd out another. */
 const MAX_PLACES = 100
 const MAX_PER_PLACE = 10
+
+/** Headers, tables and columns have names, however many and however alike they are. */
+const NAMED_PARTS = /^\$\.(?:headers|rows(?:[^*]+\[\*\])?)$/
 
 /** A position in legacy's document. It is spelled out only if there is something to say about it. */
 export type Trail = { at: string; place: string } | { up: Trail; key: string | number; within: Value[] | Fields }
@@ -30,20 +33,25 @@ export function placeOf(trail: Trail): string {
   if (within instanceof Lines || within instanceof Repeated) return placeOf(up)
   if (Array.isArray(within)) return `${placeOf(up)}[*]`
   const above = placeOf(up)
-  const isData = above !== '$.headers' && above !== '$.rows' && (isIdLike(String(key)) || isDictionary(within))
+  const isData = !NAMED_PARTS.test(above) && (isIdLike(String(key)) || isDictionary(within))
   return above + (isData ? '.*' : stepText(key))
 }
 
 const dictionaries = new WeakMap<Fields, boolean>()
 
-/** Whether an object is keyed by data such as ticker symbols: it is very wide, or holds many like records. */
+/** Whether an object is keyed by data such as ticker symbols: it is very wide, or holds many things of one sort. */
 function isDictionary(fields: Fields): boolean {
   let known = dictionaries.get(fields)
   if (known === undefined) {
     const values = Object.values(fields)
-    const names = (value: Value | undefined): string => (isFields(value) ? Object.keys(value).sort().join() : '')
-    const first = values.length >= 20 ? names(values[0]) : ''
-    known = values.length >= 500 || (first !== '' && values.every((value) => names(value) === first))
+    const [first = null] = values
+    const hasAll = (name: string): boolean => values.every((value) => fieldOf(value, name) !== undefined)
+    const areLikeRecords = (): boolean =>
+      isFields(first) && 2 * Object.keys(first).filter(hasAll).length > Object.keys(first).length
+    // An old system's record may well have dozens of fields that are all text.
+    const areOfOneType = (): boolean =>
+      !isFields(first) && typeof first !== 'string' && values.every((value) => typeOf(value) === typeOf(first))
+    known = values.length >= 500 || (values.length >= 8 && areLikeRecords()) || (values.length >= 40 && areOfOneType())
     dictionaries.set(fields, known)
   }
   return known

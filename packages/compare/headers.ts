@@ -1,21 +1,24 @@
 import { mediaOf } from '../body/media.js'
 import { type Fields, newFields, Repeated, type Value } from '../body/value.js'
-import type { HeaderList } from '../model/traffic/headers.js'
+import { type HeaderList, headerValue } from '../model/traffic/headers.js'
 import type { Context } from './context.js'
-import { cookiesValue } from './cookie.js'
+import { cookieValues, type SetCookies } from './cookie.js'
 import { bareHost } from './origins.js'
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */
 export const IGNORED_HEADERS: readonly string[] = `
   connection keep-alive proxy-connection transfer-encoding trailer content-length content-encoding accept-ranges
   content-md5 digest content-digest repr-digest
-  date age etag last-modified server x-powered-by via server-timing x-response-time x-runtime
+  date age server x-powered-by via server-timing x-response-time x-runtime
   x-envoy-upstream-service-time x-kong-proxy-latency x-kong-upstream-latency
   request-id x-request-id x-correlation-id correlation-id x-trace-id trace-id x-span-id x-kong-request-id
   traceparent tracestate traceresponse b3 x-b3-traceid x-b3-spanid x-b3-parentspanid x-b3-sampled
   x-amzn-trace-id x-amzn-requestid x-amz-request-id x-cloud-trace-context uber-trace-id cf-ray`
   .trim()
   .split(/\s+/)
+
+/** Each system makes its own, so their values are not compared. A client that gets none can no longer ask conditionally. */
+export const VALIDATORS: readonly string[] = ['etag', 'last-modified']
 
 /** Lists whose order, spacing and division into lines mean nothing. */
 const SETS = /^(?:allow|vary|cache-control|access-control-(?:allow|expose)-(?:headers|methods))$/
@@ -37,17 +40,23 @@ export function headerMap(headers: HeaderList): HeaderMap {
 
 /** Whether two lists have the same lines in the same order, but for those that `skip` picks. The common case. */
 export function inStep(legacy: HeaderList, candidate: HeaderList, skip: (name: string) => boolean): boolean {
+  const passes = (name: string): boolean =>
+    skip(name) || (VALIDATORS.includes(name) && !isLost(headerValue(legacy, name), headerValue(candidate, name)))
   for (let i = 0, j = 0; i < legacy.length || j < candidate.length; ) {
     const ours = legacy[i]
     const theirs = candidate[j]
     if (legacy[i + 1] === candidate[j + 1] && (ours === theirs || ours?.toLowerCase() === theirs?.toLowerCase())) {
       i += 2
       j += 2
-    } else if (ours !== undefined && skip(ours.toLowerCase())) i += 2
-    else if (theirs !== undefined && skip(theirs.toLowerCase())) j += 2
+    } else if (ours !== undefined && passes(ours.toLowerCase())) i += 2
+    else if (theirs !== undefined && passes(theirs.toLowerCase())) j += 2
     else return false
   }
   return true
+}
+
+function isLost(legacy: string | undefined, candidate: string | undefined): boolean {
+  return Boolean(legacy) && !candidate
 }
 
 /** The headers that are not the same on the wire, in a form in which equal meanings are equal values. */
@@ -64,12 +73,22 @@ export function differingHeaders(
     const b = candidate.get(name)
     if (a === b || (ignored.has(name) && !(name === 'content-length' && lengthsCount(legacy, candidate, context))))
       return
+    if (VALIDATORS.includes(name) && !isLost(a, b)) return
+    if (name === 'set-cookie') {
+      const cookies = cookieValues(
+        setCookies(legacy, context.at),
+        setCookies(candidate, context.replayedAt ?? context.at),
+        context.masked,
+      )
+      if (a !== undefined) ours[name] = cookies[0]
+      if (b !== undefined) theirs[name] = cookies[1]
+      return
+    }
     if (name === 'expires' && Math.abs(freshness(legacy) - freshness(candidate)) <= 1000) return
     // On one and the same host, a change of scheme is behaviour.
     const sameHost = URL_HEADERS.test(name) && a?.replace('https:', 'http:') === b?.replace('https:', 'http:')
-    const ourValue = a === undefined ? a : meaningOf(name, a, sameHost ? [] : context.legacyHosts, context.at)
-    const theirValue =
-      b === undefined ? b : meaningOf(name, b, sameHost ? [] : context.candidateHosts, context.replayedAt ?? context.at)
+    const ourValue = a === undefined ? a : meaningOf(name, a, sameHost ? [] : context.legacyHosts)
+    const theirValue = b === undefined ? b : meaningOf(name, b, sameHost ? [] : context.candidateHosts)
     if (ourValue !== undefined) ours[name] = ourValue
     if (theirValue !== undefined) theirs[name] = theirValue
   }
@@ -86,12 +105,15 @@ function lengthsCount(legacy: HeaderMap, candidate: HeaderMap, { request }: Cont
   )
 }
 
+function setCookies(headers: HeaderMap, now: number): SetCookies {
+  return { lines: headers.get('set-cookie')?.split('\n') ?? [], now, date: Date.parse(headers.get('date') ?? '') }
+}
+
 function freshness(headers: HeaderMap): number {
   return Date.parse(headers.get('expires') ?? '') - Date.parse(headers.get('date') ?? '')
 }
 
-function meaningOf(name: string, joined: string, hosts: string[], now: number): Value | undefined {
-  if (name === 'set-cookie') return cookiesValue(joined.split('\n'), now)
+function meaningOf(name: string, joined: string, hosts: string[]): Value | undefined {
   if (SETS.test(name)) {
     const members = (/allow$|methods$/.test(name) ? joined : joined.toLowerCase())
       .split(/[,\n]/)

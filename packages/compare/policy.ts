@@ -116,7 +116,12 @@ export function shapeUnder(clause: ShapeClause, value: Value, masked?: MaskedVal
  * Whether two unequal values that fit a rule agree under it, if the candidate answered `lagMs` after legacy.
  * Undefined if that depends on a time that is masked.
  */
-export function shapesAgree({ withinMs }: ShapeClause, ours: Shape, theirs: Shape, lagMs: number): boolean | undefined {
+export function shapesAgree(
+  { withinMs }: Pick<ShapeClause, 'withinMs'>,
+  ours: Shape,
+  theirs: Shape,
+  lagMs: number,
+): boolean | undefined {
   const isNear = (laterMs: number, limit: number): boolean =>
     Math.min(Math.abs(laterMs), Math.abs(laterMs - lagMs)) <= limit
   if (ours.gist !== theirs.gist) return false

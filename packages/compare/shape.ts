@@ -7,7 +7,8 @@ const UUID = new RegExp(`^${UUID_SOURCE}$`)
 const NIL_UUID = /^[0-]+$/
 const ISO_TIME =
   /^(\d{4})([-/.]?)(\d\d)\2(\d\d)[T ]?([01]\d|2[0-3]):?([0-5]\d)(?::?([0-5]\d|60)(?:[.,](\d{1,9}))?)? ?(Z|([+-])([01]\d):?([0-5]\d)?)?$/i
-const HTTP_DATE = /^[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT$/
+export const HTTP_DATE_SOURCE = String.raw`[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT`
+const HTTP_DATE = new RegExp(`^${HTTP_DATE_SOURCE}$`)
 /** Seconds, milliseconds, microseconds or nanoseconds, from September 2001 to the year 2096. */
 const EPOCH = /^([1-3]\d{9})((?:\d{3}){0,3})(\.\d+)?$/
 

@@ -2,7 +2,7 @@ import { RE2JS } from 're2js'
 import type { Rule } from '../model/settings/rule.js'
 import type { MaskedValues } from './context.js'
 import { type Ruling, type ShapeClause, shapesAgree, shapeUnder } from './policy.js'
-import { TIME_SOURCE, UUID_SOURCE } from './shape.js'
+import { HTTP_DATE_SOURCE, TIME_SOURCE, UUID_SOURCE } from './shape.js'
 
 // In text, a rule frees only the spans that it describes. All that stands around them is compared.
 
@@ -12,13 +12,14 @@ export type Span = [from: number, to: number]
 const WORD_CHARACTER = String.raw`[^\s<>"',;&|]`
 /** An escape, a quotation, a character class or a dot. */
 const ATOM = /\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|\./gs
+const REST_OF_LINE = /^\^?\.[*+]\??|(?<!\\)\.[*+]\??\$?$/g
 const MIXED_TEXT = 'a Z 1 <>",.;'
 /** A pattern that finds something here would free amounts and words wherever they stand. */
 const PLAIN_TEXT = '7 -1234567890.12 9,876.54 xqzjxqzj XQZJXQZJ'
 
 const SEARCHES: Partial<Record<Rule['as'], RegExp>> = {
   uuid: new RegExp(String.raw`\b${UUID_SOURCE}\b`, 'g'),
-  timestamp: new RegExp(String.raw`\b${TIME_SOURCE}|\b[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} [\d:]{8} GMT`, 'g'),
+  timestamp: new RegExp(String.raw`\b${TIME_SOURCE}|${HTTP_DATE_SOURCE}`, 'g'),
   jwt: /(?<![\w-])eyJ[\w-]+\.eyJ[\w-]+\.[\w-]*/g,
 }
 
@@ -102,8 +103,9 @@ function shapeFinder({ rule, read }: ShapeClause): (text: string) => Span[] {
 }
 
 function patternFinder(source: string): (text: string) => Span[] {
-  const narrowed = source.replace(ATOM, (atom, index: number) =>
-    /[*+{|)]/.test(source.charAt(index + atom.length)) && isWildcard(atom) ? WORD_CHARACTER : atom,
+  const inner = source.replace(REST_OF_LINE, '.*')
+  const narrowed = inner.replace(ATOM, (atom, index: number) =>
+    /[*+{|)]/.test(inner.charAt(index + atom.length)) && isWildcard(atom) ? WORD_CHARACTER : atom,
   )
   const pattern = RE2JS.compile(narrowed, RE2JS.LONGEST_MATCH)
   const search = (text: string): Span[] => {

@@ -11,9 +11,6 @@ export interface WaiverUse {
   legacy: Value | undefined
 }
 
-/** These kinds say nothing of the values that both sides have. */
-const MEMBERSHIP_KINDS = new Set<Waiver['kind']>(['missing', 'extra', 'order'])
-
 /**
  * Names the waivers that were used. One is broad if it leaves a whole part uncompared: the status, the headers, the
  * body, a table or a row. So is one that covers most of the body by naming a wrapper such as `$.body.data`.
@@ -26,9 +23,10 @@ export function usedWaivers(uses: WaiverUse[]): UsedWaiver[] {
 
 function isBroad({ at, kind, statuses, tolerance, nullAsAbsent }: Waiver, uses: WaiverUse[]): boolean {
   if (statuses || tolerance || nullAsAbsent || kind === 'order') return false
-  if (MEMBERSHIP_KINDS.has(kind)) return coversMostOfBody(uses, 0, at.endsWith('*'))
-  // `$.body.data.*` covers what `$.body.data` does.
   const { steps } = parsePath(at)
+  // These say nothing of the values that both sides have.
+  if (kind === 'missing' || kind === 'extra') return coversMostOfBody(uses, 0, steps.at(-1)?.select === null)
+  // `$.body.data.*` covers what `$.body.data` does.
   const named = steps.slice(0, steps.findLastIndex(({ select }) => select !== null) + 1)
   if (!named.some(({ deep }) => deep) && isWholePart(named)) return true
   if (uses.some(({ trail }) => 'at' in trail && isWholePart(parsePath(trail.at).steps))) return true

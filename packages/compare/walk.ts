@@ -96,7 +96,7 @@ export class Walk {
     if (ruling?.is === 'agree') return true
     const candidate =
       typeof legacy === 'string' && typeof given === 'string' ? withLegacyOrigins(legacy, given, this.context) : given
-    if (candidate === legacy) return true
+    if (Object.is(candidate, legacy)) return true
     if (candidate !== given) ruling = this.underRules(legacy, candidate, clauses, trail)
     if (ruling?.is === 'agree') return true
 

@@ -74,11 +74,11 @@ export function createJudge(policy: ApiPolicy, maskKey: Buffer, limits: Limits =
     buildOf: ({ headers }) => headerValue(headers, policy.buildHeader)?.slice(0, 100) || policy.buildName,
     sightings(differences, noise) {
       const found = new Map<string, Sighting>()
-      for (const { kind, place, suggestion } of differences) {
+      for (const { kind, place, suggestion, rule } of differences) {
         const key = `${kind} ${place}`
         if (found.has(key)) continue
-        const rule = suggestion && { ...suggestion, at: masker.place(suggestion.at) }
-        found.set(key, { kind, place: masker.place(place), noise, suggestion: rule })
+        const suggested = suggestion && { ...suggestion, at: masker.place(suggestion.at) }
+        found.set(key, { kind, place: masker.place(place), noise, suggestion: suggested, rule })
       }
       return [...found.values()]
     },

@@ -37,10 +37,12 @@ export function compareWithKept(judge: Judge, given: NewAnswer): Comparison & { 
   if (key)
     return { ...judge.compareKept({ legacy: legacy.kept, candidate, context }, [legacy.masked, masked]), candidate }
 
-  // Without the key, everything but the masked values can still be compared. Session ids never are.
+  // Without the key, everything but the masked values can still be compared. Session ids never are, but a JWT's claims are.
   const blank = { legacy: withoutHashes(legacy.kept), candidate: withoutHashes(candidate) }
   const comparison = { ...judge.compareKept({ ...blank, context }, [{}]), candidate: blank.candidate }
-  const needsKey = tokensIn(`${legacy.kept.headers} ${legacy.kept.body}`).some(({ kind }) => kind !== 'session')
+  const needsKey =
+    tokensIn(`${legacy.kept.headers} ${legacy.kept.body}`).some(({ kind }) => kind !== 'session') ||
+    Object.values(legacy.masked.fitted ?? {}).some((shapes) => shapes.includes('jwt'))
   const agrees = comparison.verdict === 'match' || comparison.verdict === 'waived'
   return agrees && needsKey ? { ...comparison, verdict: 'inconclusive', reason: 'other-secret' } : comparison
 }

@@ -70,9 +70,9 @@ describe('a masked recording', () => {
       expect(judged(json(person), json({ ...person, cash: 11 }), keys).differences).toMatchObject([
         { at: '$.body.cash' },
       ])
-      expect(verdict(json({ cash: 1 }, 'set-cookie', 'sid=a'), json({ cash: 1 }, 'set-cookie', 'sid=b'), keys)).toBe(
-        'match',
-      )
+      expect(
+        verdict(json({ cash: 1 }, 'set-cookie', 'sid=k3j2h4g5'), json({ cash: 1 }, 'set-cookie', 'sid=0a9s8d7f'), keys),
+      ).toBe('match')
     }
   })
 

@@ -4,6 +4,8 @@ import { withUtf8 } from '../body/media.js'
 import type { Value } from '../body/value.js'
 import type { MaskedValues } from '../compare/context.js'
 import { COMMON_SHAPES, compilePolicy, type ShapeClause } from '../compare/policy.js'
+import { sessionShape } from '../compare/session.js'
+import type { Shape } from '../compare/shape.js'
 import { createMasker, type Masker } from '../mask/masker.js'
 import {
   holdsToken,
@@ -22,6 +24,9 @@ import type { KeptObservation, MaskStamp, ShapeNotes } from '../model/verdicts/e
 
 // A token hides whether its value was a UUID, a JWT or a time. So rules are tried on each value before it is masked,
 // and the results are kept as notes, by which masked data is judged as the real data would have been.
+
+/** The kind of token for a session cookie's value, and the name of its shape in the notes. */
+const SESSION = 'session'
 
 /** Something masked, with the stamp that says how. */
 export interface Kept<T> {
@@ -58,12 +63,13 @@ export function maskWithNotes<T>(
   const digest = (text: string): string => createHmac('sha256', key).update(`gist ${text}`).digest('hex').slice(0, 16)
   if (real.size > 0) masked.tried = shapes.map(({ rule }) => shapeNameOf(rule))
   for (const [token, value] of real) {
-    for (const { rule, read } of shapes) {
-      const shape = read(value)
+    const found = shapes.map(({ rule, read }) => [shapeNameOf(rule), read(value)] as const)
+    if (tokenOf(token)?.kind === SESSION) found.push([SESSION, sessionShape(value as string)])
+    for (const [name, shape] of found) {
       if (!shape) continue
       const { gist, notation, issuedMs, signed } = shape
       masked.fitted ??= {}
-      masked.fitted[token] = [...(masked.fitted[token] ?? []), shapeNameOf(rule)]
+      masked.fitted[token] = [...(masked.fitted[token] ?? []), name]
       if (gist) masked.gists = Object.assign(masked.gists ?? {}, { [token]: digest(gist) })
       if (!notation && issuedMs === undefined) continue
       masked.traits = Object.assign(masked.traits ?? {}, {
@@ -92,19 +98,25 @@ function withoutLiteralTokens<T>(kept: T, made: string[]): T {
 
 /** What the notes of both sides say about their masked values. */
 export function maskedValues(notes: ShapeNotes[]): MaskedValues {
+  function noted(token: string, name: string): Shape | undefined {
+    const own = notes.find(({ fitted }) => fitted?.[token]?.includes(name))
+    return own && { gist: own.gists?.[token], ...own.traits?.[token] }
+  }
   return {
     typeOf(value) {
       if (typeof value !== 'string' || !holdsToken(value)) return undefined
       return tokenOf(value)?.isNumber ? 'number' : 'string'
     },
+    areOneValue: (one, other) => one !== other && (tokenOf(one)?.hash ?? one) === tokenOf(other)?.hash,
     spansIn: tokenSpansIn,
     shapeOf(value, rule) {
       const [token, name] = [value as string, shapeNameOf(rule)]
       if (!tokenOf(token)) return 'unknown'
-      const noted = notes.find(({ fitted }) => fitted?.[token]?.includes(name))
-      if (!noted) return notes.every(({ tried }) => tried?.includes(name)) ? undefined : 'unknown'
-      return rule.as === 'pattern' ? {} : { gist: noted.gists?.[token], ...noted.traits?.[token] }
+      const shape = noted(token, name)
+      if (!shape) return notes.every(({ tried }) => tried?.includes(name)) ? undefined : 'unknown'
+      return rule.as === 'pattern' || rule.as === 'uuid' ? {} : shape
     },
+    sessionShapeOf: (token) => (tokenOf(token)?.kind === SESSION ? (noted(token, SESSION) ?? 'unknown') : undefined),
   }
 }
 

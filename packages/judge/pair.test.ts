@@ -245,6 +245,27 @@ describe('two times', () => {
     expect(at(time(day + 30), time(day + 3))).toEqual(['value orders[*].at'])
   })
 
+  it.each([
+    ['long before', '2026-05-01T10:00:00Z', '2026-05-01 10:00:00+00', '2026-05-01 10:00:01+00'],
+    ['minutes before', '2027-01-02T08:50:00Z', '2027-01-02 08:50:00+00', '2027-01-02 08:49:59+00'],
+    ['at the very time', '2027-01-02T09:00:00Z', '2027-01-02 09:00:00+00', '2027-01-02 09:00:01+00'],
+    ['in another zone', '2027-01-02T17:50:00+09:00', '2027-01-02 08:50:00+00', '2027-01-02 08:50:01+00'],
+    ['in a form', 'due=2027-01-02+08%3A50', '2027-01-02 08:50:00', '2027-01-02 08:50:01'],
+    ['as epoch time', String(T - 600_000), '2027-01-02 08:50:00+00', '2027-01-02 08:50:01+00'],
+    ['as a date', '2027-01-02', '2027-01-02 00:00:00+00', '2027-01-01 23:59:59+00'],
+    ['and one side rounded', '2027-01-02T08:50:00.700Z', '2027-01-02 08:50:01+00', '2027-01-02 08:50:00+00'],
+    ['to the millisecond', '2027-01-02T08:50:00.030Z', '2027-01-02 08:50:00.03+00', '2027-01-02 08:50:00.003+00'],
+    ['in an earlier request', '', '2026-05-01 10:07:21+00', '2026-05-01 10:07:22+00'],
+  ])('must be equal if the client gave the time %s', (_, sent, legacy, candidate) => {
+    const rows = [legacy, candidate].map((due, n) => [insert('orders', { id: 2 - n, due })])
+    expect(outcome(...rows, { sent })).toEqual(['value orders[*].due'])
+  })
+
+  it("may be a second apart by the clock, even if the client's clock agrees with legacy's", () => {
+    const rows = ['09:00:00', '08:59:59'].map((due, n) => [insert('orders', { id: 2 - n, due: `2027-01-02 ${due}` })])
+    expect(outcome(...rows, { sent: '{"sentAt":"2027-01-02T09:00:00Z"}' })).toBe('match')
+  })
+
   it('do not agree, even under a rule, if the candidate forgot to set its own', () => {
     const rules = [{ at: '$.rows.accounts[*].touched', as: 'timestamp' }]
     expect(outcome([update({ balance: 1, touched: time(30) })], [update({ balance: 1 })], { rules })).toEqual([

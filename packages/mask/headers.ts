@@ -1,5 +1,6 @@
 import { nameCounter } from '../body/format.js'
-import { isSessionCookie, splitPair } from '../compare/cookie.js'
+import { splitPair } from '../compare/cookie.js'
+import { isSessionName, sessionShape } from '../compare/session.js'
 import type { HeaderList } from '../model/traffic/headers.js'
 import type { Scope } from './scope.js'
 import { maskUrl } from './url.js'
@@ -32,5 +33,5 @@ function maskCookie(pair: string, scope: Scope): string {
   const [name, value] = splitPair(pair)
   if (!pair.includes('=')) return scope.token('cookie', name)
   if (value === '' || scope.settings.child(name).here.includes('exempt')) return pair
-  return `${scope.name(name)}=${scope.token(isSessionCookie(name, value) ? 'session' : 'cookie', value)}`
+  return `${scope.name(name)}=${scope.token(isSessionName(name) && sessionShape(value) ? 'session' : 'cookie', value)}`
 }

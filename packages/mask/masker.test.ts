@@ -149,8 +149,9 @@ test('kept observations differ just where the real ones did', () => {
   ]
   const value = fc.constantFrom(...PERSONAL, 'plain')
   const holds = (body, name, a, b) => {
-    const kept = keep(body(name, a), body(name, b))
-    const again = judgeWith().compareKept({ legacy: kept.legacy, candidate: kept.candidate, context }, [{}])
+    const judge = judgeWith()
+    const { kept, masked } = judge.keep((using) => keep(body(name, a), body(name, b), get(), using))
+    const again = judge.compareKept({ legacy: kept.legacy, candidate: kept.candidate, context }, [masked])
     expect(places(again.differences)).toEqual(places(kept.differences))
   }
   const property = fc.property(

@@ -1,5 +1,5 @@
-import { type ReactNode, useContext, useState } from 'react'
-import type { Rule, Waiver } from '../../../packages/model/settings/rule.js'
+import { type ComponentProps, type ReactNode, useContext, useState } from 'react'
+import { type Rule, WAIVER_KINDS, type Waiver } from '../../../packages/model/settings/rule.js'
 import { ruleText, waiverTerms } from '../../../packages/report/wording.js'
 import { change, SessionContext } from '../client.js'
 import { Choice, DialogButton, Field, type Fields, Tick } from './forms.js'
@@ -31,7 +31,7 @@ export function ruleOf({ at, as, within, pattern, key }: Fields): Rule {
   return { at, as, within, pattern, key } as Rule
 }
 
-function PlaceField(props: { placeholder: string; defaultValue?: string }): ReactNode {
+function PlaceField(props: Omit<ComponentProps<typeof Field>, 'label'>): ReactNode {
   return <Field label="Place" name="at" className="mono" required {...props} />
 }
 
@@ -73,31 +73,61 @@ export function RuleFields({ rule }: { rule?: Partial<Rule> }): ReactNode {
   )
 }
 
-export function termsOf({ reason = '', expires, tolerance, nullAsAbsent }: Fields): Omit<Waiver, 'at' | 'by'> {
+export function termsOf(fields: Fields): Omit<Waiver, 'at' | 'by' | 'kind'> {
+  const { reason = '', expires, tolerance, nullAsAbsent, legacy, candidate } = fields
   return {
     reason,
     expires,
     tolerance: tolerance ? Number(tolerance) : undefined,
     nullAsAbsent: nullAsAbsent ? true : undefined,
+    statuses: legacy || candidate ? { legacy: Number(legacy), candidate: Number(candidate) } : undefined,
   }
 }
 
-export function WaiverFields(): ReactNode {
+/** The terms of a waiver of a status, or of any other value. `statusHint` says what empty statuses mean. */
+export function WaiverFields({ ofStatus, statusHint }: { ofStatus: boolean; statusHint: string }): ReactNode {
+  const status = { type: 'number', min: 100, max: 999 }
   return (
     <>
       <Field label="Reason" name="reason" required maxLength={1000} spellCheck />
       <div className="fields">
         <Field label="Expires" name="expires" type="date" hint="Empty for never." />
-        <Field
-          label="Tolerance"
-          name="tolerance"
-          type="number"
-          min={0}
-          step="any"
-          hint="Accept only numbers this close."
-        />
+        {ofStatus ? (
+          <>
+            <Field label="Legacy's status" name="legacy" {...status} hint={statusHint} />
+            <Field label="Candidate's status" name="candidate" {...status} />
+          </>
+        ) : (
+          <Field
+            label="Tolerance"
+            name="tolerance"
+            type="number"
+            min={0}
+            step="any"
+            hint="Accept only numbers this close."
+          />
+        )}
       </div>
-      <Tick label="Accept only null on one side for nothing on the other" name="nullAsAbsent" />
+      {!ofStatus && <Tick label="Accept only null on one side for nothing on the other" name="nullAsAbsent" />}
+    </>
+  )
+}
+
+function NewWaiverFields(): ReactNode {
+  const [ofStatus, setOfStatus] = useState(false)
+  const kinds = Object.fromEntries(WAIVER_KINDS.map((kind) => [kind, `Only ${waiverTerms({ kind })}`]))
+  return (
+    <>
+      <div className="fields">
+        <PlaceField
+          placeholder="$.body.memo"
+          onChange={({ target }) => setOfStatus(target.value.trim() === '$.status')}
+        />
+        {!ofStatus && (
+          <Choice label="Accepts" name="kind" options={{ '': 'Any difference, there or below', ...kinds }} />
+        )}
+      </div>
+      <WaiverFields ofStatus={ofStatus} statusHint="Empty for any two statuses." />
     </>
   )
 }
@@ -155,11 +185,10 @@ export function PolicyPanels({ path, policy }: { path: string; policy: Policy })
             verb="Add"
             subject={policy}
             submit={(fields, seen) =>
-              save({ waivers: [...seen.waivers, { at: fields.at, by, ...termsOf(fields) }] }, seen)
+              save({ waivers: [...seen.waivers, { at: fields.at, by, kind: fields.kind, ...termsOf(fields) }] }, seen)
             }
           >
-            <PlaceField placeholder="$.body.memo" />
-            <WaiverFields />
+            <NewWaiverFields />
           </DialogButton>
         }
       >

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react'
 import { Link } from 'wouter'
-import { numberText, visible } from '../../../packages/report/wording.js'
+import { numberText, ruleText, visible } from '../../../packages/report/wording.js'
 import type { Finding } from '../../../packages/store/verdicts/read-findings.js'
 import { download, useLive } from '../client.js'
 import { momentText } from '../format.js'
@@ -64,6 +64,7 @@ export function FindingView({ id }: { id: string }): ReactNode {
                 facts={{
                   Exchanges: numberText(finding.count),
                   'Right on a retry': finding.intermittent > 0 ? numberText(finding.intermittent) : undefined,
+                  'Breaks the rule': finding.rule ? `${ruleText(finding.rule)} at ${finding.rule.at}` : undefined,
                   'First seen': <Ago at={finding.firstSeen} />,
                   'Last seen': <Ago at={finding.lastSeen} />,
                   Build: (

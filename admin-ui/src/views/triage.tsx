@@ -26,7 +26,7 @@ export function Triage({ finding }: { finding: Finding }): ReactNode {
   const decide = (body: DecisionInput, { id, revision }: Finding): Promise<unknown> =>
     change({ method: 'POST', path: `/findings/${id}/triage`, body, revision })
   if (finding.state !== 'open') return <Action run={() => decide({ state: 'open' }, finding)}>Reopen</Action>
-  const { suggestion, place, id } = finding
+  const { suggestion, kind, place, id } = finding
   return (
     <>
       <DialogButton
@@ -48,10 +48,11 @@ export function Triage({ finding }: { finding: Finding }): ReactNode {
         submit={(fields, seen) => decide(waiving(fields), seen)}
       >
         <p className="muted">
-          Exchanges that agree only thanks to a waiver at <code>{place}</code> are counted apart, and do nothing for
-          readiness.
+          The waiver accepts only {kind === 'status' ? 'one pair of statuses' : 'this kind of difference'} at{' '}
+          <code>{place}</code>. Exchanges that need it count toward readiness, which names it, unless it covers most of
+          a body.
         </p>
-        <WaiverFields />
+        <WaiverFields ofStatus={kind === 'status'} statusHint="Empty for the pair that the examples show." />
         <Tick label="For all APIs" name="everywhere" />
         <LivePreview id={id} decisionOf={waiving} />
       </DialogButton>

@@ -4,7 +4,7 @@ import type { TableFacts } from '../../model/writes/row-change.js'
 import { scalarText } from '../policy.js'
 import { TIME_SOURCE, UUID_SOURCE } from '../shape.js'
 import { generatedIds, type RowPair } from './pairing.js'
-import { areRunTimes, type Runs } from './times.js'
+import type { RunTimeTest } from './times.js'
 import { shortName } from './values.js'
 
 /** Splits a text around what may have been generated. The odd parts are those. */
@@ -23,7 +23,11 @@ export interface Equivalence {
   reconcile(legacy: Value | undefined, candidate: Value, name: string): Value
 }
 
-export function equivalenceOf(paired: [TableFacts, RowPair[]][], request: CapturedRequest, runs: Runs): Equivalence {
+export function equivalenceOf(
+  paired: [TableFacts, RowPair[]][],
+  request: CapturedRequest,
+  areRunTimes: RunTimeTest,
+): Equivalence {
   const byColumn = new Map<string, string>()
   const byValue = new Set<string>()
   const names = new Set<string>()
@@ -50,7 +54,7 @@ export function equivalenceOf(paired: [TableFacts, RowPair[]][], request: Captur
   }
 
   function areEquivalent(legacy: string, candidate: string, name: string): boolean {
-    if (areRunTimes(legacy, candidate, runs)) return true
+    if (areRunTimes(legacy, candidate)) return true
     const [ours, theirs] = [legacy.split(PIECES), candidate.split(PIECES)]
     if (ours.length !== theirs.length) return false
     const isAmount = /^\W*[\d.,]+\W*$/.test(legacy) && !ID_NAME.test(name) && !names.has(plain(name).replace(/s$/, ''))
@@ -58,9 +62,7 @@ export function equivalenceOf(paired: [TableFacts, RowPair[]][], request: Captur
       const other = theirs[i] as string
       if (piece === other) return true
       if (i % 2 === 0 || isAmount) return false
-      return byValue.has(`${bare(piece)} ${bare(other)}`)
-        ? isSpelledAlike(piece, other)
-        : areRunTimes(piece, other, runs)
+      return byValue.has(`${bare(piece)} ${bare(other)}`) ? isSpelledAlike(piece, other) : areRunTimes(piece, other)
     })
   }
 

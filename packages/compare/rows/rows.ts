@@ -7,7 +7,7 @@ import type { Row, RowChange, TableFacts } from '../../model/writes/row-change.j
 import { type CompareAt, type Comparison, combined } from '../comparison.js'
 import { type Equivalence, equivalenceOf } from './equivalence.js'
 import { generatedIds, type Inserts, pairInserts, type RowPair, withApplicationIds } from './pairing.js'
-import { areRunTimes, type Runs } from './times.js'
+import { type Runs, type RunTimeTest, runTimeTest } from './times.js'
 import { fieldsOf, shortName } from './values.js'
 
 const DELETED = 'deleted'
@@ -90,12 +90,13 @@ export function compareRows(
     (allInserts[t] as Inserts).table,
     pairs,
   ])
-  const own = equivalenceOf(paired, request, input.runs)
+  const areRunTimes = runTimeTest(input.runs, request, limits)
+  const own = equivalenceOf(paired, request, areRunTimes)
   const same = input.withEarlier?.(own) ?? own
   const rows: ComparedRow[] = []
   const comparisons: Comparison[] = []
   for (const [table, pairs] of paired) {
-    const valuesOf = rowValues(table, tables, same, input.runs)
+    const valuesOf = rowValues(table, tables, same, areRunTimes)
     const all: Sides[] = [
       ...(existing.get(table.name)?.values() ?? []),
       ...pairs.map(([legacy, candidate]) => ({ legacy, candidate })),
@@ -134,7 +135,7 @@ function rowValues(
   table: TableFacts,
   tables: Map<string, TableFacts>,
   same: Equivalence,
-  runs: Runs,
+  areRunTimes: RunTimeTest,
 ): (sides: Sides) => [legacy: Value | undefined, candidate: Value | undefined] | undefined {
   const sources = new Map(table.columns.map(({ name }) => [name, sourceOf(table, name, tables)]))
 
@@ -172,7 +173,7 @@ function rowValues(
       const isTime = typeof a === 'string' && typeof b === 'string'
       // Only in whole seconds can a new time equal the old one.
       const mayAgree = (weWrote && theyWrote) || (isTime && legacy && candidate && !/\./.test(a + b))
-      if (mayAgree && isTime && areRunTimes(a, b, runs, generated === 'time')) continue
+      if (mayAgree && isTime && areRunTimes(a, b, generated === 'time')) continue
       if (weWrote) values[0][name] = a
       if (theyWrote) values[1][name] = mayAgree && !sources.get(name) ? same.reconcile(a, b, name) : b
     }

@@ -13,7 +13,7 @@ export const SAMPLES_PER_API = 40
 const CACHE_BUSTER = /(?<=[?&])(_+|_?t|_?ts|_dc|timestamp|cb|nonce|rand(om)?|no_?cache|cache_?bust(er)?)=[^&]*/gi
 
 /** A finding that an exchange showed. It holds no captured value. */
-export interface Sighting extends Pick<Difference, 'kind' | 'place' | 'suggestion'> {
+export interface Sighting extends Pick<Difference, 'kind' | 'place' | 'suggestion' | 'rule'> {
   /** Legacy differs from itself here, so this does not speak against the candidate. */
   noise: boolean
 }

@@ -4,6 +4,7 @@ import { EXAMPLES_PER_FINDING, findingId, MAX_FINDINGS_PER_API, type Sighting } 
 import { type Counts, VERDICTS, type Verdict, zeroCounts } from '../../model/verdicts/verdict.js'
 import { entryOf } from '../../runtime/maps.js'
 import { type Excerpt, excerptOf } from '../causes.js'
+import { exchangesIn, type KnownFinding, mapPlaceOf, movedTo } from '../map-keys.js'
 
 const DIFFERENCES_PER_EXAMPLE = 3
 const OVERFLOW: Sighting = { kind: 'value', place: '$', noise: false }
@@ -28,7 +29,7 @@ export interface ShownExample {
   differences: Difference[]
 }
 
-export interface Finding extends Sighting {
+export interface Finding extends Sighting, Pick<KnownFinding, 'origin'> {
   id: string
   apiId: string
   api: string
@@ -59,24 +60,34 @@ export function createTally(): Tally {
   function note(api: Result['api'], findings: Map<string, Finding>, mismatch: NonNullable<Result['mismatch']>): void {
     const counted = new Set<Finding>()
     let evidence: Evidence | undefined
-    for (const seen of mismatch.sightings) {
+    const evidenceOf = (): Evidence => {
+      evidence ??= mismatch.evidence()
+      return evidence
+    }
+    for (const found of mismatch.sightings) {
+      const map = findings.has(keyOf(found)) ? undefined : mapPlaceOf(found, findings.values(), evidenceOf)
+      const seen = map ? movedTo(found, map.place) : found
+      for (const replaced of map?.replaces ?? []) findings.delete(keyOf(replaced))
       const sighting = findings.size < MAX_FINDINGS_PER_API || findings.has(keyOf(seen)) ? seen : OVERFLOW
       const finding = entryOf(findings, keyOf(sighting), () => {
         const id = findingId(api.id, sighting)
-        return { id, apiId: api.id, api: api.name, ...sighting, count: 0, examples: [], excerpts: [] }
+        // This exchange is counted below.
+        const count = exchangesIn(map?.replaces.filter((each) => !counted.has(each)) ?? [])
+        const origin = mismatch.position
+        return { id, apiId: api.id, api: api.name, ...sighting, origin, count, examples: [], excerpts: [] }
       })
       if (counted.has(finding)) continue
       counted.add(finding)
-      if (++finding.count > EXAMPLES_PER_FINDING) continue
-      evidence ??= mismatch.evidence()
-      const { method, url } = evidence.request
-      const differences = evidence.differences.filter((each) => keyOf(each) === keyOf(seen))
+      finding.count++
+      if (finding.examples.length === EXAMPLES_PER_FINDING) continue
+      const { method, url } = evidenceOf().request
+      const differences = evidenceOf().differences.filter((each) => keyOf(each) === keyOf(found))
       finding.examples.push({
         position: mismatch.position,
         request: { method, url },
         differences: differences.slice(0, DIFFERENCES_PER_EXAMPLE),
       })
-      finding.excerpts.push(excerptOf(evidence, seen))
+      finding.excerpts.push(excerptOf(evidenceOf(), found))
     }
   }
 

@@ -57,6 +57,7 @@ function findingBlocks(finding: Finding, depth: Depth): Block[] {
     })
     blocks.push({ type: 'table', columns: ['request', `${asked} (${position})`], rows })
   }
+  if (finding.rule) blocks.push({ type: 'paragraph', text: `It breaks the rule ${JSON.stringify(finding.rule)}` })
   if (finding.suggestion) {
     const text = `If this is representation and not behaviour, add the rule ${JSON.stringify(finding.suggestion)}`
     blocks.push(paragraph(text))
@@ -114,8 +115,8 @@ export function resultData(apis: ApiResults[]): object {
     counts: totalOf(apis),
     apis: apis.map((api) => ({
       ...api,
-      findings: api.findings.map(({ id, kind, place, count, suggestion, examples }) => {
-        return { id, kind, place, count, suggestion, examples }
+      findings: api.findings.map(({ id, kind, place, count, suggestion, rule, examples }) => {
+        return { id, kind, place, count, suggestion, rule, examples }
       }),
     })),
     causes: causesOf(apis).map(({ id, title, count, patterns, findings }) => {

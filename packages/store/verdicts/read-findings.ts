@@ -23,6 +23,7 @@ export const findingSchema = z.object({
   place: z.string(),
   noise: z.boolean().describe('Legacy differs from itself here, so this does not speak against the candidate'),
   suggestion: ruleSchema.nullable(),
+  rule: ruleSchema.nullable().describe('The rule that the values break'),
   count: z.int().describe('How many exchanges showed it'),
   intermittent: z.int().describe('How many of those the candidate got right when it was asked again'),
   firstSeen: z.iso.datetime(),
@@ -57,7 +58,7 @@ export async function readFindings(
   { id, apiId, causeId, state, limit, offset }: FindingFilter & { limit: number; offset: number },
 ): Promise<Finding[]> {
   const rows = await sql<Omit<Finding, 'title' | 'revision'>>(
-    `select page.id, api_id as "apiId", name as api, kind, place, noise, suggestion, count, intermittent,
+    `select page.id, api_id as "apiId", name as api, kind, place, noise, suggestion, rule, count, intermittent,
        first_seen as "firstSeen", last_seen as "lastSeen", first_build as "firstBuild", last_build as "lastBuild",
        cause_id as "causeId", state, triage,
        array(

@@ -8,6 +8,7 @@ import {
 } from '../../model/verdicts/outcome.js'
 import { causeOf, excerptOf } from '../../report/causes.js'
 import type { Sql } from '../sql.js'
+import { foldMapKeys } from './fold-findings.js'
 import type { ExampleSummary } from './read-findings.js'
 
 const OVERFLOW = { kind: 'value', place: '$' } as const
@@ -25,8 +26,9 @@ interface Finding extends Sighting {
 
 /** Adds the differences of outcomes to their findings, and stores their examples. */
 export async function recordFindings(sql: Sql, all: Outcome[]): Promise<void> {
-  const outcomes = all.filter(({ sightings }) => sightings?.length)
-  if (outcomes.length === 0) return
+  const sighted = all.filter(({ sightings }) => sightings?.length)
+  if (sighted.length === 0) return
+  const { outcomes, finish } = await foldMapKeys(sql, sighted)
   let findings = gather(outcomes, new Set())
   const excess = await beyondLimit(sql, findings)
   if (excess.size > 0) findings = gather(outcomes, excess)
@@ -50,11 +52,13 @@ export async function recordFindings(sql: Sql, all: Outcome[]): Promise<void> {
        first_build = case when ${RECURS} then excluded.first_build else findings.first_build end,
        reopens_after = case when ${RECURS} then null else findings.reopens_after end,
        suggestion = coalesce(excluded.suggestion, findings.suggestion),
+       rule = coalesce(excluded.rule, findings.rule),
        last_build = case when excluded.last_seen >= findings.last_seen then excluded.last_build else findings.last_build end,
        last_seen = greatest(findings.last_seen, excluded.last_seen)`,
     [JSON.stringify(rows)],
   )
   await keepExamples(sql, findings)
+  await finish()
   if (outcomes.some(({ count }) => count < 0)) {
     await sql('delete from examples where id = any($1)', [outcomes.flatMap(({ withdraws }) => withdraws ?? [])])
     await sql('delete from findings where id = any($1) and count <= 0', [findings.map(({ id }) => id)])

@@ -1,3 +1,5 @@
+import type { Waiver } from '../../model/settings/rule.js'
+import type { Excerpt } from '../../report/causes.js'
 import { audit } from '../access/audit.js'
 import { restartReadiness, SETTLE_MS } from '../settings/change.js'
 import type { Sql } from '../sql.js'
@@ -51,6 +53,15 @@ export async function decide(sql: Sql, finding: Finding, { everywhere = false, .
       after: { state, note },
     })),
   )
+}
+
+/** The different pairs of statuses in the kept examples of a finding at `$.status`. */
+export async function readStatusPairs(sql: Sql, findingId: string): Promise<NonNullable<Waiver['statuses']>[]> {
+  const rows = await sql<{ glimpse: string }>('select glimpse from finding_examples where finding_id = $1', [findingId])
+  const pairs = rows
+    .flatMap(({ glimpse }) => (JSON.parse(glimpse) as Excerpt).pairs)
+    .map(({ legacy, candidate }) => ({ legacy: Number(legacy), candidate: Number(candidate) }))
+  return [...new Map(pairs.map((pair) => [`${pair.legacy} ${pair.candidate}`, pair])).values()]
 }
 
 /** The newest examples that a rule at the finding's place could bear on, its own first. */

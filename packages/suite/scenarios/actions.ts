@@ -1,9 +1,9 @@
 import { contentOf } from '../../body/content.js'
 import { parseJson } from '../../body/formats/json.js'
-import { fieldOf, jsonOf, occurrencesOf, typeOf, type Value } from '../../body/value.js'
+import { jsonOf, typeOf, type Value } from '../../body/value.js'
 import { CLOCK_HEADER, CLOCK_VARIABLES } from '../../clock/protocol.js'
 import { createValueComparator } from '../../compare/comparator.js'
-import { cookiesValue, splitPair } from '../../compare/cookie.js'
+import { parseCookie } from '../../compare/cookie.js'
 import { headerMap } from '../../compare/headers.js'
 import { stepText } from '../../model/paths/path.js'
 import type { CapturedRequest, Observation } from '../../model/traffic/exchange.js'
@@ -61,9 +61,8 @@ async function send(step: RequestStep, { system, variables, cookies }: StepConte
   const response = await system.ask({ ...request, path: request.url, headers })
   if (typeof response === 'string') throw new RunFailure(`${NO_ANSWER[response]}\n${system.tail()}`)
   for (const line of headerValues(response.headers, 'set-cookie')) {
-    const [name, value] = splitPair(line.split(';')[0] as string)
-    const [cookie] = occurrencesOf(cookiesValue([line], Date.now())[name])
-    if (fieldOf(cookie, 'lifetime') === 'deleted') cookies.delete(name)
+    const { name, value, lifetime } = parseCookie(line, Date.now())
+    if (lifetime === 'deleted') cookies.delete(name)
     else cookies.set(name, value)
   }
   function result(): Value {

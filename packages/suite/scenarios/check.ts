@@ -158,7 +158,7 @@ export function resultsOf(checks: Checked[]): ApiResults[] {
     for (const { api, verdict, differences, kept, baseline, request } of steps) {
       if (!verdict) continue
       const sightings = differences.map(
-        ({ kind, place, suggestion }): Sighting => ({ kind, place, noise: false, suggestion }),
+        ({ kind, place, suggestion, rule }): Sighting => ({ kind, place, noise: false, suggestion, rule }),
       )
       const evidence = () => ({
         request: request ?? { method: api.name, url: '', headers: [], body: '' },

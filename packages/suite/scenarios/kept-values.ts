@@ -1,6 +1,6 @@
 import { contentOf } from '../../body/content.js'
 import { type Fields, newFields, type Value } from '../../body/value.js'
-import { differingHeaders, headerMap } from '../../compare/headers.js'
+import { differingHeaders, headerMap, VALIDATORS } from '../../compare/headers.js'
 import { observationOf } from '../../judge/masked.js'
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
 import type { KeptObservation } from '../../model/verdicts/example.js'
@@ -22,7 +22,7 @@ export function observationIn({
 /** The meaning of a message's headers, and its body's structure or else its text. */
 export function messageValue(message: KeptMessage, at: number): { headers: Value; body: Value } {
   const observation = observationOf(observationIn(message))
-  const [headers] = differingHeaders(headerMap(observation.headers), new Map(), new Set(['date']), {
+  const [headers] = differingHeaders(headerMap(observation.headers), new Map(), new Set(['date', ...VALIDATORS]), {
     ...OWN_HOSTS,
     request: NO_REQUEST,
     at,

@@ -1,7 +1,7 @@
 import type { Api, Directory } from '../../apis/directory.js'
 import { contentOf } from '../../body/content.js'
 import type { Value } from '../../body/value.js'
-import { IGNORED_HEADERS } from '../../compare/headers.js'
+import { IGNORED_HEADERS, VALIDATORS } from '../../compare/headers.js'
 import { BINARY_TYPES, shortName } from '../../compare/rows/values.js'
 import { judges } from '../../judge/judge.js'
 import { createMasker, type Masker } from '../../mask/masker.js'
@@ -80,7 +80,11 @@ export function createStepMasker(
       (name === 'content-length' &&
         method === 'HEAD' &&
         headerValue(response.headers, 'content-encoding') === undefined)
-    const kept = masker.observation(plain(response, (name) => IGNORED.has(name) && !counts(name)))
+    // Only that a validator is there is compared, and its value would change a baseline each time it is recorded.
+    const headers = response.headers.map((text, i, all) =>
+      text && i % 2 && VALIDATORS.includes((all[i - 1] as string).toLowerCase()) ? 'any' : text,
+    )
+    const kept = masker.observation(plain({ ...response, headers }, (name) => IGNORED.has(name) && !counts(name)))
     return { status: kept.status, ...inLines(kept) }
   }
 

@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
-import { ruleSchema, waiverSchema } from '../../../packages/model/settings/rule.js'
+import { ruleSchema, type Waiver, waiverSchema } from '../../../packages/model/settings/rule.js'
 import { apiSettingsSchema } from '../../../packages/model/settings/settings.js'
 import { TOKEN } from '../../../packages/model/traffic/headers.js'
 import { parseOrExplain, placeOf } from '../../../packages/runtime/usage-error.js'
 import { audit } from '../../../packages/store/access/audit.js'
 import { changeSettings } from '../../../packages/store/settings/change.js'
 import { overrideApi, overrideGlobal } from '../../../packages/store/settings/settings.js'
-import { findingSchema } from '../../../packages/store/verdicts/read-findings.js'
-import { decide } from '../../../packages/store/verdicts/triage.js'
+import type { Sql } from '../../../packages/store/sql.js'
+import { type Finding, findingSchema } from '../../../packages/store/verdicts/read-findings.js'
+import { decide, readStatusPairs } from '../../../packages/store/verdicts/triage.js'
 import { checkRevision, conditionalHeaders, inForceSchema } from '../changes.js'
 import { type AdminApp, described, idParams, type RouteContext, refusal } from '../routes.js'
 import { type Case, type Clauses, exampleParams, joined, readCase, readKeptExample } from './finding-context.js'
@@ -16,7 +17,7 @@ import { previewOf, previewSchema } from './preview.js'
 import { rerunSchema, runAgain } from './run-again.js'
 
 const everywhere = z.boolean().default(false).describe('For all APIs, and not only that of the finding')
-const { reason, expires, tolerance, nullAsAbsent } = waiverSchema.shape
+const { reason, expires, tolerance, nullAsAbsent, statuses } = waiverSchema.shape
 
 const decisionSchema = z.discriminatedUnion('state', [
   z.strictObject({
@@ -24,22 +25,51 @@ const decisionSchema = z.discriminatedUnion('state', [
     rule: ruleSchema.optional().describe('The suggested one by default'),
     everywhere,
   }),
-  z.strictObject({ state: z.literal('waived'), reason, expires, tolerance, nullAsAbsent, everywhere }),
+  z.strictObject({
+    state: z.literal('waived'),
+    reason,
+    expires,
+    tolerance,
+    nullAsAbsent,
+    statuses: statuses.describe('For a status: the pair that its examples show, by default'),
+    everywhere,
+  }),
   z.strictObject({ state: z.literal(['legacy-bug', 'fixed', 'open']), note: z.string().trim().max(1000).optional() }),
 ])
 export type DecisionInput = z.input<typeof decisionSchema>
 
 /** The rule or the waiver that a decision adds, if any. A waiver's author is the user whom the token names. */
-function clausesOf(decision: z.infer<typeof decisionSchema>, { finding }: Case, by: string): Clauses {
+async function clausesOf(
+  sql: Sql,
+  decision: z.infer<typeof decisionSchema>,
+  { finding }: Case,
+  by: string,
+): Promise<Clauses> {
   if (decision.state === 'ruled') {
     const rule = decision.rule ?? finding.suggestion
     if (!rule) throw refusal(400, 'rule is required, since none is suggested for this finding')
     return { rules: [rule], waivers: [] }
   }
-  if (decision.state !== 'waived') return { rules: [], waivers: [] }
+  const { kind } = finding
+  // What could not be followed is no difference, so there is nothing for a waiver to accept.
+  if (decision.state !== 'waived' || kind === 'unfollowed') return { rules: [], waivers: [] }
   const { state: _state, everywhere: _everywhere, ...terms } = decision
+  // A waiver accepts only what its finding shows, unless its own terms are narrower still.
+  const reach =
+    terms.statuses || terms.tolerance || terms.nullAsAbsent
+      ? {}
+      : kind === 'status'
+        ? { statuses: await statusesOf(sql, finding) }
+        : { kind }
   const where = (path: PropertyKey[]): string => (path[0] === 'at' ? "The finding's place" : placeOf(path))
-  return { rules: [], waivers: [parseOrExplain(waiverSchema, { ...terms, at: finding.place, by }, where)] }
+  return { rules: [], waivers: [parseOrExplain(waiverSchema, { ...terms, ...reach, at: finding.place, by }, where)] }
+}
+
+async function statusesOf(sql: Sql, { id }: Finding): Promise<Waiver['statuses']> {
+  const pairs = await readStatusPairs(sql, id)
+  if (pairs.length === 1) return pairs[0]
+  const shown = pairs.map(({ legacy, candidate }) => `${legacy} against ${candidate}`).join(', and ') || 'none'
+  throw refusal(400, `statuses is required, to say which pair is accepted; the examples of this finding show ${shown}`)
 }
 
 export function triageRoutes(app: AdminApp, context: RouteContext): void {
@@ -60,7 +90,7 @@ export function triageRoutes(app: AdminApp, context: RouteContext): void {
           checkRevision(headers, before.finding.revision)
           const everywhere = 'everywhere' in body && body.everywhere
           const present = everywhere ? before.global : before.api.settings
-          const added = clausesOf(body, before, by)
+          const added = await clausesOf(sql, body, before, by)
           for (const list of ['rules', 'waivers'] as const) {
             const [clause] = added[list]
             if (!clause || present[list].some((each) => isDeepStrictEqual(each, clause))) continue
@@ -90,7 +120,8 @@ export function triageRoutes(app: AdminApp, context: RouteContext): void {
     }),
     async ({ params, body, user }) => {
       const subject = await store.transaction((sql) => readCase(sql, context, params.id))
-      return previewOf(context, subject, clausesOf(body, subject, user.name), 'everywhere' in body && body.everywhere)
+      const clauses = await store.transaction((sql) => clausesOf(sql, body, subject, user.name))
+      return previewOf(context, subject, clauses, 'everywhere' in body && body.everywhere)
     },
   )
 
