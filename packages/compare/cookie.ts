@@ -1,4 +1,5 @@
 import { addOccurrence, type Fields, newFields } from '../body/value.js'
+import { entryOf } from '../runtime/maps.js'
 import type { MaskedValues } from './context.js'
 import { shapesAgree } from './policy.js'
 import { isSessionName, sessionShape } from './session.js'
@@ -49,7 +50,7 @@ export function cookieValues(legacy: SetCookies, candidate: SetCookies, masked?:
     Cookie[],
   ]
   const unpaired = new Map<string, Cookie[]>()
-  for (const cookie of theirs) unpaired.get(cookie.name)?.push(cookie) ?? unpaired.set(cookie.name, [cookie])
+  for (const cookie of theirs) entryOf(unpaired, cookie.name, () => []).push(cookie)
   const lagMs = candidate.date - legacy.date || candidate.now - legacy.now
   function settle(one: Cookie, other = one): void {
     if (valuesAgree(one, other, lagMs, masked)) one.value = other.value = SESSION_ID

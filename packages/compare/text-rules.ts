@@ -1,5 +1,6 @@
 import { RE2JS } from 're2js'
 import type { Rule } from '../model/settings/rule.js'
+import { entryOf } from '../runtime/maps.js'
 import type { MaskedValues } from './context.js'
 import { type Ruling, type ShapeClause, shapesAgree, shapeUnder } from './policy.js'
 import { HTTP_DATE_SOURCE, TIME_SOURCE, UUID_SOURCE } from './shape.js'
@@ -85,12 +86,8 @@ function piecesOf(text: string, clauses: ShapeClause[], masked?: MaskedValues): 
 }
 
 function finderOf(clause: ShapeClause): (text: string) => Span[] {
-  let finder = finders.get(clause)
-  if (!finder) {
-    finder = clause.rule.as === 'pattern' ? patternFinder(clause.rule.pattern) : shapeFinder(clause)
-    finders.set(clause, finder)
-  }
-  return finder
+  const { rule } = clause
+  return entryOf(finders, clause, () => (rule.as === 'pattern' ? patternFinder(rule.pattern) : shapeFinder(clause)))
 }
 
 function shapeFinder({ rule, read }: ShapeClause): (text: string) => Span[] {

@@ -1,6 +1,7 @@
 import { isFields, type Value } from '../body/value.js'
 import { parsePath, type Step } from '../model/paths/path.js'
 import type { Waiver } from '../model/settings/rule.js'
+import { entryOf } from '../runtime/maps.js'
 import type { UsedWaiver } from './comparison.js'
 import type { Trail } from './differences.js'
 
@@ -17,7 +18,7 @@ export interface WaiverUse {
  */
 export function usedWaivers(uses: WaiverUse[]): UsedWaiver[] {
   const byWaiver = new Map<Waiver, WaiverUse[]>()
-  for (const use of uses) byWaiver.get(use.waiver)?.push(use) ?? byWaiver.set(use.waiver, [use])
+  for (const use of uses) entryOf(byWaiver, use.waiver, () => []).push(use)
   return [...byWaiver].map(([waiver, own]) => ({ at: waiver.at, broad: isBroad(waiver, own) }))
 }
 

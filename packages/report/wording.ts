@@ -36,7 +36,8 @@ export function ruleText(rule: Rule): string {
   }[rule.as]
 }
 
-const KIND_TERMS: Record<NonNullable<Waiver['kind']>, string> = {
+/** What a waiver of each kind accepts. */
+export const KIND_TERMS: Record<NonNullable<Waiver['kind']>, string> = {
   value: 'another value',
   type: 'another type',
   null: 'null on one side',
@@ -49,12 +50,7 @@ const KIND_TERMS: Record<NonNullable<Waiver['kind']>, string> = {
 }
 
 /** What a waiver accepts. */
-export function waiverTerms({
-  kind,
-  statuses,
-  tolerance,
-  nullAsAbsent,
-}: Pick<Waiver, 'kind' | 'statuses' | 'tolerance' | 'nullAsAbsent'>): string {
+export function waiverTerms({ kind, statuses, tolerance, nullAsAbsent }: Waiver): string {
   if (kind) return KIND_TERMS[kind]
   if (statuses) return `${statuses.candidate} where legacy answers ${statuses.legacy}`
   const terms = [tolerance && `numbers up to ${tolerance} apart`, nullAsAbsent && 'null for nothing']

@@ -1,6 +1,7 @@
 import { type ComponentProps, type ReactNode, useContext, useState } from 'react'
-import { type Rule, WAIVER_KINDS, type Waiver } from '../../../packages/model/settings/rule.js'
-import { ruleText, waiverTerms } from '../../../packages/report/wording.js'
+import type { Rule, Waiver } from '../../../packages/model/settings/rule.js'
+import { KIND_TERMS, ruleText, waiverTerms } from '../../../packages/report/wording.js'
+
 import { change, SessionContext } from '../client.js'
 import { Choice, DialogButton, Field, type Fields, Tick } from './forms.js'
 import { Attributed, Empty, Panel } from './layout.js'
@@ -115,7 +116,7 @@ export function WaiverFields({ ofStatus, statusHint }: { ofStatus: boolean; stat
 
 function NewWaiverFields(): ReactNode {
   const [ofStatus, setOfStatus] = useState(false)
-  const kinds = Object.fromEntries(WAIVER_KINDS.map((kind) => [kind, `Only ${waiverTerms({ kind })}`]))
+  const kinds = Object.fromEntries(Object.entries(KIND_TERMS).map(([kind, terms]) => [kind, `Only ${terms}`]))
   return (
     <>
       <div className="fields">

@@ -3,6 +3,7 @@ import { contentOf } from '../../body/content.js'
 import type { Limits } from '../../body/limits.js'
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
 import type { Span } from '../../model/writes/prediction.js'
+import { entryOf } from '../../runtime/maps.js'
 import { HTTP_DATE_SOURCE, TIME_SOURCE, timeOf } from '../shape.js'
 
 const SLACK_MS = 5
@@ -87,7 +88,7 @@ function timesIn(request: CapturedRequest, limits: Limits): Map<number, number[]
   const text = percentDecoded(`${request.url} ${request.headers.join(' ')} ${contentOf(request, limits).bytes}`)
   for (const written of new Set(text.match(GIVEN_TIME))) {
     const ms = (timeOf(written) ?? timeOf(written.replace('+', ' ')) ?? timeOf(`${written} 00:00`))?.ms
-    if (ms !== undefined) times.get(secondInZoneStep(ms))?.push(ms) ?? times.set(secondInZoneStep(ms), [ms])
+    if (ms !== undefined) entryOf(times, secondInZoneStep(ms), () => []).push(ms)
   }
   return times
 }

@@ -6,6 +6,7 @@ import {
   type Sighting,
 } from '../../model/verdicts/outcome.js'
 import { exchangesIn, type KnownFinding, mapPlaceOf, movedTo, withPlaces } from '../../report/map-keys.js'
+import { entryOf } from '../../runtime/maps.js'
 import type { Sql } from '../sql.js'
 
 interface Known extends KnownFinding {
@@ -29,8 +30,7 @@ export async function foldMapKeys(sql: Sql, outcomes: Outcome[]): Promise<Folded
   const replaced: { into: Known; findings: Known[] }[] = []
 
   for (const { api, at, sightings = [], example } of outcomes) {
-    const known = byApi.get(api.id) ?? new Map<string, Known>()
-    byApi.set(api.id, known)
+    const known = entryOf(byApi, api.id, () => new Map())
     for (const sighting of sightings) {
       const key = keyOf(sighting)
       if (known.has(key) || moved.has(api.id + key)) continue
@@ -100,8 +100,7 @@ async function readKnown(sql: Sql, outcomes: Outcome[]): Promise<Map<string, Map
   )
   const byApi = new Map<string, Map<string, Known>>()
   for (const row of rows) {
-    const known = byApi.get(row.apiId) ?? new Map()
-    byApi.set(row.apiId, known.set(keyOf(row), { ...row, origin: row.isOpen ? row.origin : undefined }))
+    entryOf(byApi, row.apiId, () => new Map()).set(keyOf(row), { ...row, origin: row.isOpen ? row.origin : undefined })
   }
   return byApi
 }
