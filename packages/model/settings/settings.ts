@@ -7,7 +7,7 @@ import { sampleBySchema } from './sample-by.js'
 import { windowSchema } from './window.js'
 
 const MAX_APIS = 10_000
-const MAX_RULES = 1000
+export const MAX_RULES = 1000
 
 const prefixSchema = z.string().regex(/^(\/[!-"$-.0->@-~]+)*\/?$/, 'must be a path such as /v2')
 const CREDENTIAL = /auth|cookie|token|secret|passw|key|session/

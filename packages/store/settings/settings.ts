@@ -1,16 +1,9 @@
-import { isDeepStrictEqual } from 'node:util'
 import type { ApiSettings, Config, Declaration, GlobalSettings, When } from '../../model/settings/settings.js'
 import { globalSettings, type ListedApi, listedApi, type Snapshot } from '../../model/settings/snapshot.js'
 import { type Criteria, DEFAULT_CRITERIA } from '../../report/readiness.js'
 import { lockForWriting, type Sql } from '../sql.js'
+import { type Layer, type Layers, withFileLayer } from './layers.js'
 import { revisionOf } from './revision.js'
-
-/** Settings by name. Those under `defaults` are named `defaults.ratio` and so on, since each is changed alone. */
-type Layer = Record<string, unknown>
-export interface Layers {
-  from_file: Layer
-  overrides: Layer
-}
 
 export interface SettingsRow extends Layers {
   criteria: Partial<Criteria>
@@ -83,10 +76,7 @@ export async function beginChange(sql: Sql): Promise<void> {
   await sql('update settings set version = greatest(version + 1, extract(epoch from clock_timestamp()) * 1000)')
 }
 
-/**
- * Stores `config` as the settings that come from the file. A setting that changed in the file loses its override from
- * the admin API. All other overrides stay.
- */
+/** Stores `config` as the settings that come from the file. `withFileLayer` decides what becomes of the overrides. */
 export async function applyConfig(sql: Sql, { apis = [], ...global }: Config): Promise<void> {
   await beginChange(sql)
   const [old] = await sql<Layers>('select * from settings')
@@ -155,13 +145,6 @@ export async function saveApis(sql: Sql, rows: ApiRow[]): Promise<void> {
        from_file = excluded.from_file, overrides = excluded.overrides`,
     [JSON.stringify(rows)],
   )
-}
-
-function withFileLayer(old: Layers | undefined, from_file: Layer): Layers {
-  const remaining = Object.entries(old?.overrides ?? {}).filter(([key]) =>
-    isDeepStrictEqual(old?.from_file[key], from_file[key]),
-  )
-  return { from_file, overrides: Object.fromEntries(remaining) }
 }
 
 function flatten({ defaults = {}, ...rest }: Partial<GlobalSettings>): Layer {
