@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { configSchema } from '../model/settings/settings.js'
-import { snapshotOf } from '../model/settings/snapshot.js'
+import { forBroadcast, settingsToDeclare, snapshotOf } from '../model/settings/snapshot.js'
 import { whyNotAdmitted } from './admission.js'
 import { createDirectory } from './directory.js'
 
@@ -12,6 +12,53 @@ function admission(settings: object, global: object = {}) {
 }
 const admitted = (times: number, ask: (n: number) => unknown) =>
   Array.from({ length: times }, (_, n) => n).filter((n) => ask(n) === undefined)
+
+describe('the verify switch', () => {
+  const snapshotWith = (...apis: object[]) => snapshotOf(configSchema.parse({ apis }), false)
+  function ask(snapshot, method: string) {
+    const directory = createDirectory(snapshot)
+    const request = { method, url: '/a', headers: [] }
+    const api = directory.settle(request, 200)
+    return [whyNotAdmitted(directory, api, request, 0, 1), api.isRead, directory.verifiesWrites]
+  }
+
+  it.each([
+    ['GET', { verify: false }, ['off', true, false]],
+    ['GET', { verify: true, mode: 'off' }, ['off', false, false]],
+    ['POST', { verify: false, mode: 'read' }, ['off', true, false]],
+    ['POST', { verify: true, mode: 'read' }, [undefined, true, false]],
+    ['POST', { verify: false, mode: 'write' }, ['off', false, false]],
+    ['POST', { verify: true, mode: 'write' }, [undefined, false, true]],
+    ['POST', { verify: true }, ['unsafe-method', false, false]],
+  ])('leaves what a %s with %o is', (method, settings, expected) => {
+    expect(ask(snapshotWith({ name: `${method} /a`, ...settings }), method)).toEqual(expected)
+  })
+
+  it('covers HEAD, and can be off by default', () => {
+    expect(ask({ ...snapshotWith({ name: 'GET /a', verify: false }), verifyDiscovered: true }, 'HEAD')[0]).toBe('off')
+    expect(admission({}, { defaults: { verify: false } })()).toBe('off')
+    expect(admission({ verify: true }, { defaults: { verify: false } })()).toBeUndefined()
+  })
+
+  it('turns on a discovered GET with separate roles, which is exported as a read that is off until then', () => {
+    const snapshot = snapshotWith({ name: 'GET /a' })
+    const [api] = snapshot.apis
+    api.declared = false
+    expect([ask(snapshot, 'GET'), settingsToDeclare(snapshot, api)]).toEqual([['off', true, false], { verify: false }])
+    api.settings.verify = true
+    expect(ask(snapshot, 'GET')[0]).toBeUndefined()
+  })
+
+  it('also stops a gateway that does not know it', () => {
+    const sentToOld = (config: object) =>
+      JSON.parse(JSON.stringify(forBroadcast(snapshotOf(configSchema.parse(config), true))), (key, value) =>
+        key === 'verify' ? undefined : value,
+      )
+    expect(ask(sentToOld({ apis: [{ name: 'POST /a', mode: 'write', verify: false }] }), 'POST')[0]).toBe('ratio')
+    const optIn = sentToOld({ defaults: { verify: false }, apis: [{ name: 'POST /a', mode: 'read', verify: true }] })
+    expect([ask(optIn, 'GET')[0], ask(optIn, 'POST')[0]]).toEqual(['ratio', undefined])
+  })
+})
 
 describe('admission', () => {
   it('names what keeps a request out', () => {

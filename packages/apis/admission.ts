@@ -4,10 +4,12 @@ import type { Api, Directory } from './directory.js'
 import type { RequestHead } from './router.js'
 import { isSampled } from './sampling.js'
 
-/** The reason to skip a request because of `paused` or its API's mode, if there is one. */
+/** The reason to skip a request because of `paused`, or its API's switch or mode, if there is one. */
 export function switchedOff(directory: Directory, api: Api, method: string): SkipReason | undefined {
   if (directory.global.paused) return 'paused'
-  if (api.settings.mode === 'read') return undefined
+  const { mode, verify } = api.settings
+  if (mode !== 'off' && !verify) return 'off'
+  if (mode === 'read') return undefined
   return isSafeMethod(method) ? 'off' : 'unsafe-method'
 }
 
@@ -23,7 +25,8 @@ export function whyNotAdmitted(
   sharers: number,
 ): SkipReason | undefined {
   const off = switchedOff(directory, api, request.method)
-  if (off === 'paused' || (off && api.settings.mode !== 'write')) return off
+  const isRehearsed = api.settings.mode === 'write' && api.settings.verify
+  if (off === 'paused' || (off && !isRehearsed)) return off
   if (!api.inWindow(now)) return 'window'
   const { ratio, sampleBy, maxPerSecond } = api.settings
   if (!isSampled(ratio, sampleBy, request.headers)) return 'ratio'

@@ -1,6 +1,6 @@
-import { apiId, catchAllName, isSafeMethod, parseApiName, pathSegments } from '../model/settings/api-name.js'
+import { apiId, catchAllName, pathSegments } from '../model/settings/api-name.js'
 import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
-import { type ListedApi, type Snapshot, settingsOf } from '../model/settings/snapshot.js'
+import { type ListedApi, modeOf, type Snapshot, settingsOf } from '../model/settings/snapshot.js'
 import { windowTest } from '../model/settings/window.js'
 import { rateLimiter } from '../runtime/rate.js'
 import { createDiscovery, type Discovery } from './discovery.js'
@@ -12,7 +12,7 @@ export interface Api {
   name: string
   declared: boolean
   settings: ApiSettings
-  /** Whether sending it twice does no harm. A GET that was switched off may be one that changes data. */
+  /** Whether sending it twice does no harm. A GET whose mode is `off` may be one that changes data. */
   isRead: boolean
   cutoverVersion: number
   inWindow(at: number): boolean
@@ -24,7 +24,7 @@ export interface Directory {
   version: number
   global: GlobalSettings
   discovery: Discovery
-  /** Whether any API has the mode `write`. */
+  /** Whether any API in the mode `write` is verified. */
   verifiesWrites: boolean
   /** The `cutoverVersion` of each API that has a share on the candidate, by id. */
   cutovers: Map<string, number>
@@ -64,8 +64,7 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     const entry: ListedApi = listed.get(id) ?? { id, name, declared: false, settings: {} }
     const settings = settingsOf(snapshot, entry)
     const inWindow = settings.window ? windowTest(settings.window) : (): boolean => true
-    const { mode } = entry.settings
-    const isRead = mode ? mode === 'read' : isSafeMethod(parseApiName(name).method)
+    const isRead = modeOf(entry) === 'read'
     const { declared, cutoverVersion = 0 } = entry
     return { id, name: entry.name, declared, isRead, cutoverVersion, settings, inWindow, underRate: rateLimiter() }
   }
@@ -78,7 +77,9 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     if (request.method === 'HEAD') {
       // Servers answer HEAD by running the GET handler, so a GET that is switched off must cover it.
       const asGet = resolve({ ...request, method: 'GET' }, template)
-      if (asGet && listed.get(asGet.id)?.settings.mode === 'off') return asGet
+      const { mode, verify } = (asGet && listed.get(asGet.id)?.settings) ?? {}
+      // The switch must not move HEAD requests to the candidate.
+      if (mode === 'off' || (verify === false && asGet?.settings.cutover.share === 0)) return asGet
     }
     if (template) return named(`${request.method} ${template}`)
     const name =
@@ -92,7 +93,9 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     version: snapshot.version,
     global: snapshot.global,
     discovery,
-    verifiesWrites: !snapshot.global.paused && snapshot.apis.some(({ settings }) => settings.mode === 'write'),
+    verifiesWrites:
+      !snapshot.global.paused &&
+      snapshot.apis.some((api) => api.settings.mode === 'write' && settingsOf(snapshot, api).verify),
     cutovers: new Map(
       snapshot.apis.filter(({ settings }) => settings.cutover?.share).map((api) => [api.id, api.cutoverVersion ?? 0]),
     ),

@@ -129,6 +129,15 @@ describe('an API that is cut over', () => {
     },
   )
 
+  it('falls back for a read whose verification is switched off', async () => {
+    const { call } = await cutOver(FAILURES['answers 500'], {}, { verify: false })
+    expect([await call('/read'), await call('/rpc', '{"method":"find"}'), await call('/write', 'x')]).toEqual([
+      '200 legacy',
+      '200 legacy',
+      '500 broken',
+    ])
+  })
+
   it('sends legacy a write that never left, because the candidate is down', async () => {
     const { legacy, candidate, call } = await cutOver(healthy)
     candidate.close()

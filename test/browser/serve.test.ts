@@ -103,6 +103,17 @@ describeWith(['chromium'], 'the console of a new installation', () => {
     await page.getByLabel('What does it do?').selectOption('read')
     await page.getByRole('button', { name: 'Switch on' }).click()
     await page.getByRole('switch', { name: 'Verify POST /search/:kind', checked: true }).waitFor()
+    // It is known to be a read now, so switching it off and on again asks nothing.
+    for (const checked of [false, true]) {
+      const before = page.getByRole('switch', { name: 'Verify POST /search/:kind', checked: !checked })
+      // The switch ignores a click until its last change is saved.
+      await expect
+        .poll(async () => {
+          if (await before.isVisible()) await before.click()
+          return (await serve.api.api('POST /search/:kind')).settings
+        })
+        .toMatchObject({ mode: 'read', verify: checked })
+    }
     expect(await serve.api.api('POST /search/:kind')).toMatchObject({
       ownCriteria: { maxMismatchRate: 0.0007 },
       settings: {

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { request } from 'undici'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import { parse } from 'yaml'
 import { total } from '../harness/admin-client.js'
 import { metric } from '../harness/cluster.js'
 import { run, scratchFolder } from '../harness/command.js'
@@ -249,6 +250,26 @@ describe('settings', () => {
       window: 3,
       rate: 2,
     })
+  })
+
+  it('have a switch for each API, which is audited and exported, and leaves its mode', async () => {
+    const name = 'POST /switched'
+    await serve.api.declare({ name, mode: 'read' })
+    const ask = () => fetch(`${serve.proxy}/switched`, { method: 'POST' })
+    const off = { mode: 'read', verify: false, ratio: 1 }
+    expect(await serve.api.change(name, { verify: false })).toMatchObject({ settings: off, stage: 'legacy' })
+    await ask()
+    expect(await serve.api.settled(name, 1)).toEqual({ skipped: 1, off: 1 })
+    expect((await serve.api.get('/overview?search=switched')).apis).toMatchObject([{ ...off, stage: 'legacy' }])
+    expect((await serve.api.get('/audit')).entries[0]).toMatchObject({ target: name, after: { verify: false } })
+    expect(parse(await serve.api.download('/settings/export')).apis).toContainEqual({
+      name,
+      mode: 'read',
+      verify: false,
+    })
+    await serve.api.change(name, { verify: true })
+    await ask()
+    expect(await serve.api.settled(name, 2)).toMatchObject({ match: 1 })
   })
 
   it('have one switch that stops everything', async () => {

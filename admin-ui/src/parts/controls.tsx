@@ -7,13 +7,14 @@ import { DialogButton, Field, type Fields, NumberField, PercentField, Tick, Zone
 
 const DAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const
 
-export type Controls = Pick<ApiSettings, 'ratio' | 'maxPerSecond' | 'window' | 'retry'>
+export type Controls = Pick<ApiSettings, 'verify' | 'ratio' | 'maxPerSecond' | 'window' | 'retry'>
 
 /** Only what the user changed, so that everything else goes on following the file and the defaults. */
 export function changedControls(fields: Fields, old: Controls): Partial<Controls> {
   const { ratio = '', rate, attempts, delay, windowed, from = '', to = '', zone = '' } = fields
   const days = DAYS.filter((day) => fields[day])
   const typed: Controls = {
+    verify: fields.verify !== undefined,
     ratio: fromPercent(ratio),
     maxPerSecond: Number(rate),
     retry: { attempts: Number(attempts), delayMs: Number(delay) },
@@ -25,9 +26,11 @@ export function changedControls(fields: Fields, old: Controls): Partial<Controls
   )
 }
 
-export function ControlFields({ controls: { ratio, maxPerSecond, retry, window } }: { controls: Controls }): ReactNode {
+export function ControlFields({ controls }: { controls: Controls & Partial<Pick<ApiSettings, 'mode'>> }): ReactNode {
+  const { mode, verify, ratio, maxPerSecond, retry, window } = controls
   return (
     <>
+      {mode !== 'off' && <Tick label="Verification is on" name="verify" defaultChecked={verify} />}
       <div className="fields">
         <PercentField label="Ratio (%)" name="ratio" share={ratio} hint="The share of requests to verify." />
         <NumberField

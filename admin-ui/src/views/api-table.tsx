@@ -13,7 +13,7 @@ import { byId, type Columns, List } from '../parts/tables.js'
 type Listed = Overview['apis'][number]
 
 const COLUMNS: Columns<Listed> = {
-  Verify: ['slim', (api) => <ModeSwitch api={api} />],
+  Verify: ['slim', (api) => <VerifySwitch api={api} />],
   API: ['name', nameOf],
   Readiness: ({ readiness }) => <ReadinessBadge readiness={readiness} />,
   Stage: ['stage', ({ stage, share }) => <StageBadge stage={stage} share={share} />],
@@ -52,24 +52,23 @@ function latencyOf({ p50, p99 }: Latencies['legacy']): ReactNode {
 }
 
 /** One click never replays a request that may change data: the operator has to say what it is. */
-function ModeSwitch({ api }: { api: Listed }): ReactNode {
+function VerifySwitch({ api }: { api: Listed }): ReactNode {
   const [asking, setAsking] = useState(false)
-  const setMode = (mode: string | undefined, { id, revision }: Listed): Promise<unknown> =>
-    change({ method: 'PATCH', path: `/apis/${id}`, body: { mode }, revision })
-  const isSafe = /^(GET|HEAD) /.test(api.name)
+  const save = (body: object, { id, revision }: Listed): Promise<unknown> =>
+    change({ method: 'PATCH', path: `/apis/${id}`, body, revision })
+  async function flip(verify: boolean): Promise<unknown> {
+    if (api.mode !== 'off') return save({ verify }, api)
+    return /^(GET|HEAD) /.test(api.name) ? save({ mode: 'read', verify }, api) : setAsking(true)
+  }
   return (
     <>
-      <Toggle
-        label={`Verify ${api.name}`}
-        on={api.mode !== 'off'}
-        run={async (on) => (on && !isSafe ? setAsking(true) : setMode(on ? 'read' : 'off', api))}
-      />
+      <Toggle label={`Verify ${api.name}`} on={api.verify} run={flip} />
       {asking && (
         <Dialog
           title={`Verify ${api.name}`}
           verb="Switch on"
           subject={api}
-          submit={({ mode }, seen) => setMode(mode, seen)}
+          submit={({ mode }, seen) => save({ mode, verify: true }, seen)}
           closed={() => setAsking(false)}
         >
           <Choice

@@ -69,6 +69,7 @@ export type When = z.infer<typeof whenSchema>
 
 /** What `defaults` can set for every API. */
 const controlsSchema = z.strictObject({
+  verify: z.boolean('must be true or false').describe('The switch. An API whose mode is off is never verified'),
   ratio: z.number().min(0).max(1),
   sampleBy: sampleBySchema.nullable(),
   maxPerSecond: z.number().positive().max(1_000_000),

@@ -39,14 +39,18 @@ export function globalSettings(set: Partial<GlobalSettings>): GlobalSettings {
   }
 }
 
-export function defaultMode(verifyDiscovered: boolean, name: string, declared: boolean): Mode {
-  return (declared || verifyDiscovered) && isSafeMethod(name.slice(0, name.indexOf(' '))) ? 'read' : 'off'
+/** What an API is, whether or not it is verified. */
+export function modeOf({ name, settings }: Pick<ListedApi, 'name' | 'settings'>): Mode {
+  return settings.mode ?? (isSafeMethod(name.slice(0, name.indexOf(' '))) ? 'read' : 'off')
 }
 
 /** An API's own settings over the defaults. Global rules, waivers and masking apply on top of these. */
 export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Omit<ListedApi, 'id'>): ApiSettings {
+  const { defaults } = snapshot.global
+  const isKnown = api.declared || snapshot.verifyDiscovered || api.settings.mode || api.settings.verify
+  const mode = isKnown ? modeOf(api) : 'off'
   return {
-    mode: defaultMode(snapshot.verifyDiscovered, api.name, api.declared),
+    mode,
     cutover: { share: 0 },
     ratio: 1,
     sampleBy: null,
@@ -58,8 +62,30 @@ export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Om
     rules: [],
     waivers: [],
     masking: { add: [], exempt: [] },
-    ...snapshot.global.defaults,
+    ...defaults,
     ...api.settings,
+    verify: mode !== 'off' && (api.settings.verify ?? defaults.verify ?? true),
+  }
+}
+
+/** An API's own settings, with what keeps it unverified once it is declared, which makes a GET a read. */
+export function settingsToDeclare(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: ListedApi): Partial<ApiSettings> {
+  return settingsOf(snapshot, api).mode === modeOf(api) ? api.settings : { ...api.settings, verify: false }
+}
+
+/**
+ * The snapshot as it is broadcast. A gateway of version 0.1 ignores `verify`, and would go on capturing and rehearsing
+ * during a rolling upgrade, so an API that is switched off also gets a ratio of 0.
+ */
+export function forBroadcast(snapshot: Snapshot): Snapshot {
+  const { defaults } = snapshot.global
+  return {
+    ...snapshot,
+    global: { ...snapshot.global, defaults: defaults.verify === false ? { ...defaults, ratio: 0 } : defaults },
+    apis: snapshot.apis.map((api) => {
+      const { verify, ratio } = settingsOf(snapshot, api)
+      return { ...api, settings: { ...api.settings, ratio: verify ? ratio : 0 } }
+    }),
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Coordination } from '../../coordination/coordination.js'
-import { SETTINGS_TOPIC, type Snapshot } from '../../model/settings/snapshot.js'
+import { forBroadcast, SETTINGS_TOPIC, type Snapshot } from '../../model/settings/snapshot.js'
 import { type Log, outageLog } from '../../runtime/log.js'
 import type { Store } from '../store.js'
 import { readSnapshot } from './settings.js'
@@ -40,7 +40,8 @@ export function relaySettings({ store, coordination, log, verifyDiscovered }: Re
 
   async function refresh(): Promise<boolean> {
     try {
-      learn(await store.transaction((sql) => readSnapshot(sql, verifyDiscovered, latest?.version)))
+      const stored = await store.transaction((sql) => readSnapshot(sql, verifyDiscovered, latest?.version))
+      learn(stored && forBroadcast(stored))
       outage.recovered()
     } catch (error) {
       outage.failed(error)

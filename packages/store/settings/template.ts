@@ -1,6 +1,6 @@
 import { createRouter } from '../../apis/router.js'
 import { apiId, catchAllName, isSafeMethod, parseApiName } from '../../model/settings/api-name.js'
-import { settingsOf } from '../../model/settings/snapshot.js'
+import { settingsOf, settingsToDeclare } from '../../model/settings/snapshot.js'
 import { findingId, type Sighting } from '../../model/verdicts/outcome.js'
 import { VERDICTS } from '../../model/verdicts/verdict.js'
 import { causeOf } from '../../report/causes.js'
@@ -37,7 +37,11 @@ export async function correctTemplate(
   const widens = newId !== id && (!isSafeMethod(method) || inForce.some(({ mode }) => mode !== 'read'))
   const add = [...new Set(inForce.flatMap(({ masking }) => masking.add))]
   const masking = newId === id ? inForce[0]?.masking : { add, exempt: [] }
-  const overrides = { ...old.overrides, mode: widens ? 'off' : inForce[0]?.mode, masking }
+  const own = widens
+    ? { ...old.overrides, mode: 'off' }
+    : settingsToDeclare({ global, verifyDiscovered }, listedApiOf(old))
+  const staysOff = newId !== id && inForce.some(({ mode, verify }) => mode === 'read' && !verify)
+  const overrides = { ...own, ...(staysOff && { verify: false }), masking }
   await saveApis(sql, [{ ...old, id: newId, name, source: 'operator', overrides }])
 
   const gone = folded.filter((row) => row.id !== newId)

@@ -74,7 +74,7 @@ export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string)
       countingSince: row.counting_since,
       ...assessment,
       ...figuresOf(row),
-      stage: stageOf({ share, verified: settings.mode !== 'off', rolledBack: !!row.rolled_back, ...assessment }),
+      stage: stageOf({ share, verified: settings.verify, rolledBack: !!row.rolled_back, ...assessment }),
       rolledBack: row.rolled_back,
     }
   })

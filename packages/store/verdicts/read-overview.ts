@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import type { Mode } from '../../model/settings/settings.js'
-import { defaultMode, settingsOf } from '../../model/settings/snapshot.js'
+import type { ApiSettings } from '../../model/settings/settings.js'
+import { settingsOf } from '../../model/settings/snapshot.js'
 import { VERDICTS, verdictSchema, zeroCounts } from '../../model/verdicts/verdict.js'
 import { type Readiness, readinessSchema } from '../../report/readiness.js'
 import { stageOf, stageSchema } from '../../report/stage.js'
@@ -45,6 +45,7 @@ export const overviewSchema = z.object({
   apis: z.array(
     apiViewSchema.pick({ id: true, name: true, source: true, revision: true, readiness: true, stage: true }).extend({
       mode: z.enum(['off', 'read', 'write']),
+      verify: z.boolean(),
       ratio: z.number(),
       share: z.number(),
       openFindings: z.int(),
@@ -54,7 +55,11 @@ export const overviewSchema = z.object({
 })
 export type Overview = z.infer<typeof overviewSchema>
 
-type Listed = Pick<ApiRow, 'id' | 'name' | 'source'> & { mode: Mode | null; share: number | null; rolled_back: boolean }
+type Listed = Pick<ApiRow, 'id' | 'name' | 'source'> & {
+  own: Pick<Partial<ApiSettings>, 'mode' | 'verify'>
+  share: number | null
+  rolled_back: boolean
+}
 
 /** Judges every API, and reads counts only for the page that is asked for. */
 export async function readOverview(
@@ -67,7 +72,10 @@ export async function readOverview(
   const [listed] = await sql<{ rows: (StandingRow & Listed)[] | null }>(
     `select json_agg(api) as rows from (
        select id, name, source, rolled_back is not null as rolled_back, criteria, build,
-         coalesce(overrides -> 'mode', from_file -> 'mode') as mode,
+         json_strip_nulls(json_build_object(
+           'mode', coalesce(overrides -> 'mode', from_file -> 'mode'),
+           'verify', coalesce(overrides -> 'verify', from_file -> 'verify')
+         )) as own,
          coalesce(overrides -> 'cutover', from_file -> 'cutover') -> 'share' as share,
          standing, match_bits, agreed_bits,
          case when standing is null then (select error from counts where span = 'all' and api_id = id) end as error
@@ -75,9 +83,10 @@ export async function readOverview(
      ) as api`,
   )
   const all = (listed?.rows ?? []).map((row) => {
-    const { id, name, source, mode, rolled_back: rolledBack } = row
+    const { id, name, source, own, rolled_back: rolledBack } = row
     const { readiness } = assess(row, criteria)
-    const verified = (mode ?? defaultMode(verifyDiscovered, name, source !== 'discovered')) !== 'off'
+    const declared = source !== 'discovered'
+    const verified = settingsOf({ global, verifyDiscovered }, { name, declared, settings: own }).verify
     const share = row.share ?? 0
     return { id, name, readiness, share, stage: stageOf({ share, verified, rolledBack, readiness }) }
   })
@@ -124,7 +133,7 @@ export async function readOverview(
     apis: page.flatMap(({ id, name, readiness, stage, share }) => {
       const row = rows.get(id)
       if (!row) return []
-      const { mode, ratio } = settingsOf({ global, verifyDiscovered }, listedApiOf(row))
+      const { mode, verify, ratio } = settingsOf({ global, verifyDiscovered }, listedApiOf(row))
       const revision = settingsRevision(row)
       return {
         id,
@@ -135,6 +144,7 @@ export async function readOverview(
         stage,
         share,
         mode,
+        verify,
         ratio,
         openFindings: row.open,
         timeline: timelineOf(id),

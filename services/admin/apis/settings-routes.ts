@@ -2,7 +2,7 @@ import { stringify } from 'yaml'
 import { z } from 'zod'
 import { catchAllName, parseApiName } from '../../../packages/model/settings/api-name.js'
 import { apiSettingsSchema, type Config, globalSettingsSchema } from '../../../packages/model/settings/settings.js'
-import { type ListedApi, type Snapshot, settingsOf } from '../../../packages/model/settings/snapshot.js'
+import { type Snapshot, settingsOf, settingsToDeclare } from '../../../packages/model/settings/snapshot.js'
 import { criteriaSchema } from '../../../packages/report/readiness.js'
 import { changeSettings } from '../../../packages/store/settings/change.js'
 import { overrideGlobal, readGlobal, readSnapshot, setCriteria } from '../../../packages/store/settings/settings.js'
@@ -15,7 +15,7 @@ const viewSchema = globalSettingsSchema.extend({
   revision: z.string(),
   criteria: criteriaSchema,
   controls: apiSettingsSchema
-    .pick({ ratio: true, maxPerSecond: true, window: true, retry: true })
+    .pick({ verify: true, ratio: true, maxPerSecond: true, window: true, retry: true })
     .describe('What an API gets that sets none of these'),
 })
 export type SettingsView = z.infer<typeof viewSchema>
@@ -25,11 +25,11 @@ const changing = { headers: conditionalHeaders, response: { 200: changedSchema }
 export function settingsRoutes(app: AdminApp, { store, relay }: RouteContext): void {
   async function read(sql: Sql): Promise<SettingsView> {
     const { global, overridden, revision, criteria } = await readGlobal(sql)
-    const { ratio, maxPerSecond, window, retry } = settingsOf(
+    const { verify, ratio, maxPerSecond, window, retry } = settingsOf(
       { global, verifyDiscovered: false },
-      { name: 'GET /', declared: false, settings: {} },
+      { name: 'GET /', declared: true, settings: {} },
     )
-    return { ...global, overridden, revision, criteria, controls: { ratio, maxPerSecond, window, retry } }
+    return { ...global, overridden, revision, criteria, controls: { verify, ratio, maxPerSecond, window, retry } }
   }
 
   async function change(
@@ -83,11 +83,9 @@ function configText(snapshot: Snapshot): string {
   const catchAlls = snapshot.apis.filter(
     ({ name, declared }) => !declared && name === catchAllName(parseApiName(name).method),
   )
-  // Declaring a GET makes it a read, so a discovered one has its mode spelled out.
-  const modeOf = (api: ListedApi): object => (api.declared ? {} : { mode: settingsOf(snapshot, api).mode })
   const apis = snapshot.apis
     .filter((api) => !catchAlls.includes(api))
-    .map((api) => ({ name: api.name, when: api.when, ...modeOf(api), ...api.settings }))
+    .map((api) => ({ name: api.name, when: api.when, ...settingsToDeclare(snapshot, api) }))
   const notes = catchAlls.map(({ name }) => `# The settings of ${name} are left out: a file cannot name it.\n`)
   return notes.join('') + stringify({ ...global, apis } satisfies Config, { aliasDuplicateObjects: false })
 }

@@ -15,6 +15,7 @@ const TIMEOUT_MS = 10_000
 const ONLY_READS = 'Only a request of an API whose mode is read can be run again.'
 const EXPLANATIONS: Partial<Record<Reason, string>> = {
   paused: 'Verification is paused.',
+  off: 'Only a request of an API that is switched on, and whose mode is read, can be run again.',
   'masked-request': 'Part of this URL or body was masked, so it cannot be sent as it was. Try another example.',
   'no-credentials': 'A CANDIDATE_ variable that this API needs is not set in the admin process.',
 }

@@ -79,7 +79,10 @@ function hostList(value: string, name: string): string[] {
 }
 
 function requireCredentials({ defaults, apis = [] }: Config): void {
-  for (const settings of [defaults, ...apis.filter(({ mode }) => mode !== 'off' && mode !== 'write')]) {
+  for (const settings of [
+    defaults,
+    ...apis.filter(({ mode = 'read', verify }) => mode === 'read' && verify !== false),
+  ]) {
     for (const [header, source] of Object.entries(settings?.candidate?.headers ?? {})) {
       if (!source || typeof source === 'string' || /^[\t -~]+$/.test(process.env[source.env] ?? '')) continue
       throw new UsageError(`Set ${source.env} to one line of ASCII: the settings take the header ${header} from it.`)

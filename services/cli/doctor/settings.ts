@@ -11,7 +11,7 @@ export function configCheck(file: string, rehearses: boolean): Check {
     name: 'config',
     async run() {
       const { apis = [], defaults } = readConfig(file)
-      const writes = apis.filter(({ mode }) => mode === 'write').map(({ name }) => name)
+      const writes = apis.filter(({ mode, verify }) => mode === 'write' && verify !== false).map(({ name }) => name)
       const variables = [defaults, ...apis]
         .flatMap((settings) => Object.values(settings?.candidate?.headers ?? {}))
         .flatMap((header) => (header && typeof header === 'object' && !process.env[header.env] ? header.env : []))
