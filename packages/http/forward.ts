@@ -67,7 +67,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     else abort()
   }
 
-  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
+  onHeaders(status: number, raw: (Buffer | string)[], resume: () => void, statusText: string): boolean {
     const { req, res } = this
     const headers = endToEnd(headerText(raw))
     if (status < 200) {

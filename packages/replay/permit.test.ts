@@ -3,10 +3,11 @@ import { judgeWith } from '../../test/harness/judge.js'
 import { createDirectory } from '../apis/directory.js'
 import { requestOf } from '../judge/kept.js'
 import { snapshotOf } from '../model/settings/snapshot.js'
+import { parseOrigin } from '../model/traffic/origin.js'
 import { deriveKeys } from '../secret/keys.js'
 import { replayer } from './permit.js'
 
-const replayOf = replayer(deriveKeys('a secret that only the tests use'))
+const replayOf = replayer(deriveKeys('a secret that only the tests use'), parseOrigin('http://candidate:3000', ''))
 const get = (url = '/a', headers: string[] = [], body = '') => ({
   method: 'GET',
   url,
@@ -23,6 +24,12 @@ it('gives a read with the replay mark', () => {
   expect(send(get())).toMatchObject({ method: 'GET', path: '/a', headers: ['x-understudy-replay', expect.any(String)] })
 })
 
+it('gives the candidate its own Origin, and legacy the one that it had', () => {
+  const request = get('/a', ['Host', 'shop.example', 'Origin', 'http://shop.example'])
+  expect(send(request).headers.slice(0, -2)).toEqual(['Origin', 'http://candidate:3000'])
+  expect(send(request, {}, { toLegacy: {} }).headers.slice(0, -2)).toEqual(['Origin', 'http://shop.example'])
+})
+
 it.each([
   ['paused', get(), { paused: true }],
   ['off', get(), { apis: [{ name: 'GET /a', mode: 'off' }] }],
@@ -36,7 +43,7 @@ it.each([
 
 describe('a masked request', () => {
   const sendMasked = (request, to = {}) =>
-    send(requestOf(judgeWith().masker.request(request)), {}, { masked: true, to })
+    send(requestOf(judgeWith().masker.request(request)), { defaults: { candidate: to } }, { masked: true })
 
   it('is not sent if its path, query or body is masked', () => {
     const requests = [

@@ -3,6 +3,7 @@ import type { Api, Directory } from '../apis/directory.js'
 import { holdsToken } from '../mask/token.js'
 import type { CandidateSettings } from '../model/settings/settings.js'
 import type { CapturedRequest } from '../model/traffic/exchange.js'
+import type { Origin } from '../model/traffic/origin.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 import type { Keys } from '../secret/keys.js'
 import { REPLAY_HEADER, replayMarker } from '../secret/replay-mark.js'
@@ -20,8 +21,8 @@ export interface Replay extends OutgoingRequest {
 export type Refusal = { verdict: 'skipped'; reason: SkipReason } | { verdict: 'error'; reason: 'no-credentials' }
 
 export interface ReplayOptions {
-  /** How to address the request. By default it goes to the candidate, under the API's settings. */
-  to?: CandidateSettings
+  /** How to address the request to legacy. By default it goes to the candidate, under the API's settings. */
+  toLegacy?: CandidateSettings
   /** The request comes from a masked recording or example. */
   masked?: boolean
 }
@@ -39,9 +40,10 @@ export function whyNotSentAgain(directory: Directory, api: Api, request: Capture
 }
 
 /** Gives the only function that makes replays. It refuses a request, or gives it addressed and with the replay mark. */
-export function replayer(keys: Keys): Replayer {
+export function replayer(keys: Keys, candidate: Origin): Replayer {
   const mark = replayMarker(keys)
-  return (directory, api, request, { to = api.settings.candidate, masked } = {}) => {
+  return (directory, api, request, { toLegacy, masked } = {}) => {
+    const to = toLegacy ?? api.settings.candidate
     const reason = whyNotSentAgain(directory, api, request)
     if (reason) return { verdict: 'skipped', reason }
     const { method, url, body } = request
@@ -51,7 +53,7 @@ export function replayer(keys: Keys): Replayer {
     const { headers, withheld } = masked
       ? withoutMaskedHeaders(request, to)
       : { headers: request.headers, withheld: [] }
-    const addressed = addressedTo({ url, headers }, to)
+    const addressed = addressedTo({ url, headers }, to, toLegacy ? undefined : candidate)
     if (!addressed) return { verdict: 'error', reason: 'no-credentials' }
     addressed.headers.push(REPLAY_HEADER, mark())
     return { method, path: addressed.path, headers: addressed.headers, body, withheld }

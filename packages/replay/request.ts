@@ -5,16 +5,19 @@ import { headerValue } from '../model/traffic/headers.js'
 import type { Origin } from '../model/traffic/origin.js'
 import { OWN_HEADER_PREFIX } from '../secret/replay-mark.js'
 import type { OutgoingRequest } from './client.js'
+import { keepOriginRelation } from './same-origin.js'
 
 export type Addressed = Pick<OutgoingRequest, 'path' | 'headers'>
 
 /**
  * A request's path and headers with the changes that `settings` ask for, and without its length.
- * Gives undefined if a header is to come from a variable that is not set.
+ * Gives undefined if a header is to come from a variable that is not set. Leave `candidate` out for legacy, which must
+ * be asked again as it was asked first.
  */
 export function addressedTo(
   { url, headers: captured }: Pick<CapturedRequest, 'url' | 'headers'>,
   { stripPrefix, addPrefix, keepHost, headers: changes }: CandidateSettings,
+  candidate: Origin | undefined,
 ): Addressed | undefined {
   const headers = endToEnd(
     captured,
@@ -24,6 +27,12 @@ export function addressedTo(
       name.startsWith(OWN_HEADER_PREFIX) ||
       (changes !== undefined && Object.hasOwn(changes, name)),
   )
+  const clientHost = headerValue(captured, 'host')
+  // A setting that names the forwarded host tells the candidate its public name, with which `Origin` agrees as it is.
+  if (candidate && clientHost && !changes?.['x-forwarded-host'] && !changes?.forwarded) {
+    const host = typeof changes?.host === 'string' ? changes.host : keepHost ? clientHost : candidate.host
+    keepOriginRelation(headers, clientHost, { scheme: candidate.origin.startsWith('https') ? 'https' : 'http', host })
+  }
   for (const name in changes) {
     const change = changes[name]
     const value = change && typeof change === 'object' ? process.env[change.env] : change
@@ -39,7 +48,7 @@ export function rehearsalOf(
   settings: CandidateSettings,
   candidate: Origin,
 ): CapturedRequest | undefined {
-  const { path: url, headers } = addressedTo(request, settings) ?? {}
+  const { path: url, headers } = addressedTo(request, settings, candidate) ?? {}
   if (!url || !headers) return undefined
   if (headerValue(headers, 'host') === undefined) headers.unshift('Host', candidate.host)
   return { method: request.method, url, headers, body: request.body }

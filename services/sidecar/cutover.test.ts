@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { get } from 'node:http'
+import { gunzipSync, gzipSync } from 'node:zlib'
 import { request } from 'undici'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { parseOrigin } from '../../packages/model/traffic/origin.js'
@@ -85,6 +86,72 @@ describe('an API that is cut over', () => {
       res.writeHead(302, { location: `http://${headers.host}//next?a=1` }).end(),
     )
     expect((await request(`${url}/read`)).headers.location).toBe('/next?a=1')
+  })
+
+  describe('is asked under its own name, and answers under the one that the client used', () => {
+    const headers = { host: 'shop.example', origin: 'https://shop.example' }
+    const page = (origin: string) =>
+      `<a href="${origin}/a">é</a> "${origin.replaceAll('/', '\\/')}" ?next=${encodeURIComponent(`${origin}/b`)} ${origin}`
+
+    it('in headers', async () => {
+      const { url } = await cutOver(({ headers: { host, origin } }, res) =>
+        res
+          .writeHead(origin === `http://${host}` ? 302 : 403, {
+            location: `https://sso.example/?back=${encodeURIComponent(`http://${host}/`)}`,
+            link: `<http://${host}/2>; rel=next, <http://${host}1/other>`,
+            'access-control-allow-origin': origin,
+            'set-cookie': ['a=1; Domain=127.0.0.1; Path=/', 'b=1; Domain=.shop.example'],
+          })
+          .end(),
+      )
+      expect(await request(`${url}/write`, { method: 'POST', headers })).toMatchObject({
+        statusCode: 302,
+        headers: {
+          location: 'https://sso.example/?back=https%3A%2F%2Fshop.example%2F',
+          link: expect.stringMatching(/^<https:\/\/shop.example\/2>; rel=next, <http:\/\/127.0.0.1:\d+\/other>$/),
+          'access-control-allow-origin': 'https://shop.example',
+          'set-cookie': ['a=1; Path=/', 'b=1; Domain=.shop.example'],
+        },
+      })
+    })
+
+    const BODIES = {
+      whole: [1, (res, body) => res.end(body)],
+      compressed: [1, (res, body) => res.setHeader('content-encoding', 'gzip').end(gzipSync(body))],
+      'in chunks of one byte': [
+        1,
+        (res, body) => [...body].reduce((_, byte) => res.write(Buffer.of(byte)), 0) && res.end(),
+      ],
+      large: [20_000, (res, body) => res.end(body)],
+    }
+    it.each(Object.keys(BODIES))('in a body that comes %s', async (kind) => {
+      const [times, send] = BODIES[kind]
+      const { url } = await cutOver(({ headers: { host } }, res) => {
+        send(res.setHeader('content-type', 'text/html'), Buffer.from(`${page(`http://${host}`)} `.repeat(times).trim()))
+      })
+      for (const [method, path] of [
+        ['GET', '/read'],
+        ['POST', '/write'],
+      ]) {
+        const { body } = await request(url + path, { method, headers })
+        expect((await body.text()) === `${page('https://shop.example')} `.repeat(times).trim()).toBe(true)
+      }
+    })
+
+    it('and keeps every byte of a body that has no link to it, or is no text, or is for a Host with markup', async () => {
+      const { url, candidate } = await cutOver((_, res) =>
+        res.writeHead(200, { 'content-type': 'text/plain', 'content-encoding': 'gzip' }).end(gzipSync('127.0.0.1')),
+      )
+      const { body } = await request(`${url}/read`, { headers })
+      expect(String(gunzipSync(await body.arrayBuffer()))).toBe('127.0.0.1')
+      for (const [type, host] of [
+        ['application/pdf', 'shop.example'],
+        ['text/html', 'a"onload="x'],
+      ]) {
+        candidate.handler = (_, res) => res.setHeader('content-type', type).end(candidate.url)
+        expect(await (await request(`${url}/read`, { headers: { host } })).body.text()).toBe(candidate.url)
+      }
+    })
   })
 
   it('streams events and large answers', async () => {

@@ -85,7 +85,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
     candidate,
     legacy,
     toLegacy: { keepHost: !options.rewriteHost },
-    replayOf: replayer(keys),
+    replayOf: replayer(keys, options.candidate),
     maxAgeMs: options.maxAgeMs,
   }
   const retries = createRetries({

@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { PassThrough } from 'node:stream'
 import type { Dispatcher } from 'undici'
-import type { Relay } from '../../http/forward.js'
 import { headerText, isBodiless, isEndless } from '../../http/message.js'
 import type { Rollback } from '../../model/settings/cutover.js'
+import type { Relaying } from './public-relay.js'
 
 /** A larger answer to a read is passed on as it comes, and can no longer fall back. */
 const MAX_WITHHELD_BYTES = 2 ** 20
@@ -14,7 +14,7 @@ export type AttemptOutcome = 'served' | 'failed' | 'fell-back'
 export interface AttemptOptions {
   req: IncomingMessage
   res: ServerResponse
-  relay: Relay
+  relay: Relaying
   isRead: boolean
   /** Where a write's body is to flow, once there is a connection to take it. */
   upload: PassThrough | undefined
@@ -23,8 +23,6 @@ export interface AttemptOptions {
   decided(outcome: AttemptOutcome): void
   /** Called once, with the candidate's fault if it had one. */
   reportHealth(fault?: Rollback['cause']): void
-  /** Changes the headers that the client gets. */
-  rewrite(raw: Buffer[]): Buffer[]
 }
 
 /**
@@ -35,7 +33,7 @@ export class Attempt implements Dispatcher.DispatchHandler {
   private readonly timer: NodeJS.Timeout
   private readonly withheld: Buffer[] = []
   private withheldBytes = 0
-  private head: Parameters<Relay['onHeaders']> | undefined
+  private head: Parameters<Relaying['onHeaders']> | undefined
   private abort: (() => void) | undefined
   private outcome: AttemptOutcome | undefined
   private isReported = false
@@ -55,10 +53,10 @@ export class Attempt implements Dispatcher.DispatchHandler {
   }
 
   onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
-    const { req, isRead, rewrite } = this.options
+    const { req, isRead } = this.options
     if (status < 200) return true
     if (status >= 500) this.fail('errors')
-    this.head = [status, rewrite(raw), resume, statusText]
+    this.head = [status, raw, resume, statusText]
     if (!isRead || isBodiless(req.method, status) || isEndless(headerText(raw)))
       this.pass(status >= 500 ? 'failed' : 'served')
     return true

@@ -16,6 +16,8 @@ import { type Addressed, addressedTo } from '../../replay/request.js'
 import type { Log } from '../../runtime/log.js'
 import { Attempt, type AttemptOutcome } from './attempt.js'
 import { breaker } from './breaker.js'
+import { publicAddress } from './public-address.js'
+import { PublicRelay } from './public-relay.js'
 import { sharedRollbacks } from './rollbacks.js'
 import { mayBeOneInstance } from './same-instance.js'
 
@@ -54,7 +56,6 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
     ({ apiId, cutoverVersion }) => directory()?.cutovers.get(apiId) === cutoverVersion,
   )
   const breakers = new Map<string, { cutoverVersion: number; report: ReturnType<typeof breaker> }>()
-  const ownOrigin = `${candidate.origin}/`
 
   let commits = rehearsalOnly === undefined
   if (rehearsalOnly) {
@@ -77,16 +78,6 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
     log.error({ api: id, cause }, "The candidate is past an API's cutover bounds; its traffic is back on legacy")
   }
 
-  /** Clients cannot reach the candidate's own address. */
-  function rewrite(raw: Buffer[]): Buffer[] {
-    return raw.map((value, i) => {
-      const isUrl = i % 2 === 1 && value[0] === 0x68 && /^(content-)?location$/i.test(String(raw[i - 1]))
-      if (!isUrl || !String(value).startsWith(ownOrigin)) return value
-      // A path that starts with two slashes would name another host.
-      return Buffer.from(`/${value.toString('latin1', ownOrigin.length).replace(/^[/\\]+/, '')}`, 'latin1')
-    })
-  }
-
   return {
     takes(api, head, req) {
       const { cutover, candidate: addressing } = api.settings
@@ -97,20 +88,20 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
     },
     serve(api, head, req, res, decided) {
       const { method, body } = head
-      const { path, headers } = addressedTo(head, api.settings.candidate) as Addressed
+      const { path, headers } = addressedTo(head, api.settings.candidate, candidate) as Addressed
       const upload = !body && hasBody(req) ? new PassThrough() : undefined
       const length = upload && req.headers['content-length']
       if (length) headers.push('content-length', length)
+      const address = publicAddress(candidate, head.headers, 'encrypted' in req.socket)
       const attempt = new Attempt({
         req,
         res,
-        relay: new Relay(upstream, req, res, undefined),
+        relay: new PublicRelay(new Relay(upstream, req, res, undefined), address, method),
         isRead: api.isRead,
         upload,
         maxLatencyMs: api.settings.cutover.maxLatencyMs ?? DEFAULT_MAX_LATENCY_MS,
         decided,
         reportHealth: (fault) => reportHealth(api, fault),
-        rewrite,
       })
       upstream.connections.send({ method, path, headers, body: upload ?? body ?? null }, attempt)
     },

@@ -36,7 +36,7 @@ export interface Player {
 /** Takes recorded exchanges to their verdicts. Ratio, window and rate are for live traffic, and do not apply. */
 export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOptions): Player {
   const judgeOf = judges(keys.mask)
-  const replayOf = replayer(keys)
+  const replayOf = replayer(keys, candidate.system)
   const missedHeaders = new Set<string>()
   let failures = 0
 

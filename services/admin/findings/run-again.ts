@@ -49,7 +49,7 @@ export async function runAgain(
   const request = { ...requestOf(example.request), headers: [...kept, ...Object.entries(headers).flat()] }
   const listed = { ...api, declared: api.source !== 'discovered' }
   const directory = createDirectory({ version: 0, global, verifyDiscovered: relay.verifyDiscovered, apis: [listed] })
-  const replay = replayer(keys)(directory, directory.named(api.name), request, { masked: true })
+  const replay = replayer(keys, candidate)(directory, directory.named(api.name), request, { masked: true })
   if ('verdict' in replay) throw refusal(409, EXPLANATIONS[replay.reason] ?? ONLY_READS)
 
   const client = createClient(candidate, TIMEOUT_MS)

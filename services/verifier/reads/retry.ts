@@ -70,7 +70,7 @@ export function createRetries(options: RetryOptions): Retries {
     const { attempts, delayMs } = api.settings.retry
     if (state === 'stopped' || attempt > attempts) return
     if (Date.now() - exchange.at > options.maxAgeMs + attempt * delayMs) return
-    const toLegacy = replayOf(directory, api, request, { to: options.toLegacy })
+    const toLegacy = replayOf(directory, api, request, { toLegacy: options.toLegacy })
     const toCandidate = replayOf(directory, api, request)
     if (!legacy || 'verdict' in toLegacy || 'verdict' in toCandidate) return
     const [freshLegacy, freshCandidate] = await Promise.all([legacy.ask(toLegacy), candidate.ask(toCandidate)])

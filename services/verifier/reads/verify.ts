@@ -66,7 +66,7 @@ export function createReadVerifier(
     const end = (result: Result): void => record.add({ api, at, count: 1, ...result })
 
     const started = Date.now()
-    const replay = options.replayOf(directory, api, request, kind === 'read' ? {} : { to: options.toLegacy })
+    const replay = options.replayOf(directory, api, request, kind === 'read' ? {} : { toLegacy: options.toLegacy })
     if ('verdict' in replay) return end(replay)
     if (started - at > maxAgeMs) return end({ verdict: 'skipped', reason: 'expired' })
     const answered = await (kind === 'read'
