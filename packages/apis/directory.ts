@@ -2,6 +2,7 @@ import { apiId, catchAllName, pathSegments } from '../model/settings/api-name.js
 import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
 import { type ListedApi, modeOf, type Snapshot, settingsOf } from '../model/settings/snapshot.js'
 import { windowTest } from '../model/settings/window.js'
+import type { RefusalCounts } from '../model/traffic/refusals.js'
 import { rateLimiter } from '../runtime/rate.js'
 import { createDiscovery, type Discovery } from './discovery.js'
 import { createRouter, NEEDS_BODY, type RequestHead } from './router.js'
@@ -15,6 +16,8 @@ export interface Api {
   /** Whether sending it twice does no harm. A GET whose mode is `off` may be one that changes data. */
   isRead: boolean
   cutoverVersion: number
+  /** From the store, if the API is cut over. */
+  legacyAnswers?: RefusalCounts
   inWindow(at: number): boolean
   underRate(now: number, perSecond: number): boolean
 }
@@ -65,8 +68,18 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     const settings = settingsOf(snapshot, entry)
     const inWindow = settings.window ? windowTest(settings.window) : (): boolean => true
     const isRead = modeOf(entry) === 'read'
-    const { declared, cutoverVersion = 0 } = entry
-    return { id, name: entry.name, declared, isRead, cutoverVersion, settings, inWindow, underRate: rateLimiter() }
+    const { declared, cutoverVersion = 0, legacyAnswers } = entry
+    return {
+      id,
+      name: entry.name,
+      declared,
+      isRead,
+      cutoverVersion,
+      legacyAnswers,
+      settings,
+      inWindow,
+      underRate: rateLimiter(),
+    }
   }
 
   function resolve(request: RequestHead, template: string | undefined, status?: number): Api | undefined {

@@ -9,8 +9,14 @@ import { type HeaderList, headerValue, headerValues } from '../model/traffic/hea
  */
 export function isSampled(ratio: number, by: SampleBy | null, headers: HeaderList, salt = ''): boolean {
   if (ratio >= 1 || ratio <= 0) return ratio > 0
-  const key = by && ('header' in by ? headerValue(headers, by.header) : cookie(headers, by.cookie))
+  const key = sampleKey(by, headers)
   return (key ? Number.parseInt(hash('sha256', salt + key).slice(0, 8), 16) / 2 ** 32 : Math.random()) < ratio
+}
+
+/** The value by which a request is sampled, if it has one. */
+export function sampleKey(by: SampleBy | null | undefined, headers: HeaderList): string | undefined {
+  if (!by) return undefined
+  return 'header' in by ? headerValue(headers, by.header) : cookie(headers, by.cookie)
 }
 
 function cookie(headers: HeaderList, name: string): string | undefined {

@@ -6,6 +6,7 @@ import { NO_BYTES } from '../http/message.js'
 import type { Exchange, Observation } from '../model/traffic/exchange.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 import { writeRehearsalReport } from '../rehearsal/protocol/report.js'
+import type { LegacyAnswers } from './cutover/legacy-answers.js'
 import type { Outbox } from './outbox.js'
 import { BODY_WAIT_MS, Tap, type TapLimits, type TapListener } from './tap.js'
 import type { PendingWrite, WriteCoordinator } from './writes/coordinator.js'
@@ -17,6 +18,7 @@ export interface CaptureContext {
   outbox: Outbox
   limits: TapLimits
   writes: WriteCoordinator
+  legacy: LegacyAnswers
   gateways(): number
   /** Writes in their settle time. */
   settling: Set<Promise<void>>
@@ -44,7 +46,7 @@ export class Capture implements TapListener {
   constructor(
     private readonly context: CaptureContext,
     private readonly directory: Directory,
-    private api: Api | undefined,
+    public api: Api | undefined,
     private readonly head: RequestHead,
     private readonly route: string | undefined,
     req: IncomingMessage,
@@ -57,6 +59,7 @@ export class Capture implements TapListener {
     const { context, directory, head, rehearsal } = this
     const request = { method: head.method, url: head.url, headers: head.headers, body }
     const api = this.api ?? directory.settle(request, response.status, this.route)
+    if (!this.api) context.legacy.note(api, response.status, () => response.headers)
     if (!this.api && !admit(context, directory, api, request)) return
     const exchange: Exchange = { at: Date.now(), latencyMs, request, response }
     if (rehearsal) return void this.settle(api, exchange, rehearsal)

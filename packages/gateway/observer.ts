@@ -14,6 +14,7 @@ import type { Log } from '../runtime/log.js'
 import type { Keys } from '../secret/keys.js'
 import { isReplayMark, OWN_HEADER_PREFIX, REPLAY_HEADER } from '../secret/replay-mark.js'
 import { admit, Capture, type CaptureContext } from './capture.js'
+import { legacyAnswers, watchHead } from './cutover/legacy-answers.js'
 import { serveAndCount } from './cutover/served.js'
 import { cutoverSwitch } from './cutover/switch.js'
 import { createOutbox, type Outbox } from './outbox.js'
@@ -67,12 +68,13 @@ export function createObserver(options: ObserverOptions): Observer {
   let directory: Directory | undefined
   const gateways = countPeers(coordination, 'gateways')
   const writes = writeCoordinator(options.turns, options.rehearsals)
-  const context: CaptureContext = { outbox, limits, writes, gateways: gateways.count, settling: new Set() }
+  const legacy = legacyAnswers(outbox)
+  const context: CaptureContext = { outbox, limits, writes, legacy, gateways: gateways.count, settling: new Set() }
 
   const { candidate, rehearsals, log } = options
   const rehearsalOnly = rehearsals?.rehearsalOnly
   const cutover =
-    candidate && cutoverSwitch({ candidate, rehearsalOnly, coordination, log, directory: () => directory })
+    candidate && cutoverSwitch({ candidate, rehearsalOnly, legacy, coordination, log, directory: () => directory })
 
   const settled = new Promise<void>((resolve) => {
     const timeout = setTimeout(resolve, FIRST_SETTINGS_MS)
@@ -120,9 +122,11 @@ export function createObserver(options: ObserverOptions): Observer {
       serveAndCount(context, cutover, { directory: apis, api: known, head }, [req, res], toLegacy)
     } else if (known && !admit(context, apis, known, head)) {
       if (mayWrite) writes.letThrough(known, res)
+      watchHead(res, (status, headers) => legacy.note(known, status, headers))
       toLegacy()
     } else {
       const capture = new Capture(context, apis, known, head, route, req, res)
+      watchHead(res, (status, headers) => capture.api && legacy.note(capture.api, status, headers))
       const held = mayWrite && (known || apis.needsBody(head))
       if (mayWrite && !held) writes.letThrough(undefined, res)
       if (held) void capture.hold().then(() => toLegacy(capture.tap))

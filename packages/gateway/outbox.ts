@@ -4,6 +4,7 @@ import { type Publisher, RecordTooLargeError } from '../bus/bus.js'
 import { type BatchHeader, type BatchWriter, batchWriter, type Skips } from '../bus/wire/batch.js'
 import { sealBatch } from '../bus/wire/record.js'
 import type { Exchange } from '../model/traffic/exchange.js'
+import { countAnswer, type Refusal, type RefusalCounts } from '../model/traffic/refusals.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 import { type Log, outageLog } from '../runtime/log.js'
 import type { Keys } from '../secret/keys.js'
@@ -15,6 +16,8 @@ const SKIPS_LINGER_MS = 250
 const MAX_IN_FLIGHT = 4
 /** What a waiting batch is charged beyond its bytes, so that tiny ones cannot pile up without end. */
 const BATCH_OVERHEAD = 1024
+/** Past this many counts for one API in a batch, skips are counted without their build. */
+const MAX_SKIP_COUNTS = 50
 const RESEND_MS = 500
 const DRAIN_MS = 5000
 
@@ -32,7 +35,9 @@ export interface Outbox {
   reserve(bytes: number): boolean
   release(bytes: number): void
   add(api: string, exchange: Exchange): void
-  skip(api: string, reason: SkipReason): void
+  skip(api: string, reason: SkipReason, build?: string): void
+  /** Counts an answer of legacy's. */
+  answered(api: string, refusal: Refusal | undefined): void
   stats(): { bufferedBytes: number; captured: number; skipped: ReadonlyMap<SkipReason, number>; publishing: boolean }
   /** Sends what is left, for a few seconds at most. */
   close(): Promise<void>
@@ -56,7 +61,8 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
   const spare: Buffer[] = []
   let scratch: Buffer = Buffer.allocUnsafe(BATCH_BYTES)
   let writer = batchWriter(scratch)
-  let skips = new Map<string, Map<SkipReason, Skips>>()
+  let skips = new Map<string, Map<string, Skips>>()
+  const answers = new Map<string, RefusalCounts>()
   let timer: NodeJS.Timeout | undefined
   let sequence = 0
   let captured = 0
@@ -76,9 +82,17 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
   function cut(): void {
     clearTimeout(timer)
     timer = undefined
-    if (writer.size() === 0 && skips.size === 0) return
+    if (writer.size() === 0 && skips.size === 0 && answers.size === 0) return
     const allSkips = [...skips.values()].flatMap((byReason) => [...byReason.values()])
-    const header = { source, sequence: sequence++, at: Date.now(), legacy, skips: allSkips }
+    const header = {
+      source,
+      sequence: sequence++,
+      at: Date.now(),
+      legacy,
+      skips: allSkips,
+      legacyAnswers: [...answers],
+    }
+    answers.clear()
     const rawBytes = writer.size()
     const used = scratch
     const record = sealBatch(keys, writer.finish(header)).then((sealed) => {
@@ -132,21 +146,27 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
     batch.record = sealBatch(keys, batchWriter().finish(batch.header))
   }
 
-  function skip(api: string, reason: SkipReason): void {
+  function skip(api: string, reason: SkipReason, named?: string): void {
     let byReason = skips.get(api)
     if (!byReason) {
       byReason = new Map()
       skips.set(api, byReason)
     }
-    const tally = byReason.get(reason)
+    const build = byReason.size < MAX_SKIP_COUNTS ? named : undefined
+    const key = build === undefined ? reason : `${reason} ${build}`
+    const tally = byReason.get(key)
     if (tally) tally.count++
-    else byReason.set(reason, { api, reason, count: 1 })
+    else byReason.set(key, { api, reason, count: 1, build })
     skipped.set(reason, (skipped.get(reason) ?? 0) + 1)
     if (!timer) cutIn(SKIPS_LINGER_MS)
   }
 
   return {
     skip,
+    answered(api, refusal) {
+      countAnswer(answers, api, refusal)
+      if (!timer) cutIn(SKIPS_LINGER_MS)
+    },
     reserve(bytes) {
       if (held + bytes > bufferBytes) return false
       held += bytes

@@ -208,7 +208,7 @@ function close(this: Tapped<ServerResponse>): void {
 }
 
 /** Node merges the headers given to `writeHead` into those set before, but if none were set it keeps no record. */
-function sentHeaders(res: ServerResponse, given: unknown): HeaderList {
+export function sentHeaders(res: ServerResponse, given: unknown): HeaderList {
   const wereSet = res.getHeaderNames().length > 0
   if (!wereSet && Array.isArray(given) && given.every((item) => typeof item === 'string')) return given
   const source = wereSet || !given || typeof given !== 'object' ? res.getHeaders() : (given as OutgoingHttpHeaders)

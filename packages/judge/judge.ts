@@ -4,13 +4,12 @@ import { isBinaryBody } from '../mask/token.js'
 import type { Masking } from '../model/settings/rule.js'
 import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
 import type { Observation } from '../model/traffic/exchange.js'
-import { headerValue } from '../model/traffic/headers.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import type { KeptObservation, ShapeNotes } from '../model/verdicts/example.js'
 import type { Sighting } from '../model/verdicts/outcome.js'
 import { type Kept, maskedValues, maskWithNotes, observationOf, shapesToTry } from './masked.js'
 import { type Judgement, type Pair, pairComparator } from './pair.js'
-import { type ApiPolicy, policyOf } from './policy.js'
+import { type ApiPolicy, buildIn, policyOf } from './policy.js'
 
 /**
  * Gives the verdicts of one API. Live traffic, replayed files, suites and the console all put their pairs of
@@ -71,7 +70,7 @@ export function createJudge(policy: ApiPolicy, maskKey: Buffer, limits: Limits =
       return { ...judgement, differences }
     },
     keep: (mask, as) => maskWithNotes({ masking: policy.masking, key: maskKey, shapes, limits, ...as }, mask),
-    buildOf: ({ headers }) => headerValue(headers, policy.buildHeader)?.slice(0, 100) || policy.buildName,
+    buildOf: ({ headers }) => buildIn(headers, policy.buildHeader) ?? policy.buildName,
     sightings(differences, noise) {
       const found = new Map<string, Sighting>()
       for (const { kind, place, suggestion, rule } of differences) {

@@ -1,5 +1,6 @@
 import type { Masking, Rule, Waiver } from '../model/settings/rule.js'
 import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
+import { type HeaderList, headerValue } from '../model/traffic/headers.js'
 
 const DEFAULT_BUILD_HEADER = 'x-build'
 
@@ -16,6 +17,11 @@ export interface ApiPolicy {
 
 export function buildHeaderOf({ build }: GlobalSettings): string {
   return build.header ?? DEFAULT_BUILD_HEADER
+}
+
+/** The build that an answer names in the header `name`, if it names one. */
+export function buildIn(headers: HeaderList, name: string): string | undefined {
+  return headerValue(headers, name)?.slice(0, 100) || undefined
 }
 
 /** An API's own settings and the global ones apply together. */

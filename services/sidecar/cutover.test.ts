@@ -221,6 +221,34 @@ describe('an API that is cut over', () => {
     expect([candidate.seen.length, await call('/read')]).toEqual([5, '200 candidate'])
   })
 
+  it.each([
+    ['a 403', (_, res) => res.writeHead(403).end()],
+    ['a redirect to a login page', (_, res) => res.writeHead(302, { location: '/login?next=/' }).end()],
+  ])('goes back to legacy when every client gets %s, even if legacy was never seen', async (_, refuse) => {
+    const { candidate, bus, call } = await cutOver(refuse)
+    await inParallel(40, 1, () => Promise.all([call('/read'), call('/write', 'x')]))
+    expect([candidate.asked('/read').length, candidate.asked('/write').length]).toEqual([24, 29])
+    expect([await call('/read'), await call('/write', 'x')]).toEqual(['200 legacy', '200 legacy'])
+    await expect.poll(bus.skips).toMatchObject({ 'GET /read cutover': 19, 'GET /read fell-back': 5 })
+  })
+
+  it('stays when legacy refuses the same reads', async () => {
+    const { legacy, bus, call } = await cutOver(({ url }, res) =>
+      url === '/read' ? 'candidate' : res.writeHead(400).end(),
+    )
+    legacy.handler = (_, res) => res.writeHead(400).end()
+    await inParallel(100, 1, async () => expect(await call('/read?bad')).toBe('400 '))
+    expect([legacy.seen.length, await call('/read')]).toEqual([4, '200 candidate'])
+    await expect.poll(bus.skips).toEqual({ 'GET /read cutover': 101 })
+  })
+
+  it("stays when one client's writes are refused while the others are served", async () => {
+    const { call } = await cutOver(({ body }, res) => (String(body) === 'bad' ? res.writeHead(400).end() : 'candidate'))
+    await inParallel(5, 1, (n) => call('/write', 'x', { authorization: `user ${n}` }))
+    await inParallel(60, 1, () => call('/write', 'bad', { authorization: 'careless' }))
+    expect(await call('/write', 'x')).toBe('200 candidate')
+  })
+
   it('is not served by a candidate that is sent credentials of its own', async () => {
     const { call } = await cutOver(
       healthy,

@@ -57,13 +57,14 @@ export async function takeIn(delivery: Delivery, keys: Keys, directory: Director
 }
 
 async function sealed(value: Buffer, keys: Keys, directory: Directory): Promise<Intake> {
-  const { source, sequence, at, skips, exchanges, legacy: url } = await openRecord(keys, value)
+  const { source, sequence, at, skips, exchanges, legacy: url, legacyAnswers = [] } = await openRecord(keys, value)
   const legacyHost = url && new URL(url).host
   return {
     batch: { source, sequence },
-    outcomes: skips.map(({ api, reason, count }): Outcome => {
+    legacyAnswers: legacyAnswers.map(([api, counts]) => ({ api_id: directory.named(api).id, ...counts })),
+    outcomes: skips.map(({ api, reason, count, build }): Outcome => {
       const verdict = reason === 'fell-back' || reason === 'cutover-failed' ? 'error' : 'skipped'
-      return { api: directory.named(api), at, verdict, reason, count }
+      return { api: directory.named(api), at, verdict, reason, count, build }
     }),
     captured: exchanges.map(({ api, exchange: { byCandidate, rehearsal, ...exchange } }): Captured => {
       const common = { api: directory.named(api), exchange, legacyHost }

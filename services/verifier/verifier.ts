@@ -3,6 +3,7 @@ import { createDirectory, type Directory } from '../../packages/apis/directory.j
 import type { Delivery, Subscribe, Subscription } from '../../packages/bus/bus.js'
 import type { Coordination } from '../../packages/coordination/coordination.js'
 import { countPeers } from '../../packages/coordination/peers.js'
+import { cutoverMonitor } from '../../packages/gateway/cutover/monitor.js'
 import { judges } from '../../packages/judge/judge.js'
 import type { Origin } from '../../packages/model/traffic/origin.js'
 import { type Allowance, createClient } from '../../packages/replay/client.js'
@@ -80,6 +81,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
     sampler: createSampler(keys.mask),
     log,
   }
+  const cutovers = cutoverMonitor({ coordination: options.coordination, directory: () => directory, log })
   const reading: ReadContext = {
     ...context,
     candidate,
@@ -87,6 +89,11 @@ export function startVerifier(options: VerifierOptions): Verifier {
     toLegacy: { keepHost: !options.rewriteHost },
     replayOf: replayer(keys, options.candidate),
     maxAgeMs: options.maxAgeMs,
+    judgedServed({ api: { name }, at, verdict }) {
+      const api = context.directory().named(name)
+      // A version is the time of its change, and the backlog of an earlier cutover must not end this one.
+      if (at >= api.cutoverVersion) cutovers.watch(api)?.report(verdict === 'mismatch' ? 'mismatches' : undefined)
+    },
   }
   const retries = createRetries({
     ...reading,
@@ -166,6 +173,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
       await subscription?.stop()
       await Promise.all([reads.idle(), writes.idle()])
       await retries.stop()
+      cutovers.close()
       await verdicts.close()
       await Promise.all([subscription?.close(), tasks.close(), candidate.close(), legacy?.close()])
     },

@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs'
 import { Pool } from 'undici'
 import { expect, it, onTestFinished } from 'vitest'
-import { total } from '../harness/admin-client.js'
+import { type AdminClient, total } from '../harness/admin-client.js'
 import { clusterOn, freshServers, isReady } from '../harness/cluster.js'
+import { scratchFolder } from '../harness/command.js'
 import { startServe, writeConfig } from '../harness/serve.js'
 import { inParallel, startSystem } from '../harness/system.js'
 import { describeWith } from '../servers/describe-with.js'
@@ -98,6 +99,67 @@ describeWith(['kafka', 'redis', 'postgres'], 'a cutover under load, through two 
       ]),
     )
     await expect.poll(() => webhook.seen.filter(({ body }) => body.includes('rolled back'))).toHaveLength(2)
+  })
+})
+
+/** Both systems refuse three orders in ten, until the candidate is broken. */
+async function refusingSystems() {
+  const handler = ({ body, url }, res) =>
+    Number(body) % 10 < 3 && url === '/orders' ? res.writeHead(422).end() : { fee: 1 }
+  const [legacy, candidate] = await Promise.all([startSystem(handler), startSystem(handler)])
+  onTestFinished(() => void [legacy, candidate].map((system) => system.close()))
+  return { legacy, candidate }
+}
+const REFUSING = { apis: [{ name: 'POST /orders' }, { name: 'GET /fee', retry: { attempts: 1, delayMs: 0 } }] }
+
+async function rollsBack({ legacy, candidate }, start: () => Promise<{ proxy: string; api: AdminClient }>) {
+  let { proxy, api } = await start()
+  const order = (n: number) => fetch(`${proxy}/orders`, { method: 'POST', body: `${n}` }).then((got) => got.text())
+  await inParallel(200, 4, order)
+  await api.settled('POST /orders', 200)
+  await api.change('POST /orders', { cutover: { share: 1, maxLatencyMs: 30_000, override: 'A trial' } })
+  ;({ proxy, api } = await start())
+  await inParallel(200, 4, order)
+  expect([legacy.seen.length, candidate.seen.length]).toEqual([200, 200])
+
+  candidate.handler = ({ url }, res) => (url === '/orders' ? res.writeHead(403).end() : { fee: 2 })
+  await inParallel(80, 1, order)
+  expect(candidate.seen.length).toBeLessThan(250)
+  const detail = expect.stringMatching(/^It answered \d+ of the last 40 requests with a 4xx. Legacy's share is 30%.$/)
+  await expect.poll(() => api.api('POST /orders')).toMatchObject({ rolledBack: { cause: 'refusals', detail } })
+
+  await api.change('GET /fee', { cutover: { share: 1, compare: true, maxLatencyMs: 30_000, override: 'A trial' } })
+  const fee = async () => (await (await fetch(`${proxy}/fee`)).json()).fee
+  await expect.poll(fee).toBe(2)
+  await expect.poll(fee).toBe(1)
+  await expect
+    .poll(() => api.api('GET /fee'))
+    .toMatchObject({ stage: 'rolled-back', rolledBack: { cause: 'mismatches' } })
+  expect((await api.get('/audit')).entries[0].by).toBe('understudy: rollback for mismatches')
+}
+const ROLLS_BACK = "rolls back on refusals above legacy's share, which outlasts a restart, and on mismatches"
+
+it(`serve ${ROLLS_BACK}`, { timeout: 180_000 }, async () => {
+  const systems = await refusingSystems()
+  const options = { legacy: systems.legacy.url, candidate: systems.candidate.url, data: scratchFolder() }
+  let serve: Awaited<ReturnType<typeof startServe>> | undefined
+  onTestFinished(() => serve?.stop())
+  await rollsBack(systems, async () => {
+    await serve?.stop()
+    serve = await startServe({ ...options, config: REFUSING })
+    return serve
+  })
+})
+
+describeWith(['kafka', 'redis', 'postgres'], 'a cluster', () => {
+  it(ROLLS_BACK, { timeout: 180_000 }, async () => {
+    const systems = await refusingSystems()
+    const cluster = clusterOn(await freshServers(), { legacy: systems.legacy.url, candidate: systems.candidate.url })
+    onTestFinished(() => cluster.close())
+    const { api } = await cluster.admin(REFUSING)
+    await cluster.verifier()
+    // The second gateway has never seen legacy answer.
+    await rollsBack(systems, async () => ({ api, proxy: (await cluster.gateway()).proxy }))
   })
 })
 

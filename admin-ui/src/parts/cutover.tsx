@@ -1,5 +1,9 @@
 import type { ReactNode } from 'react'
-import { DEFAULT_MAX_ERROR_RATE, DEFAULT_MAX_LATENCY_MS } from '../../../packages/model/settings/cutover-bounds.js'
+import {
+  DEFAULT_MAX_ERROR_RATE,
+  DEFAULT_MAX_LATENCY_MS,
+  ROLLBACK_WORDS,
+} from '../../../packages/model/settings/cutover-bounds.js'
 import type { Reason } from '../../../packages/model/verdicts/verdict.js'
 import type { Stage } from '../../../packages/report/stage.js'
 import { counted, numberText } from '../../../packages/report/wording.js'
@@ -20,7 +24,6 @@ const STAGES: Record<Stage, { label: string; tone: string }> = {
   legacy: { label: 'Legacy only', tone: 'muted' },
 }
 const ALL_STAGES = Object.keys(STAGES) as Stage[]
-const CAUSES = { errors: 'too many errors', latency: 'too many slow answers' }
 const STICKY = { '': 'Nothing: draw each request by lot', cookie: 'A cookie', header: 'A header' }
 
 export function StageBadge({ stage, share }: { stage: Stage; share: number }): ReactNode {
@@ -76,7 +79,7 @@ export function CutoverPanel({ api }: { api: ApiDetail }): ReactNode {
           {STAGES[stage].tone !== 'muted' && <StageBadge stage={stage} share={share} />}
           {share > 0 ? `The candidate serves ${toPercent(share)}% of the requests.` : 'Legacy serves every request.'}
           {rolledBack &&
-            ` On ${momentText(rolledBack.at)} it was rolled back from ${toPercent(rolledBack.share)}%, for ${CAUSES[rolledBack.cause]}.`}
+            ` On ${momentText(rolledBack.at)} it was rolled back from ${toPercent(rolledBack.share)}%, because the candidate ${ROLLBACK_WORDS[rolledBack.cause]}. ${rolledBack.detail ?? ''}`}
         </p>
         {override && share > 0 && <p className="muted">Raised with the reason: {override}</p>}
       </div>
@@ -134,7 +137,7 @@ function CutoverButton({ api }: { api: ApiDetail }): ReactNode {
           name="errors"
           min={0.1}
           share={maxErrorRate}
-          hint="Those that fail or are slow."
+          hint="Those that fail, are slow or mismatch, or are refused beyond legacy's share."
         />
         <NumberField label="Slow means over (ms)" name="latency" min={1} defaultValue={maxLatencyMs} />
       </div>

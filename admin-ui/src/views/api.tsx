@@ -25,7 +25,11 @@ const SOURCES = {
   operator: 'Declared by an operator',
   discovered: 'Discovered from traffic',
 }
-const MODES = { off: 'Off: never send it twice', read: 'Read: replay it on the candidate', write: 'Write: rehearse it, and roll back' }
+const MODES = {
+  off: 'Off: never send it twice',
+  read: 'Read: replay it on the candidate',
+  write: 'Write: rehearse it, and roll back',
+}
 const NO_BUILDS = <Empty title="The candidate has not answered yet" />
 const BUILDS: Columns<ApiDetail['builds'][number]> = {
   Build: ({ build }) => <code>{build || 'unnamed'}</code>,

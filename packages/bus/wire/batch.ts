@@ -1,5 +1,6 @@
 import { NO_BYTES } from '../../http/message.js'
 import type { Exchange } from '../../model/traffic/exchange.js'
+import type { RefusalCounts } from '../../model/traffic/refusals.js'
 import type { SkipReason } from '../../model/verdicts/verdict.js'
 
 /** Requests of the API named `api` that the gateway did not capture. */
@@ -7,6 +8,8 @@ export interface Skips {
   api: string
   reason: SkipReason
   count: number
+  /** The candidate's build, if the API is cut over and the candidate answered them. */
+  build?: string
 }
 
 export interface BatchHeader {
@@ -17,6 +20,8 @@ export interface BatchHeader {
   /** The URL of legacy, if the gateway proxies to it. It is only ever compared, never connected to. */
   legacy?: string
   skips: Skips[]
+  /** How legacy answered each API's requests, captured or not, by the API's name. */
+  legacyAnswers?: [api: string, counts: RefusalCounts][]
 }
 
 export interface Batch extends BatchHeader {

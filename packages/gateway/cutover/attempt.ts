@@ -3,6 +3,7 @@ import type { PassThrough } from 'node:stream'
 import type { Dispatcher } from 'undici'
 import { headerText, isBodiless, isEndless } from '../../http/message.js'
 import type { Rollback } from '../../model/settings/cutover.js'
+import type { HeaderList } from '../../model/traffic/headers.js'
 import type { Relaying } from './public-relay.js'
 
 /** A larger answer to a read is passed on as it comes, and can no longer fall back. */
@@ -19,6 +20,8 @@ export interface AttemptOptions {
   /** Where a write's body is to flow, once there is a connection to take it. */
   upload: PassThrough | undefined
   maxLatencyMs: number
+  /** Called with the head of an answer that came in time. For a read, false has legacy answer instead. */
+  answered(status: number, headers: HeaderList): boolean
   /** Called once, before anything is written to the client. */
   decided(outcome: AttemptOutcome): void
   /** Called once, with the candidate's fault if it had one. */
@@ -53,12 +56,14 @@ export class Attempt implements Dispatcher.DispatchHandler {
   }
 
   onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
-    const { req, isRead } = this.options
-    if (status < 200) return true
+    const { req, isRead, answered } = this.options
+    if (status < 200 || this.outcome) return true
+    const headers = headerText(raw)
+    const isWanted = answered(status, headers)
     if (status >= 500) this.fail('errors')
-    this.head = [status, raw, resume, statusText]
-    if (!isRead || isBodiless(req.method, status) || isEndless(headerText(raw)))
-      this.pass(status >= 500 ? 'failed' : 'served')
+    else if (!isWanted) this.fail(undefined)
+    this.head = [status, headers, resume, statusText]
+    if (!isRead || isBodiless(req.method, status) || isEndless(headers)) this.pass(status >= 500 ? 'failed' : 'served')
     return true
   }
 
@@ -83,7 +88,7 @@ export class Attempt implements Dispatcher.DispatchHandler {
     if (this.outcome !== 'fell-back') this.options.relay.onError(error)
   }
 
-  private fail(fault: Rollback['cause']): void {
+  private fail(fault: Rollback['cause'] | undefined): void {
     this.reportHealth(fault)
     if (this.outcome || (this.abort && !this.options.isRead)) return
     this.decide('fell-back')

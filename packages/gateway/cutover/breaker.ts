@@ -4,7 +4,7 @@ const FEWEST_FAULTS = 5
 
 /**
  * Watches how the candidate serves one API. Each call reports one request, with its fault if it had one, and gives the
- * cause if it is time to roll back: five faults in a row, or at least five and more than `maxRate` of recent requests.
+ * commoner cause if it is time to roll back: five faults in a row, or at least five and more than `maxRate` of recent requests.
  */
 export function breaker(maxRate: number): (fault?: Rollback['cause']) => Rollback['cause'] | undefined {
   const recent = Math.ceil((2 * FEWEST_FAULTS) / maxRate)
@@ -17,6 +17,7 @@ export function breaker(maxRate: number): (fault?: Rollback['cause']) => Rollbac
     const inARow = faults.at(-FEWEST_FAULTS)?.request === requests - FEWEST_FAULTS + 1
     const tooMany = faults.length >= FEWEST_FAULTS && faults.length > maxRate * Math.min(requests, recent)
     if (!inARow && !tooMany) return undefined
-    return 2 * faults.filter((fault) => fault.cause === 'latency').length > faults.length ? 'latency' : 'errors'
+    const like = faults.filter((fault) => fault.cause === cause)
+    return 2 * like.length > faults.length ? cause : faults.find((fault) => fault.cause !== cause)?.cause
   }
 }

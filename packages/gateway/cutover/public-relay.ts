@@ -3,6 +3,7 @@ import { FULL_LIMITS } from '../../body/limits.js'
 import type { Relay } from '../../http/forward.js'
 import { headerText, isBodiless, isEndless, joinChunks } from '../../http/message.js'
 import { headerValue, withoutHeaders } from '../../model/traffic/headers.js'
+import { unlessThrown } from '../../runtime/unless-thrown.js'
 import type { PublicAddress } from './public-address.js'
 
 const MAX_HELD_BYTES = 2 ** 20
@@ -77,7 +78,7 @@ export class PublicRelay implements Relaying {
   }
 
   private releaseWhole(body: Buffer): void {
-    const plain = decoded(body, headerValue(this.headers, 'content-encoding'))
+    const plain = unlessThrown(() => decompress(body, headerValue(this.headers, 'content-encoding') ?? '', LIMITS))
     const text = plain && this.address.mayBeIn(plain) ? plain.toString('latin1') : ''
     const changed = this.address.inText(text)
     if (changed === text) this.release(this.headers, body)
@@ -97,13 +98,5 @@ export class PublicRelay implements Relaying {
     this.tail = OPEN_LINK.exec(text.slice(-LONGEST_LINK))?.[0] ?? ''
     const end = text.length - this.tail.length
     return end === 0 || this.relay.onData(Buffer.from(this.address.inText(text.slice(0, end)), 'latin1'))
-  }
-}
-
-function decoded(body: Buffer, encoding = ''): Buffer | undefined {
-  try {
-    return decompress(body, encoding, LIMITS)
-  } catch {
-    return undefined
   }
 }

@@ -5,13 +5,13 @@ import { ROLLBACKS_TOPIC, type Rollback, type Rollbacks } from '../../model/sett
 const REPEAT_MS = 1000
 
 export interface SharedRollbacks {
-  /** Whether some gateway has rolled back the API's present cutover. */
+  /** Whether some process has rolled back the API's present cutover. */
   has(api: Api): boolean
   add(rollback: Rollback): void
   close(): void
 }
 
-/** Shares rollbacks among gateways. Each is repeated until the settings have it, which makes `isCurrent` false. */
+/** Shares rollbacks among gateways and verifiers. Each is repeated until the settings have it, which makes `isCurrent` false. */
 export function sharedRollbacks(
   coordination: Coordination,
   isCurrent: (rollback: Rollback) => boolean,

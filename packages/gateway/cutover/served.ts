@@ -6,6 +6,7 @@ import type { SkipReason } from '../../model/verdicts/verdict.js'
 import type { CaptureContext } from '../capture.js'
 import { Tap } from '../tap.js'
 import type { AttemptOutcome } from './attempt.js'
+import { watchHead } from './legacy-answers.js'
 import type { CutoverSwitch } from './switch.js'
 
 const REASONS: Record<AttemptOutcome, SkipReason> = {
@@ -23,10 +24,20 @@ export function serveAndCount(
   toLegacy: () => void,
 ): void {
   const started = performance.now()
-  cutover.serve(api, head, req, res, (outcome) => {
+  cutover.serve(api, head, req, res, ({ outcome, build, check }) => {
+    const skip = (reason: SkipReason): void => outbox.skip(api.name, reason, build)
+    if (check) {
+      // A refusal that legacy gives too is no failure of the candidate's.
+      let legacyServed = false
+      watchHead(res, (status, headers) => {
+        legacyServed = check(status, headers)
+      })
+      res.once('close', () => skip(legacyServed ? 'fell-back' : 'cutover'))
+      return toLegacy()
+    }
     const wanted = outcome === 'served' && api.settings.cutover.compare && api.settings.mode === 'read'
     if (!wanted || whyNotAdmitted(directory, api, head, Date.now(), gateways())) {
-      outbox.skip(api.name, REASONS[outcome])
+      skip(REASONS[outcome])
       if (outcome === 'fell-back') toLegacy()
       return
     }
@@ -35,7 +46,7 @@ export function serveAndCount(
         const latencyMs = performance.now() - started
         outbox.add(api.name, { at: Date.now(), latencyMs, request: { ...head, body }, response, byCandidate: true })
       },
-      missed: (reason) => outbox.skip(api.name, reason),
+      missed: skip,
     })
   })
 }

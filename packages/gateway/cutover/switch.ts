@@ -3,30 +3,38 @@ import { PassThrough } from 'node:stream'
 import type { Api, Directory } from '../../apis/directory.js'
 import type { RequestHead } from '../../apis/router.js'
 import { isSampled } from '../../apis/sampling.js'
-import type { Coordination } from '../../coordination/coordination.js'
 import { Relay } from '../../http/forward.js'
 import { hasBody } from '../../http/message.js'
 import { connectionsTo } from '../../http/pool.js'
-import type { Rollback } from '../../model/settings/cutover.js'
-import { DEFAULT_MAX_ERROR_RATE, DEFAULT_MAX_LATENCY_MS } from '../../model/settings/cutover-bounds.js'
+import { buildHeaderOf, buildIn } from '../../judge/policy.js'
+import { DEFAULT_MAX_LATENCY_MS } from '../../model/settings/cutover-bounds.js'
 import { hasOwnCredentials } from '../../model/settings/settings.js'
+import type { HeaderList } from '../../model/traffic/headers.js'
 import type { Origin } from '../../model/traffic/origin.js'
+import { type Refusal, refusalOf } from '../../model/traffic/refusals.js'
 import { mayBeDisguisedWrite } from '../../replay/disguise.js'
 import { type Addressed, addressedTo } from '../../replay/request.js'
-import type { Log } from '../../runtime/log.js'
 import { Attempt, type AttemptOutcome } from './attempt.js'
-import { breaker } from './breaker.js'
+import { clientOf } from './client.js'
+import type { LegacyAnswers } from './legacy-answers.js'
+import { cutoverMonitor, type MonitorOptions } from './monitor.js'
 import { publicAddress } from './public-address.js'
 import { PublicRelay } from './public-relay.js'
-import { sharedRollbacks } from './rollbacks.js'
 import { mayBeOneInstance } from './same-instance.js'
 
-export interface SwitchOptions {
+export interface SwitchOptions extends MonitorOptions {
   candidate: Origin
   rehearsalOnly: Origin | undefined
-  coordination: Coordination
-  directory(): Directory | undefined
-  log: Log
+  legacy: LegacyAnswers
+}
+
+/** What becomes of a request that was sent to the candidate. */
+export interface Decision {
+  outcome: AttemptOutcome
+  /** The candidate's build, if it answered. */
+  build?: string
+  /** Set if a read falls back because the candidate refused it. Takes legacy's answer, and gives whether that differs. */
+  check?(status: number, headers: () => HeaderList): boolean
 }
 
 /** Sends a share of clients' requests to the candidate instead of legacy. */
@@ -38,7 +46,7 @@ export interface CutoverSwitch {
     head: RequestHead,
     req: IncomingMessage,
     res: ServerResponse,
-    decided: (outcome: AttemptOutcome) => void,
+    decided: (decision: Decision) => void,
   ): void
   close(): Promise<void>
 }
@@ -49,13 +57,9 @@ function mayFallBack(api: Api, head: RequestHead, req: IncomingMessage): boolean
 }
 
 export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
-  const { candidate, rehearsalOnly, coordination, directory, log } = options
+  const { candidate, rehearsalOnly, legacy, directory, log } = options
   const upstream = { connections: connectionsTo(candidate), rewriteHost: false, failed(): void {} }
-  const rollbacks = sharedRollbacks(
-    coordination,
-    ({ apiId, cutoverVersion }) => directory()?.cutovers.get(apiId) === cutoverVersion,
-  )
-  const breakers = new Map<string, { cutoverVersion: number; report: ReturnType<typeof breaker> }>()
+  const monitor = cutoverMonitor(options)
 
   let commits = rehearsalOnly === undefined
   if (rehearsalOnly) {
@@ -65,23 +69,25 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
     })
   }
 
-  function reportHealth(api: Api, fault: Rollback['cause'] | undefined): void {
-    const { id, cutoverVersion, settings } = api
-    let watching = breakers.get(id)
-    if (!watching || watching.cutoverVersion < cutoverVersion) {
-      watching = { cutoverVersion, report: breaker(settings.cutover.maxErrorRate ?? DEFAULT_MAX_ERROR_RATE) }
-      breakers.set(id, watching)
+  /** A write that is refused too often rolls back. A read is first put to legacy, for which this gives the check. */
+  function noteAnswer(api: Api, req: IncomingMessage, refusal: Refusal | undefined): Decision['check'] {
+    const watch = monitor.watch(api)
+    const served = { refusal, at: Date.now(), client: api.isRead ? [] : clientOf(req, api.settings.cutover) }
+    const detail = watch?.refusals.report(served, legacy.of(api))
+    if (!watch || !detail) return undefined
+    if (!api.isRead) return void watch.rollBack('refusals', detail)
+    if (!watch.refusals.wantsCheck()) return undefined
+    return (status, headers) => {
+      const legacyServed = status < 500 && refusalOf(status, headers) !== refusal
+      if (watch.refusals.checked(legacyServed)) watch.rollBack('refusals', detail)
+      return legacyServed
     }
-    const cause = watching.cutoverVersion === cutoverVersion && watching.report(fault)
-    if (!cause || rollbacks.has(api)) return
-    rollbacks.add({ apiId: id, cutoverVersion, cause })
-    log.error({ api: id, cause }, "The candidate is past an API's cutover bounds; its traffic is back on legacy")
   }
 
   return {
     takes(api, head, req) {
       const { cutover, candidate: addressing } = api.settings
-      if (cutover.share === 0 || rollbacks.has(api) || hasOwnCredentials(addressing)) return false
+      if (cutover.share === 0 || monitor.isRolledBack(api) || hasOwnCredentials(addressing)) return false
       // A read whose body was too large to keep stays with legacy, since it could not fall back.
       const isFit = api.isRead ? mayFallBack(api, head, req) : commits
       return isFit && isSampled(cutover.share, cutover.stickyBy ?? null, head.headers, 'cutover')
@@ -93,6 +99,7 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
       const length = upload && req.headers['content-length']
       if (length) headers.push('content-length', length)
       const address = publicAddress(candidate, head.headers, 'encrypted' in req.socket)
+      const seen: Omit<Decision, 'outcome'> = {}
       const attempt = new Attempt({
         req,
         res,
@@ -100,13 +107,26 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
         isRead: api.isRead,
         upload,
         maxLatencyMs: api.settings.cutover.maxLatencyMs ?? DEFAULT_MAX_LATENCY_MS,
-        decided,
-        reportHealth: (fault) => reportHealth(api, fault),
+        answered(status, answer) {
+          const { global } = directory() as Directory
+          const named = buildIn(answer, buildHeaderOf(global))
+          // A 5xx that names no build may come from a proxy in front of the candidate.
+          seen.build = status < 500 ? (named ?? global.build.name ?? '') : named
+          if (status < 500)
+            seen.check = noteAnswer(
+              api,
+              req,
+              refusalOf(status, () => answer),
+            )
+          return seen.check === undefined
+        },
+        decided: (outcome) => decided({ outcome, ...seen }),
+        reportHealth: (fault) => monitor.watch(api)?.report(fault),
       })
       upstream.connections.send({ method, path, headers, body: upload ?? body ?? null }, attempt)
     },
     close() {
-      rollbacks.close()
+      monitor.close()
       return upstream.connections.close()
     },
   }

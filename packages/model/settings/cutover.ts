@@ -19,15 +19,19 @@ export type Cutover = z.infer<typeof cutoverSchema>
 
 export const ROLLBACKS_TOPIC = 'rollbacks'
 
-/** A gateway has taken an API's traffic back to legacy. */
+export const rollbackCauseSchema = z.enum(['errors', 'latency', 'refusals', 'mismatches'])
+
+/** A gateway or a verifier has taken an API's traffic back to legacy. */
 export interface Rollback {
   apiId: string
   /** The `cutoverVersion` of the API. The rollback lapses when its cutover is next changed. */
   cutoverVersion: number
-  cause: 'errors' | 'latency'
+  cause: z.infer<typeof rollbackCauseSchema>
+  /** The figures behind it, in sentences that hold nothing from traffic. */
+  detail?: string
 }
 
-/** Broadcast by gateways, so that the others follow at once even if the admin service or the store is away. */
+/** Broadcast, so that every gateway follows at once even if the admin service or the store is away. */
 export interface Rollbacks {
   version: number
   rollbacks: Rollback[]

@@ -1,3 +1,4 @@
+import type { RefusalCounts } from '../traffic/refusals.js'
 import { apiId, isSafeMethod } from './api-name.js'
 import type { ApiSettings, Config, Declaration, GlobalSettings, Mode, When } from './settings.js'
 
@@ -21,6 +22,8 @@ export interface ListedApi {
   declared: boolean
   /** The version of the settings in which its cutover was last changed. */
   cutoverVersion?: number
+  /** If it is cut over: how often legacy refused its requests. */
+  legacyAnswers?: RefusalCounts
   /** Only what was set on this API. */
   settings: Partial<ApiSettings>
 }

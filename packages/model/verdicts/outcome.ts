@@ -29,6 +29,8 @@ export interface Outcome {
   answer?: { build: string; legacyMs?: number; candidateMs: number }
   /** From `successOf`. An agreement without it does nothing for readiness. */
   success?: number
+  /** The build that served a client after cutover, if its answer was not compared. */
+  build?: string
   sightings?: Sighting[]
   example?: KeptExample
   sample?: KeptSample

@@ -2,6 +2,7 @@ import type { ApiSettings, Config, Declaration, GlobalSettings, When } from '../
 import { globalSettings, type ListedApi, listedApi, type Snapshot } from '../../model/settings/snapshot.js'
 import { type Criteria, DEFAULT_CRITERIA } from '../../report/readiness.js'
 import { lockForWriting, type Sql } from '../sql.js'
+import { readLegacyAnswers } from '../verdicts/legacy-answers.js'
 import { type Layer, type Layers, withFileLayer } from './layers.js'
 import { revisionOf } from './revision.js'
 
@@ -67,7 +68,12 @@ export async function readSnapshot(sql: Sql, verifyDiscovered: boolean, known?: 
   const { version, global } = await readGlobal(sql)
   if (version === known) return undefined
   const rows = await sql<ApiRow>(`select * from apis where source <> 'discovered' or overrides <> '{}' order by name`)
-  return { version, global, verifyDiscovered, apis: rows.map(listedApiOf) }
+  const apis = new Map(rows.map((row) => [row.id, listedApiOf(row)]))
+  const cutOver = [...apis.values()].filter(({ settings }) => settings.cutover?.share).map(({ id }) => id)
+  for (const { api_id, ...counts } of await readLegacyAnswers(sql, cutOver)) {
+    ;(apis.get(api_id) as ListedApi).legacyAnswers = counts
+  }
+  return { version, global, verifyDiscovered, apis: [...apis.values()] }
 }
 
 /** Call it first in every change of settings. It takes the write lock, and raises the settings' version. */

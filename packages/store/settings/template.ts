@@ -7,6 +7,7 @@ import { causeOf } from '../../report/causes.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import { moveMarks } from '../reports/period.js'
 import type { Sql } from '../sql.js'
+import { readLegacyAnswers, recordLegacyAnswers } from '../verdicts/legacy-answers.js'
 import { addingCounts, TALLIES } from '../verdicts/record-counts.js'
 import { type ApiRow, listedApiOf, readGlobal, saveApis } from './settings.js'
 
@@ -114,6 +115,11 @@ async function moveVerdicts(sql: Sql, from: string[], to: string): Promise<void>
     )
     await sql('update finding_examples set finding_id = $2 where finding_id = $1', [...ids])
   }
+  const answers = await readLegacyAnswers(sql, from)
+  await recordLegacyAnswers(
+    sql,
+    answers.map((counts) => ({ ...counts, api_id: to })),
+  )
   await moveMarks(sql, into)
   await sql('update schedules set api_id = $2 where api_id = any($1)', [from, to])
   await sql('delete from apis where id = any($1)', [from])

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { rollbackCauseSchema } from '../../model/settings/cutover.js'
 import { apiSettingsSchema, whenSchema } from '../../model/settings/settings.js'
 import { settingsOf } from '../../model/settings/snapshot.js'
 import { type Histogram, quantile } from '../../model/verdicts/latency.js'
@@ -32,7 +33,9 @@ export const apiViewSchema = figuresSchema.extend({
   standing: standingSchema,
   readiness: readinessSchema,
   stage: stageSchema,
-  rolledBack: z.object({ at: z.iso.datetime(), cause: z.enum(['errors', 'latency']), share: z.number() }).nullable(),
+  rolledBack: z
+    .object({ at: z.iso.datetime(), cause: rollbackCauseSchema, detail: z.string().optional(), share: z.number() })
+    .nullable(),
 })
 export type ApiView = z.infer<typeof apiViewSchema>
 

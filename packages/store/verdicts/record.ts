@@ -3,6 +3,7 @@ import { apiId, catchAllName, parseApiName } from '../../model/settings/api-name
 import type { Outcome } from '../../model/verdicts/outcome.js'
 import { lockForWriting, type Sql } from '../sql.js'
 import type { Store } from '../store.js'
+import { type ApiAnswers, recordLegacyAnswers } from './legacy-answers.js'
 import { recordBuilds } from './record-builds.js'
 import { recordCounts } from './record-counts.js'
 import { recordFindings } from './record-findings.js'
@@ -12,6 +13,7 @@ import { dropRepeats, type Identity } from './repeats.js'
 /** What became of one record of the bus. */
 export interface Entry extends Identity {
   outcomes: Outcome[]
+  legacyAnswers?: ApiAnswers[]
   /** Why the record could not be read. */
   unreadable?: string
 }
@@ -32,6 +34,10 @@ export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]
     await recordBuilds(sql, outcomes)
     await recordFindings(sql, outcomes)
     await recordSamples(sql, outcomes)
+    await recordLegacyAnswers(
+      sql,
+      fresh.flatMap((entry) => entry.legacyAnswers ?? []),
+    )
     await recordUnreadable(sql, fresh)
     await recordHeartbeat(sql, fresh)
     return fresh

@@ -1,5 +1,6 @@
 import { parseApiName } from '../../../packages/model/settings/api-name.js'
 import type { Rollback } from '../../../packages/model/settings/cutover.js'
+import { ROLLBACK_WORDS } from '../../../packages/model/settings/cutover-bounds.js'
 import { type Document, paragraph, tableOr } from '../../../packages/report/document.js'
 import { comparedIn, counted, shareText } from '../../../packages/report/wording.js'
 import type { NewFinding } from '../../../packages/store/reports/deliveries.js'
@@ -42,10 +43,10 @@ export function newFindingsDigest(newFindings: NewFinding[]): Document {
   }
 }
 
-export function rollbackDigest(api: ApiView, { cause }: Rollback): Document {
+export function rollbackDigest(api: ApiView, { cause, detail }: Rollback): Document {
   const share = shareText(api.settings.cutover.share, 1)
-  const why = cause === 'errors' ? 'failed too many requests' : 'answered too many requests slowly'
-  const text = `The candidate was serving ${share} of it, and ${why}. Legacy now serves all of it.`
+  const why = `${ROLLBACK_WORDS[cause]}.${detail ? ` ${detail}` : ''}`
+  const text = `The candidate was serving ${share} of it, and ${why} Legacy now serves all of it.`
   return {
     title: `Understudy: ${publicName(api)} was rolled back`,
     sections: [{ title: 'Cutover', blocks: [paragraph(text)] }],

@@ -1,4 +1,5 @@
 import type { CandidateSettings } from '../../../packages/model/settings/settings.js'
+import type { Outcome } from '../../../packages/model/verdicts/outcome.js'
 import type { Client } from '../../../packages/replay/client.js'
 import type { Replayer } from '../../../packages/replay/permit.js'
 import type { VerifierContext } from '../context.js'
@@ -12,4 +13,6 @@ export interface ReadContext extends VerifierContext {
   toLegacy: CandidateSettings
   replayOf: Replayer
   maxAgeMs: number
+  /** Takes the last verdict, after any retry, on a read that the candidate served. Too many mismatches roll back. */
+  judgedServed(outcome: Outcome): void
 }

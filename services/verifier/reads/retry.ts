@@ -28,6 +28,8 @@ interface FirstPair {
   answer: Answer
   systems: Systems
   delayMs: number
+  /** The candidate gave its answer to a client. */
+  wasServed: boolean
 }
 
 interface Job extends FirstPair {
@@ -62,19 +64,20 @@ export function createRetries(options: RetryOptions): Retries {
     coordination.enqueue(QUEUE, payload, api.settings.retry.delayMs).catch(() => {})
   }
 
-  async function retry(job: Job): Promise<void> {
+  /** Gives the outcome that now stands, or undefined if there is to be another attempt. */
+  async function retry(job: Job): Promise<Outcome | undefined> {
     const { exchange, standing, attempt } = job
     const { request } = exchange
     const directory = options.directory()
     const api = directory.named(standing.api.name)
     const { attempts, delayMs } = api.settings.retry
-    if (state === 'stopped' || attempt > attempts) return
-    if (Date.now() - exchange.at > options.maxAgeMs + attempt * delayMs) return
+    if (state === 'stopped' || attempt > attempts) return standing
+    if (Date.now() - exchange.at > options.maxAgeMs + attempt * delayMs) return standing
     const toLegacy = replayOf(directory, api, request, { toLegacy: options.toLegacy })
     const toCandidate = replayOf(directory, api, request)
-    if (!legacy || 'verdict' in toLegacy || 'verdict' in toCandidate) return
+    if (!legacy || 'verdict' in toLegacy || 'verdict' in toCandidate) return standing
     const [freshLegacy, freshCandidate] = await Promise.all([legacy.ask(toLegacy), candidate.ask(toCandidate)])
-    if (typeof freshLegacy === 'string' || typeof freshCandidate === 'string') return
+    if (typeof freshLegacy === 'string' || typeof freshCandidate === 'string') return standing
 
     const judge = options.judgeOf(directory.global, api)
     const pairs = {
@@ -83,10 +86,10 @@ export function createRetries(options: RetryOptions): Retries {
     }
     const context = contextOf(exchange, { candidate: candidate.system.host, ...job.systems })
     const judgement = await run(api, 'judgeRetry', context, pairs.first, pairs.fresh)
-    if (!judgement) return
+    if (!judgement) return standing
     const { verdict, reason, differences, noise, shown } = judgement
     // The data may only have moved between the two questions.
-    if (reason === 'noise' && attempt < attempts) return enqueue(api, serialize({ ...job, attempt: attempt + 1 }))
+    if (reason === 'noise' && attempt < attempts) return void enqueue(api, serialize({ ...job, attempt: attempt + 1 }))
 
     const sightings = [...judge.sightings(differences, false), ...judge.sightings(noise, true)]
     const amended: Outcome = { ...standing, withdraws: undefined, verdict, reason, sightings }
@@ -102,6 +105,7 @@ export function createRetries(options: RetryOptions): Retries {
     record.add({ ...standing, count: -1 })
     record.add(amended)
     record.done()
+    return amended
   }
 
   return {
@@ -120,7 +124,8 @@ export function createRetries(options: RetryOptions): Retries {
       state = 'working'
       if (!legacy) return log.warn({}, 'Retry is on, but this verifier has no --legacy to ask, so mismatches stand')
       coordination.work(QUEUE, { perSecond }, async (payload) => {
-        const work = retry(deserialize(payload))
+        const job: Job = deserialize(payload)
+        const work = retry(job).then((outcome) => void (outcome && job.wasServed && options.judgedServed(outcome)))
         running.add(work)
         await work.finally(() => running.delete(work))
       })

@@ -63,7 +63,10 @@ export function createReadVerifier(
     const directory = options.directory()
     const api = directory.named(name)
     const { request, at } = captured
-    const end = (result: Result): void => record.add({ api, at, count: 1, ...result })
+    const judge = judgeOf(directory.global, api)
+    const wasServed = kind === 'cut-over-read'
+    const build = wasServed ? judge.buildOf(captured.response) : undefined
+    const end = (result: Result): void => record.add({ api, at, count: 1, build, ...result })
 
     const started = Date.now()
     const replay = options.replayOf(directory, api, request, kind === 'read' ? {} : { toLegacy: options.toLegacy })
@@ -84,15 +87,15 @@ export function createReadVerifier(
     if (!comparison) return end({ verdict: 'skipped', reason: 'too-large' })
 
     const { verdict, reason, differences } = comparison
-    const judge = judgeOf(directory.global, api)
     const timing = { build: judge.buildOf(answer), legacyMs: exchange.latencyMs, candidateMs: answer.latencyMs }
     const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing, success: successOf(exchange) }
     if (verdict === 'match') outcome.sample = sampler.matched(directory.global, api, exchange, outcome.success)
+    const provisional = verdict === 'mismatch' && retries.claim(api, exchange, answer)
+    if (wasServed && !provisional) options.judgedServed(outcome)
     if (verdict !== 'mismatch') return record.add(outcome)
 
     sampler.mismatched(api.id)
-    const first = { exchange, answer, systems, delayMs: Math.max(0, started - at) }
-    const provisional = retries.claim(api, exchange, answer)
+    const first = { exchange, answer, systems, delayMs: Math.max(0, started - at), wasServed }
     outcome.sightings = judge.sightings(differences, false)
     if (provisional || wantsExample(api.id, outcome.sightings, request, started)) {
       const { delayMs } = first
