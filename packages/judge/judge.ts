@@ -17,6 +17,8 @@ import { type ApiPolicy, buildIn, policyOf } from './policy.js'
  */
 export interface Judge {
   policy: ApiPolicy
+  /** How much of a body it opens. */
+  limits: Limits
   /** Judges real observations. With `uncapped` it lists every difference of two responses. */
   compare(pair: Pair, uncapped?: boolean): Judgement
   /** Judges observations that `keep` has masked under one key, by the notes that it gave. */
@@ -52,6 +54,7 @@ export function createJudge(policy: ApiPolicy, maskKey: Buffer, limits: Limits =
   const shapes = shapesToTry(policy.rules)
   return {
     policy,
+    limits,
     compare,
     masker,
     compareKept({ legacy, candidate, context, ...effects }, notes) {

@@ -1,15 +1,23 @@
 import { z } from 'zod'
+import type { Waiver } from '../model/settings/rule.js'
+import { type Charges, chargesOf } from './charges.js'
+import { distinctIn, type Evidence } from './evidence.js'
+import { upperBound } from './upper-bound.js'
 import { counted, numberText } from './wording.js'
 
-/** One-sided quantiles of the normal distribution. */
-const Z = { 0.9: 1.2816, 0.95: 1.6449, 0.99: 2.3264, 0.999: 3.0903 }
-const MAX_EXACT_MISMATCHES = 100
-const MAX_ERROR_RATE = 0.01
+const COVERS = {
+  read: 'It covers the response: status, headers and body.',
+  write: "It covers the response and the rows written, and not legacy's outbound calls or notifications.",
+}
 
 export const criteriaSchema = z.strictObject({
   maxMismatchRate: z.number().min(0.000_001).max(0.5),
   confidence: z.literal([0.9, 0.95, 0.99, 0.999]),
-  maxRepeats: z.int().min(1).max(1_000_000_000).describe('How many agreements count for each distinct request'),
+  maxRepeats: z
+    .int()
+    .min(1)
+    .max(1_000_000_000)
+    .describe('How many agreements count for each distinct request, and for each distinct answer'),
   acceptPartial: z.boolean().describe('Count partial verdicts as agreements, for a team without the row journal'),
 })
 export type Criteria = z.infer<typeof criteriaSchema>
@@ -24,14 +32,18 @@ export const DEFAULT_CRITERIA: Criteria = {
 /** The verdicts of one API on one build. */
 export const standingSchema = z.object({
   build: z.string().describe('Empty if the candidate does not name its build'),
-  match: z.int().describe('Matches on requests that legacy answered with a 2xx'),
+  match: z.int().describe('Matches on requests that legacy answered with a success'),
   partial: z.int().describe('Partial verdicts on such requests'),
-  unsuccessful: z.int().describe('Matches and partial verdicts on other requests'),
+  waived: z.int().describe('Waived verdicts on such requests'),
+  unsuccessful: z.int().describe('Agreements on other requests'),
   mismatch: z.int(),
-  waived: z.int(),
   inconclusive: z.int(),
   error: z.int(),
+  against: z
+    .record(z.string(), z.int())
+    .describe('Requests that were set aside and count as mismatches, by reason or by a code such as broad-waiver'),
   distinct: z.int().describe('About how many different requests the agreements that count were of'),
+  distinctAnswers: z.int().describe('About how many different answers legacy gave to them'),
 })
 export type Standing = z.infer<typeof standingSchema>
 
@@ -39,81 +51,116 @@ export const readinessSchema = z.object({
   state: z
     .enum(['ready', 'collecting', 'failing', 'unproven', 'untested'])
     .describe('unproven: more of the same traffic will not make it ready'),
-  statement: z.string().describe('Holds figures only, and nothing from traffic'),
+  statement: z.string().describe('Holds figures, reason codes and the places and signers of waivers, but no values'),
+  covers: z.string().describe('What was compared, and what was not'),
+  waivers: z
+    .array(
+      z.object({ at: z.string(), by: z.string(), reason: z.string(), expires: z.string().optional(), count: z.int() }),
+    )
+    .describe('The waivers in force on which agreements rest, each with how many do'),
   bound: z.number().nullable().describe('The mismatch rate is below this, at the confidence of the criteria'),
   comparisons: z.int().describe('How many the bound rests on'),
   needed: z.int().describe('How many it takes if none mismatches'),
 })
 export type Readiness = z.infer<typeof readinessSchema>
 
-/** Every mismatch counts against an API. An agreement counts for it only if the request succeeded, and up to a point. */
-export function readinessOf(standing: Standing, criteria: Criteria): Readiness {
-  const { mismatch, error, distinct, partial, waived, unsuccessful, inconclusive } = standing
-  const { maxMismatchRate, confidence, maxRepeats, acceptPartial } = criteria
-  const agreed = standing.match + (acceptPartial ? partial : 0)
-  const comparisons = Math.min(agreed, distinct * maxRepeats) + mismatch
-  const needed = Math.ceil(Math.log(1 - confidence) / Math.log(1 - maxMismatchRate))
-  const bound = comparisons > 0 ? upperBound(mismatch, comparisons, confidence) : null
-  const say = (state: Readiness['state'], statement: string): Readiness => ({
-    state,
-    statement,
-    bound,
-    comparisons,
-    needed,
-  })
-
-  // The verdicts that never count are left out of this share, or they could dilute it.
-  const erring = error > MAX_ERROR_RATE * (agreed + mismatch + error)
-  const unanswered = `The candidate gave no answer to ${counted(error, 'request')}, over 1% of those that count.`
-  if (bound === null) {
-    if (erring) return say('unproven', unanswered)
-    if (partial > 0)
-      return say('unproven', 'Only partial verdicts: install the row journal, or accept them in the criteria.')
-    if (waived > 0) return say('unproven', 'Every agreement rests on a waiver.')
-    if (unsuccessful > 0)
-      return say('unproven', `${counted(unsuccessful, 'agreement')}, but none on a successful request.`)
-    if (inconclusive > 0) return say('unproven', 'Every comparison was inconclusive.')
-    return say('untested', 'Nothing has been compared yet.')
-  }
-  const basis = `${counted(comparisons, 'comparison')} on this build${acceptPartial && partial ? ', partial ones accepted' : ''}`
-  const claim = `Mismatch rate below ${percentUp(bound)} with ${numberText(confidence * 100)}% confidence, from ${basis}.`
-  if (bound <= maxMismatchRate) return erring ? say('unproven', `${claim} ${unanswered}`) : say('ready', claim)
-  const target = `The target is below ${percentUp(maxMismatchRate)}.`
-  if (mismatch > maxMismatchRate * (agreed + mismatch)) {
-    return say('failing', `${counted(mismatch, 'mismatch', 'mismatches')} in ${basis}. ${target}`)
-  }
-  if (agreed > distinct * maxRepeats) {
-    const few = `${counted(agreed, 'agreement')}, but of only ${counted(distinct, 'distinct request')}`
-    return say('unproven', `${few}, each of which counts ${counted(maxRepeats, 'time')} at most.`)
-  }
-  return erring ? say('unproven', `${claim} ${unanswered}`) : say('collecting', `${claim} ${target}`)
+/** All that an API's readiness depends on. */
+export interface Subject {
+  build: string
+  evidence: Evidence
+  /** How many bits are set in the sketches: of the matched requests, of those and the partial ones, and of the answers. */
+  bits: { matched: number; agreed: number; answers: number }
+  criteria: Criteria
+  /** The API's own and the global ones, expired or not. */
+  waivers: Waiver[]
+  isWrite: boolean
+  now: number
 }
 
-/** Clopper and Pearson's exact bound. Past a hundred mismatches Wilson's is taken, with one added to stay above it. */
-export function upperBound(mismatches: number, comparisons: number, confidence: Criteria['confidence']): number {
-  if (mismatches >= comparisons) return 1
-  if (mismatches === 0) return 1 - (1 - confidence) ** (1 / comparisons)
-  if (mismatches > MAX_EXACT_MISMATCHES) {
-    const z = Z[confidence]
-    const k = mismatches + 1
-    return Math.min(
-      1,
-      (k + z ** 2 / 2 + z * Math.sqrt(k * (1 - k / comparisons) + z ** 2 / 4)) / (comparisons + z ** 2),
+/**
+ * Every mismatch counts against an API, and so does every request that was set aside because of the candidate. An
+ * agreement counts for it only if the request succeeded, and only as far as requests and answers vary. Each of these
+ * errs towards "not ready".
+ */
+export function assess(subject: Subject): { standing: Standing; readiness: Readiness } {
+  const { build, evidence, bits, criteria } = subject
+  const { match, partial, waived, unsuccessful, mismatch, inconclusive, error } = evidence
+  const { maxMismatchRate, confidence, maxRepeats, acceptPartial } = criteria
+  const needed = Math.ceil(Math.log(1 - confidence) / Math.log(1 - maxMismatchRate))
+  const charges = chargesOf(evidence, { ...subject, ...criteria, needed })
+
+  const agreed = Math.max(0, match + evidence.narrowlyWaived + (acceptPartial ? partial : 0) - charges.lapsed)
+  const distinct = Math.min(distinctIn(acceptPartial ? bits.agreed : bits.matched), agreed)
+  const distinctAnswers = Math.min(distinctIn(bits.answers), agreed)
+  const repeats = evidence.common.reduce((sum, [, count]) => sum + Math.max(0, count - maxRepeats), 0)
+  const varied = Math.min(Math.max(agreed - repeats, distinctAnswers), Math.min(distinct, distinctAnswers) * maxRepeats)
+
+  const failures = mismatch + charges.count
+  const comparisons = varied + failures
+  const bound = varied + mismatch > 0 ? upperBound(failures, comparisons, confidence) : null
+  const verdicts = { match, partial, waived, unsuccessful, mismatch, inconclusive, error }
+  const standing = { build, ...verdicts, against: charges.against, distinct, distinctAnswers }
+  const figures = { agreed, varied, bound, comparisons, needed }
+  const [state, ...sentences] = stateOf(standing, criteria, charges, figures)
+  const statement = sentences.filter(Boolean).join(' ')
+  const covers = COVERS[subject.isWrite ? 'write' : 'read']
+  return { standing, readiness: { state, statement, covers, waivers: charges.waivers, bound, comparisons, needed } }
+}
+
+interface Figures extends Pick<Readiness, 'bound' | 'comparisons' | 'needed'> {
+  agreed: number
+  /** The agreements that are left once repeats are taken out. */
+  varied: number
+}
+
+type Stated = [Readiness['state'], ...sentences: string[]]
+
+function stateOf(standing: Standing, criteria: Criteria, charges: Charges, figures: Figures): Stated {
+  const { mismatch, partial, distinct, distinctAnswers } = standing
+  const { maxMismatchRate, confidence, maxRepeats, acceptPartial } = criteria
+  const { agreed, varied, bound, comparisons, needed } = figures
+  if (bound === null) return stateWithoutBound(standing, charges)
+
+  const basis = `${counted(comparisons, 'comparison')} on this build${acceptPartial && partial ? ', partial ones accepted' : ''}`
+  const claim = `Mismatch rate below ${percentUp(bound)} with ${numberText(confidence * 100)}% confidence, from ${basis}.`
+  const target = `The target is below ${percentUp(maxMismatchRate)}.`
+  if (bound <= maxMismatchRate) return ['ready', claim, charges.summary, ...charges.notes]
+  const isAboveTarget = (failures: number): boolean => failures > maxMismatchRate * (agreed + failures)
+  if (isAboveTarget(mismatch)) {
+    return ['failing', `${counted(mismatch, 'mismatch', 'mismatches')} in ${basis}.`, target, charges.summary]
+  }
+  if (isAboveTarget(mismatch + charges.count)) return ['unproven', charges.summary, ...charges.advice]
+
+  // A frequent answer among many others only slows the count down.
+  const fewest = Math.min(distinct, distinctAnswers)
+  if (agreed > fewest * maxRepeats || (agreed >= needed && varied < agreed / 2)) {
+    const few =
+      distinct * maxRepeats < agreed
+        ? `of only ${counted(distinct, 'distinct request')}`
+        : `legacy gave only ${counted(distinctAnswers, 'distinct answer')}`
+    return [
+      'unproven',
+      `${counted(agreed, 'agreement')}, but ${few}, each of which counts ${counted(maxRepeats, 'time')} at most.`,
+      'Send more varied requests that succeed, or raise maxRepeats if this API has little variety by nature.',
+    ]
+  }
+  return ['collecting', claim, target, charges.summary, ...charges.notes]
+}
+
+function stateWithoutBound({ partial, waived, unsuccessful, inconclusive, error }: Standing, charges: Charges): Stated {
+  const unproven = (...sentences: string[]): Stated => ['unproven', ...sentences]
+  if (partial > 0) return unproven('Only partial verdicts: install the row journal, or accept them in the criteria.')
+  if (charges.count > 0) return unproven(charges.summary, ...charges.advice)
+  if (error > 0) return unproven(`The candidate gave no answer to ${counted(error, 'request')}.`)
+  if (waived > 0) return unproven('Every agreement rests on a waiver that does not count.')
+  if (unsuccessful > 0) {
+    return unproven(
+      `${counted(unsuccessful, 'agreement')}, but none on a successful request.`,
+      'If these requests did succeed, say how to tell in the setting "success".',
     )
   }
-  let [low, high] = [mismatches / comparisons, 1]
-  while (high - low > high * 1e-6) {
-    const rate = (low + high) / 2
-    let term = (1 - rate) ** comparisons
-    let atMost = term
-    for (let k = 1; k <= mismatches; k++) {
-      term *= ((comparisons - k + 1) * rate) / (k * (1 - rate))
-      atMost += term
-    }
-    if (atMost > 1 - confidence) low = rate
-    else high = rate
-  }
-  return high
+  if (inconclusive > 0) return unproven('Every comparison was inconclusive.')
+  return ['untested', 'Nothing has been compared yet.']
 }
 
 /** Two digits, rounded up, so that "below" stays true. */

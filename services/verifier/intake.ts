@@ -64,7 +64,7 @@ async function sealed(value: Buffer, keys: Keys, directory: Directory): Promise<
     legacyAnswers: legacyAnswers.map(([api, counts]) => ({ api_id: directory.named(api).id, ...counts })),
     outcomes: skips.map(({ api, reason, count, build }): Outcome => {
       const verdict = reason === 'fell-back' || reason === 'cutover-failed' ? 'error' : 'skipped'
-      return { api: directory.named(api), at, verdict, reason, count, build }
+      return { api: directory.named(api), at, verdict, reason, count, build, excused: reason === 'too-large' }
     }),
     captured: exchanges.map(({ api, exchange: { byCandidate, rehearsal, ...exchange } }): Captured => {
       const common = { api: directory.named(api), exchange, legacyHost }

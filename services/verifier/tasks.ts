@@ -4,6 +4,8 @@ import { createJudge, type Judge } from '../../packages/judge/judge.js'
 import type { Judgement, Pair } from '../../packages/judge/pair.js'
 import type { ApiPolicy } from '../../packages/judge/policy.js'
 import { judgeRetry } from '../../packages/judge/retry.js'
+import { hasResultCode } from './evidence/success.js'
+import { isVouchedFor } from './evidence/vouching.js'
 import { keepExample } from './recording/examples.js'
 
 const TIDY_BYTES = 32 * 2 ** 20
@@ -12,6 +14,8 @@ const TIDY_BYTES = 32 * 2 ** 20
 export const TASKS = {
   compare: (judge: Judge, pair: Pair): Judgement => judge.compare(pair),
   judgeRetry,
+  isVouchedFor,
+  hasResultCode,
   keepExample,
 }
 export type TaskName = keyof typeof TASKS

@@ -14,6 +14,7 @@ import type { Keys } from '../../packages/secret/keys.js'
 import type { Relay } from '../../packages/store/settings/relay.js'
 import type { Store } from '../../packages/store/store.js'
 import type { VerifierContext } from './context.js'
+import { backlogExcuser } from './evidence/slowness.js'
 import { type Captured, isRead, takeIn } from './intake.js'
 import { verifierMetrics } from './metrics.js'
 import { createTaskRunner } from './offload.js'
@@ -70,6 +71,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const tasks = createTaskRunner({ maskKey: keys.mask, global: () => context.directory().global, log })
   const verifiers = countPeers(options.coordination, 'verifiers')
   const mayLog = rateLimiter()
+  const excuseBacklog = backlogExcuser(options.timeoutMs)
   let directory: Directory | undefined
   let subscription: Subscription | undefined
   let closing = false
@@ -140,7 +142,8 @@ export function startVerifier(options: VerifierOptions): Verifier {
       log.warn({ cause: entry.unreadable, position: entry.position }, 'A record is unreadable')
     }
     if (captured[0]) metrics.lag.set((Date.now() - captured[0].exchange.at) / 1000)
-    const record = verdicts.open(entry, delivery.acknowledge)
+    const opened = verdicts.open(entry, delivery.acknowledge)
+    const record: PendingRecord = { ...opened, add: (outcome, counted) => opened.add(excuseBacklog(outcome), counted) }
     for (const outcome of outcomes) record.add(outcome)
     const work = {
       run: (each: Captured, allowance: Allowance) => verify(each, record, allowance),

@@ -9,12 +9,13 @@ import { inParallel, startSystem } from '../harness/system.js'
 import { describeWith } from '../servers/describe-with.js'
 
 const isReplay = ({ headers }) => 'x-understudy-replay' in headers
+const echo = ({ url }) => ({ url })
 
 describeWith(['kafka', 'redis', 'postgres'], 'a cutover under load, through two gateways', () => {
   it('goes to 10% and 100%, and back when the candidate fails, with no failed read and no doubled write', {
     timeout: 180_000,
   }, async () => {
-    const [legacy, candidate, webhook] = await Promise.all([startSystem(), startSystem(), startSystem()])
+    const [legacy, candidate, webhook] = await Promise.all([startSystem(echo), startSystem(echo), startSystem()])
     const cluster = clusterOn(await freshServers(), { legacy: legacy.url, candidate: candidate.url })
     onTestFinished(async () => {
       await cluster.close()

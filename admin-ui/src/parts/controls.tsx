@@ -4,16 +4,17 @@ import type { Window } from '../../../packages/model/settings/window.js'
 import { change } from '../client.js'
 import { fromPercent, LOCAL_ZONE } from '../format.js'
 import { DialogButton, Field, type Fields, NumberField, PercentField, Tick, ZoneField } from './forms.js'
+import { SuccessFields, successOf } from './success.js'
 
 const DAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const
 
-export type Controls = Pick<ApiSettings, 'verify' | 'ratio' | 'maxPerSecond' | 'window' | 'retry'>
+export type Controls = Pick<ApiSettings, 'verify' | 'ratio' | 'maxPerSecond' | 'window' | 'retry' | 'success'>
 
 /** Only what the user changed, so that everything else goes on following the file and the defaults. */
 export function changedControls(fields: Fields, old: Controls): Partial<Controls> {
   const { ratio = '', rate, attempts, delay, windowed, from = '', to = '', zone = '' } = fields
   const days = DAYS.filter((day) => fields[day])
-  const typed: Controls = {
+  const typed: Omit<Controls, 'success'> = {
     verify: fields.verify !== undefined,
     ratio: fromPercent(ratio),
     maxPerSecond: Number(rate),
@@ -21,13 +22,13 @@ export function changedControls(fields: Fields, old: Controls): Partial<Controls
     window: windowed ? { from, to, zone, ...(days.length < DAYS.length && { days }) } : null,
   }
   const text = (value: unknown): string => JSON.stringify(value, ['attempts', 'delayMs', 'from', 'to', 'zone', 'days'])
-  return Object.fromEntries(
-    Object.entries(typed).filter(([key, value]) => text(value) !== text(old[key as keyof Controls])),
-  )
+  const changed = Object.entries(typed).filter(([key, value]) => text(value) !== text(old[key as keyof Controls]))
+  const success = successOf(fields, old.success)
+  return { ...Object.fromEntries(changed), ...(success !== old.success && { success }) }
 }
 
 export function ControlFields({ controls }: { controls: Controls & Partial<Pick<ApiSettings, 'mode'>> }): ReactNode {
-  const { mode, verify, ratio, maxPerSecond, retry, window } = controls
+  const { mode, verify, ratio, maxPerSecond, retry, window, success } = controls
   return (
     <>
       {mode !== 'off' && <Tick label="Verification is on" name="verify" defaultChecked={verify} />}
@@ -51,6 +52,7 @@ export function ControlFields({ controls }: { controls: Controls & Partial<Pick<
         />
         <NumberField label="Delay before a retry (ms)" name="delay" max={60_000} defaultValue={retry.delayMs} />
       </div>
+      <SuccessFields success={success} />
       <WindowFields window={window} />
     </>
   )

@@ -18,9 +18,11 @@ const SHAPES: Record<Rule['as'], string> = {
 }
 
 const WHAT_RULES_DO = 'A rule says that a value is only representation, and checks its shape on both sides.'
-const WHAT_WAIVERS_DO = 'A waiver accepts a real difference. What it covers is counted apart, never as a match.'
+const WHAT_WAIVERS_DO =
+  'A waiver accepts a real difference. What it covers is counted apart from matches, and readiness names it.'
 const WITHOUT_RULE = 'Matches that were reached under this rule stop counting, so readiness starts again.'
-const WITHOUT_WAIVER = 'A difference here will be a mismatch again.'
+const WITHOUT_WAIVER =
+  'A difference here will be a mismatch again. If agreements rest on this waiver, readiness starts again.'
 
 interface Policy {
   revision: string

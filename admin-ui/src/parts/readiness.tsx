@@ -31,7 +31,7 @@ export function ReadinessBadge({
 export function criteriaText({ maxMismatchRate, confidence, maxRepeats, acceptPartial }: Criteria): string {
   return (
     `Ready means a mismatch rate below ${toPercent(maxMismatchRate)}% with ${toPercent(confidence)}% confidence on the current build. ` +
-    `A distinct request counts up to ${numberText(maxRepeats)} times. Partial verdicts ${acceptPartial ? 'are accepted' : 'do not count'}.`
+    `A distinct request or answer counts up to ${numberText(maxRepeats)} times. Partial verdicts ${acceptPartial ? 'are accepted' : 'do not count'}.`
   )
 }
 
@@ -85,13 +85,13 @@ export function CriteriaButton({ path, subject }: { path: string; subject: Subje
         />
       </div>
       <Field
-        label="Times that one request may count"
+        label="Times that one request or answer may count"
         name="repeats"
         type="number"
         min={1}
         required
         defaultValue={criteria.maxRepeats}
-        hint="Raise it only for an API that has few different requests by nature."
+        hint="Raise it only for an API that has few different requests or answers by nature."
       />
       <Tick
         label="Accept partial verdicts, which miss a write that the candidate forgot"

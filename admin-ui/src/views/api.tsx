@@ -3,15 +3,15 @@ import { Link, useLocation } from 'wouter'
 import { comparedIn, numberText, shareText } from '../../../packages/report/wording.js'
 import type { ApiDetail } from '../../../services/admin/apis/routes.js'
 import { call, change, useCreate, useLive } from '../client.js'
-import { LOCAL_ZONE, momentText } from '../format.js'
+import { LOCAL_ZONE } from '../format.js'
 import { LatencyChart, useRange, VerdictChart } from '../parts/charts.js'
 import { ControlFields, changedControls, ResetButton } from '../parts/controls.js'
 import { CutoverPanel } from '../parts/cutover.js'
 import { FindingsPanel } from '../parts/findings.js'
 import { Action, Choice, DialogButton, Editor, Field } from '../parts/forms.js'
-import { Ago, ApiName, Empty, Facts, Loaded, Page, Panel } from '../parts/layout.js'
+import { Ago, ApiName, Empty, Loaded, Page, Panel } from '../parts/layout.js'
 import { PolicyPanels } from '../parts/policy.js'
-import { CriteriaButton, criteriaText, ReadinessBadge } from '../parts/readiness.js'
+import { ReadinessPanel } from '../parts/readiness-panel.js'
 import { ReasonCounts } from '../parts/reasons.js'
 import { type Columns, List } from '../parts/tables.js'
 
@@ -107,49 +107,6 @@ export function ApiPage({ id }: { id: string }): ReactNode {
         )
       }}
     </Loaded>
-  )
-}
-
-function ReadinessPanel({ api }: { api: ApiDetail }): ReactNode {
-  const { readiness, standing, countingSince } = api
-  const figure = (count: number, tone: string): ReactNode => (
-    <span className={count > 0 ? tone : 'muted'}>{numberText(count)}</span>
-  )
-  return (
-    <Panel title="Readiness" actions={<CriteriaButton path={`/apis/${api.id}`} subject={api} />}>
-      <div className="prose">
-        <p className="row statement">
-          <ReadinessBadge readiness={readiness} />
-          {readiness.statement}
-        </p>
-        <p className="muted">
-          {criteriaText(api.criteria)}
-          {countingSince && ` Counting began again on ${momentText(countingSince)}, after a rule, a waiver or a fix.`}
-          {!standing.build &&
-            api.builds.length > 0 &&
-            ' The candidate sends no X-Build header, so all its versions count as one build.'}
-        </p>
-      </div>
-      <Facts
-        className="figures"
-        facts={{
-          Build: <code>{standing.build || 'unnamed'}</code>,
-          Matches: figure(standing.match, ''),
-          'Distinct requests': (
-            <>
-              {standing.distinct > 10 && '≈ '}
-              {figure(standing.distinct, '')}
-            </>
-          ),
-          Mismatches: figure(standing.mismatch, 'bad'),
-          Errors: figure(standing.error, 'warn'),
-          Waived: figure(standing.waived, ''),
-          Partial: figure(standing.partial, ''),
-          Inconclusive: figure(standing.inconclusive, ''),
-          'Agreed, not 2xx': figure(standing.unsuccessful, ''),
-        }}
-      />
-    </Panel>
   )
 }
 

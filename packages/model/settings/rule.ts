@@ -15,7 +15,7 @@ function checked(text: z.ZodString, faultOf: (text: string) => string | undefine
   })
 }
 
-function pathUnder(roots: string[]): z.ZodString {
+export function pathUnder(roots: string[]): z.ZodString {
   return checked(z.string(PATH_HINT).trim().max(MAX_LENGTH), (path) => {
     if (!path.startsWith('$')) return PATH_HINT
     const { steps, rest } = parsePath(path)
@@ -124,6 +124,11 @@ function isStatusPath(path: string): boolean {
 export function expiryOf({ expires }: Waiver): number {
   if (expires === undefined) return Number.POSITIVE_INFINITY
   return Date.parse(expires.includes('T') ? expires : `${expires}T24:00:00Z`)
+}
+
+/** Says what a waiver accepts. Renewing a waiver, or rewording its reason, leaves its key as it was. */
+export function waiverKey({ by: _by, reason: _reason, expires: _expires, ...terms }: Waiver): string {
+  return JSON.stringify(Object.fromEntries(Object.entries(terms).sort()))
 }
 
 export const maskingSchema = z.strictObject({

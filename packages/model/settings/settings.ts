@@ -4,6 +4,7 @@ import { apiId, apiNameSchema, parseApiName } from './api-name.js'
 import { cutoverSchema } from './cutover.js'
 import { maskingSchema, ruleSchema, waiverSchema } from './rule.js'
 import { sampleBySchema } from './sample-by.js'
+import { successSchema } from './success.js'
 import { windowSchema } from './window.js'
 
 const MAX_APIS = 10_000
@@ -77,6 +78,7 @@ const controlsSchema = z.strictObject({
   retry: retrySchema,
   candidate: candidateSchema,
   settleMs: z.int().min(0).max(10_000),
+  success: successSchema.nullable(),
 })
 
 const policyShape = {

@@ -62,6 +62,7 @@ export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Om
     retry: { attempts: 0, delayMs: 200 },
     candidate: {},
     settleMs: 25,
+    success: null,
     rules: [],
     waivers: [],
     masking: { add: [], exempt: [] },

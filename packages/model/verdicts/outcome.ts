@@ -1,6 +1,4 @@
 import { hash } from 'node:crypto'
-import { crc32 } from 'node:zlib'
-import type { Exchange } from '../traffic/exchange.js'
 import type { Difference } from './difference.js'
 import type { Example, KeptObservation, KeptRequest } from './example.js'
 import type { Reason, Verdict } from './verdict.js'
@@ -9,8 +7,6 @@ import type { Reason, Verdict } from './verdict.js'
 export const MAX_FINDINGS_PER_API = 500
 export const EXAMPLES_PER_FINDING = 5
 export const SAMPLES_PER_API = 40
-
-const CACHE_BUSTER = /(?<=[?&])(_+|_?t|_?ts|_dc|timestamp|cb|nonce|rand(om)?|no_?cache|cache_?bust(er)?)=[^&]*/gi
 
 /** A finding that an exchange showed. It holds no captured value. */
 export interface Sighting extends Pick<Difference, 'kind' | 'place' | 'suggestion' | 'rule'> {
@@ -27,8 +23,14 @@ export interface Outcome {
   count: number
   /** Present if the candidate answered. */
   answer?: { build: string; legacyMs?: number; candidateMs: number }
-  /** From `successOf`. An agreement without it does nothing for readiness. */
+  /** If legacy's answer was a success, 32 bits that tell the request from others. Only then does an agreement count. */
   success?: number
+  /** 32 bits that tell that answer from others. */
+  answerKey?: number
+  /** The `waiverKey` of each waiver that an agreement rests on. Absent if one of them is broad. */
+  waivers?: string[]
+  /** The reason can count against the candidate, but had another cause here. */
+  excused?: boolean
   /** The build that served a client after cutover, if its answer was not compared. */
   build?: string
   sightings?: Sighting[]
@@ -55,13 +57,4 @@ export function findingId(apiId: string, { kind, place, noise }: Sighting): stri
 export interface KeptSample {
   request: KeptRequest
   legacy: KeptObservation
-}
-
-/** If legacy answered with a 2xx, 32 bits that tell the request from others. A cache buster makes no new request. */
-export function successOf({ request: { url, body }, response: { status } }: Exchange): number | undefined {
-  if (status < 200 || status > 299) return undefined
-  const ofUrl = crc32(url.includes('?') ? url.replace(CACHE_BUSTER, '') : url)
-  // A checksum is linear, so ids in sequence would spread more evenly than chance, and seem more than they are.
-  const mixed = Math.imul(body.length > 0 ? crc32(body, ofUrl) : ofUrl, 0x9e3779b1)
-  return Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b) >>> 0
 }

@@ -4,6 +4,11 @@ export const verdictSchema = z.enum(['match', 'waived', 'partial', 'mismatch', '
 export type Verdict = z.infer<typeof verdictSchema>
 export const VERDICTS: readonly Verdict[] = verdictSchema.options
 
+/** Whether the two sides agreed in all that was compared. */
+export function isAgreement(verdict: Verdict): boolean {
+  return verdict === 'match' || verdict === 'waived' || verdict === 'partial'
+}
+
 export const countsSchema = z.record(verdictSchema, z.int())
 export type Counts = z.infer<typeof countsSchema>
 

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Cutover } from '../../model/settings/cutover.js'
+import { type Waiver, waiverKey } from '../../model/settings/rule.js'
+import { BROAD_WAIVER, RECURRING_DIFFERENCE } from '../../report/evidence.js'
 import { audit, type Change } from '../access/audit.js'
 import type { Sql } from '../sql.js'
 import { guardCutover } from './cutover-guard.js'
@@ -8,6 +10,8 @@ import { type ApiRow, beginChange, type SettingsRow } from './settings.js'
 /** How long a verifier may go on judging by the settings from before a change. */
 export const SETTLE_MS = 2500
 const ALL_APIS = ''
+/** What counts against a build because the two sides differed, so that a rule or a waiver can end it. */
+const DIFFERED = ['noise', 'after-retry', BROAD_WAIVER, RECURRING_DIFFERENCE]
 
 type Settings = Record<string, unknown>
 type Stored = Map<string, { target: string; settings: Settings }>
@@ -30,10 +34,7 @@ export async function changeSettings<T>(sql: Sql, by: string, work: () => Promis
     const pick = (settings: Settings): Settings => Object.fromEntries(keys.map((key) => [key, settings[key]]))
     const target = (after.get(id) ?? before.get(id))?.target ?? id
     changes.push({ action: 'change settings', target, apiId: id || null, before: pick(old), after: pick(now) })
-    // Matches under a rule that is gone prove nothing. Mismatches that a new rule or waiver explains block nothing.
-    if (lacksSome(now.rules, old.rules)) await restartReadiness(sql, id, false)
-    else if (lacksSome(old.rules, now.rules) || lacksSome(old.waivers, now.waivers))
-      await restartReadiness(sql, id, true)
+    await restartIfOutdated(sql, id, old, now)
     if (keys.includes('cutover')) moved.set(id, old.cutover as Cutover | undefined)
   }
   // Last, so that a share is judged by the readiness that the same change has left.
@@ -66,17 +67,44 @@ function lacksSome(list: unknown = [], others: unknown = []): boolean {
   return (others as unknown[]).some((item) => !present.has(JSON.stringify(item)))
 }
 
-/** Stops earlier verdicts from counting toward readiness, for one API or, if `id` is empty, for all. */
-export async function restartReadiness(sql: Sql, id: string, onlyIfMismatched: boolean): Promise<void> {
+/** Agreements under a rule or a waiver that is gone prove nothing. Differences that a new one explains block nothing. */
+async function restartIfOutdated(sql: Sql, id: string, old: Settings, now: Settings): Promise<void> {
+  const redefinesSuccess = ['success', 'defaults.success'].some(
+    (key) => !isDeepStrictEqual(old[key] ?? null, now[key] ?? null),
+  )
+  const needsRows = old.mode === 'read' && now.mode === 'write'
+  if (lacksSome(now.rules, old.rules) || redefinesSuccess || needsRows) return restartReadiness(sql, id, 'always')
+  const [was, is] = [old, now].map(({ waivers = [] }) => (waivers as Waiver[]).map(waiverKey))
+  const kept = new Set(is)
+  const gone = was?.filter((key) => !kept.has(key)) ?? []
+  if (gone.length > 0) await restartReadiness(sql, id, { restsOn: gone })
+  if (lacksSome(old.rules, now.rules) || lacksSome(old.waivers, now.waivers))
+    await restartReadiness(sql, id, 'differed')
+}
+
+/**
+ * Stops earlier verdicts from counting toward readiness, for one API or, if `id` is empty, for all. It does so always,
+ * or where the current build has differed from legacy, or where it rests on one of some waivers.
+ */
+export async function restartReadiness(
+  sql: Sql,
+  id: string,
+  when: 'always' | 'differed' | { restsOn: string[] },
+): Promise<void> {
   await sql(
     `with restarted as (
-       update apis set counting_since = $3
+       update apis set counting_since = $2
        where id in (
          select api_id from current_builds
-         where ($1 = '' or api_id = $1) and (not $2 or (standing ->> 'mismatch')::bigint > 0)
+         where ($1 = '' or api_id = $1) and case $3::text
+           when 'always' then true
+           when 'differed' then (standing ->> 'mismatch')::bigint > 0 or standing -> 'against' ?| $4::text[]
+           else standing -> 'waivers' ?| $4::text[]
+         end
        ) returning id
      )
-     update builds set standing = '{}', matched = null, partly_matched = null from restarted where api_id = id`,
-    [id, onlyIfMismatched, new Date(Date.now() + SETTLE_MS)],
+     update builds set standing = '{}', matched = null, partly_matched = null, answers = null
+     from restarted where api_id = id`,
+    [id, new Date(Date.now() + SETTLE_MS), ...(typeof when === 'string' ? [when, DIFFERED] : ['rests', when.restsOn])],
   )
 }

@@ -27,6 +27,6 @@ export async function guardCutover(sql: Sql, id: string, old: Cutover | undefine
     )
   }
   const action = isReady ? 'raise cutover' : 'raise cutover by override'
-  const after = { share, readiness: readiness.statement, ...(!isReady && { override }) }
+  const after = { share, readiness: readiness.statement, covers: readiness.covers, ...(!isReady && { override }) }
   return [{ action, target: name, apiId: id, before: { share: old?.share ?? 0 }, after }]
 }

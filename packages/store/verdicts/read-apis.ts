@@ -8,7 +8,7 @@ import { criteriaSchema, readinessSchema, standingSchema } from '../../report/re
 import { stageOf, stageSchema } from '../../report/stage.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
 import type { Sql } from '../sql.js'
-import { assess, STANDINGS, type StandingRow } from './read-readiness.js'
+import { assessRow, STANDINGS, type StandingRow } from './read-readiness.js'
 import type { Span } from './record-counts.js'
 
 const quantilesSchema = z.object({ p50: z.number().nullable(), p99: z.number().nullable() })
@@ -29,7 +29,10 @@ export const apiViewSchema = figuresSchema.extend({
   revision: z.string().describe('Send it as If-Match, and a change is refused if another came first'),
   criteria: criteriaSchema.describe('What it takes to be ready, with what is inherited filled in'),
   ownCriteria: criteriaSchema.partial(),
-  countingSince: z.iso.datetime().nullable().describe('When a rule, a waiver or a fix last made readiness start again'),
+  countingSince: z.iso
+    .datetime()
+    .nullable()
+    .describe('When a change of settings or a fix last made readiness start again'),
   standing: standingSchema,
   readiness: readinessSchema,
   stage: stageSchema,
@@ -63,7 +66,7 @@ export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string)
   )
   return rows.map((row) => {
     const settings = settingsOf({ global, verifyDiscovered }, listedApiOf(row))
-    const assessment = assess(row, criteria)
+    const assessment = assessRow(row, settings, { global, criteria })
     const { share } = settings.cutover
     return {
       id: row.id,

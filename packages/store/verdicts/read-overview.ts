@@ -7,7 +7,7 @@ import { stageOf, stageSchema } from '../../report/stage.js'
 import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
 import type { Sql } from '../sql.js'
 import { apiViewSchema, figuresOf, figuresSchema } from './read-apis.js'
-import { assess, STANDINGS, type StandingRow } from './read-readiness.js'
+import { assessRow, STANDINGS, type StandingRow } from './read-readiness.js'
 import { add, SPAN_MS, TALLIES, type Tally } from './record-counts.js'
 
 const RANGES = {
@@ -57,6 +57,7 @@ export type Overview = z.infer<typeof overviewSchema>
 
 type Listed = Pick<ApiRow, 'id' | 'name' | 'source'> & {
   own: Pick<Partial<ApiSettings>, 'mode' | 'verify'>
+  waivers: ApiSettings['waivers'] | null
   share: number | null
   rolled_back: boolean
 }
@@ -77,16 +78,17 @@ export async function readOverview(
            'verify', coalesce(overrides -> 'verify', from_file -> 'verify')
          )) as own,
          coalesce(overrides -> 'cutover', from_file -> 'cutover') -> 'share' as share,
-         standing, match_bits, agreed_bits,
+         standing, match_bits, agreed_bits, answer_bits,
+         case when standing -> 'waivers' <> '{}' then coalesce(overrides -> 'waivers', from_file -> 'waivers') end as waivers,
          case when standing is null then (select error from counts where span = 'all' and api_id = id) end as error
        from apis left join ${STANDINGS} using (id) order by name
      ) as api`,
   )
   const all = (listed?.rows ?? []).map((row) => {
     const { id, name, source, own, rolled_back: rolledBack } = row
-    const { readiness } = assess(row, criteria)
     const declared = source !== 'discovered'
-    const verified = settingsOf({ global, verifyDiscovered }, { name, declared, settings: own }).verify
+    const { mode, verify: verified } = settingsOf({ global, verifyDiscovered }, { name, declared, settings: own })
+    const { readiness } = assessRow(row, { mode, waivers: row.waivers ?? [] }, { global, criteria })
     const share = row.share ?? 0
     return { id, name, readiness, share, stage: stageOf({ share, verified, rolledBack, readiness }) }
   })

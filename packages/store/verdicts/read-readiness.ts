@@ -1,46 +1,45 @@
-import { type Criteria, type Readiness, readinessOf, type Standing } from '../../report/readiness.js'
-import type { SettingsRow } from '../settings/settings.js'
+import { isSafeMethod, parseApiName } from '../../model/settings/api-name.js'
+import type { ApiSettings } from '../../model/settings/settings.js'
+import { type Evidence, emptyEvidence } from '../../report/evidence.js'
+import { assess, type Criteria, type Readiness, type Standing } from '../../report/readiness.js'
+import type { StoredGlobal } from '../settings/settings.js'
 
-/** The width of `builds.matched`. Linear counting in it is within 5% up to some 8,000 requests, and stops at 15,600. */
-export const SKETCH_BITS = 2048
-
-/** Each API's standing: the verdicts of its current build that count toward readiness. Join it to `apis` by `id`. */
+/** The evidence of each API's current build. Join it to `apis` by `id`. */
 export const STANDINGS = `(
-  select api_id as id, build, standing, bit_count(matched) as match_bits,
+  select api_id as id, build, standing, bit_count(matched) as match_bits, bit_count(answers) as answer_bits,
     bit_count(coalesce(matched | partly_matched, matched, partly_matched)) as agreed_bits
   from current_builds
 ) as standings`
 
-export interface StandingRow extends SettingsRow {
+export interface StandingRow {
+  name: string
+  criteria: Partial<Criteria>
   build: string | null
-  standing: Partial<Standing> | null
+  standing: Partial<Evidence> | null
   match_bits: number | null
   agreed_bits: number | null
+  answer_bits: number | null
   /** The API's errors of all time. */
   error?: number | null
 }
 
-/** Judges an API's readiness on its current build, under its own criteria and the `inherited` ones. */
-export function assess(
+/** Judges an API's readiness on its current build, under its own criteria and waivers and those of all APIs. */
+export function assessRow(
   row: StandingRow,
-  inherited: Criteria,
+  { mode, waivers }: Pick<ApiSettings, 'mode' | 'waivers'>,
+  inherited: Pick<StoredGlobal, 'global' | 'criteria'>,
 ): { criteria: Criteria; standing: Standing; readiness: Readiness } {
-  const criteria = { ...inherited, ...row.criteria }
-  const tally = row.standing ?? { error: row.error ?? 0 }
-  const { match = 0, partial = 0, unsuccessful = 0, mismatch = 0, waived = 0, inconclusive = 0, error = 0 } = tally
-  const bits = Math.min((criteria.acceptPartial ? row.agreed_bits : row.match_bits) ?? 0, SKETCH_BITS - 1)
-  const estimate = Math.round(-SKETCH_BITS * Math.log(1 - bits / SKETCH_BITS))
-  const distinct = Math.abs(Math.min(estimate, match + (criteria.acceptPartial ? partial : 0)))
-  const standing = {
-    build: row.build ?? '',
-    match,
-    partial,
-    unsuccessful,
-    mismatch,
-    waived,
-    inconclusive,
-    error,
-    distinct,
+  const criteria = { ...inherited.criteria, ...row.criteria }
+  return {
+    criteria,
+    ...assess({
+      build: row.build ?? '',
+      evidence: { ...emptyEvidence(), ...(row.standing ?? { error: row.error ?? 0 }) },
+      bits: { matched: row.match_bits ?? 0, agreed: row.agreed_bits ?? 0, answers: row.answer_bits ?? 0 },
+      criteria,
+      waivers: [...inherited.global.waivers, ...waivers],
+      isWrite: mode === 'write' || (mode === 'off' && !isSafeMethod(parseApiName(row.name).method)),
+      now: Date.now(),
+    }),
   }
-  return { criteria, standing, readiness: readinessOf(standing, criteria) }
 }

@@ -1,52 +1,48 @@
 import type { Outcome } from '../../model/verdicts/outcome.js'
+import { addOutcome, countsAgainst, type Evidence, emptyEvidence, type Sketches } from '../../report/evidence.js'
+import { entryOf } from '../../runtime/maps.js'
 import type { Sql } from '../sql.js'
-import { SKETCH_BITS } from './read-readiness.js'
 import { add, type Tally } from './record-counts.js'
 
 interface Build {
   first: number
   last: number
+  /** Only those of this batch, as are the sketches. */
   verdicts: Tally
-  standing: Tally
-  sketches: { match?: Buffer; partial?: Buffer }
+  sketches: Sketches
+  /** All of it, that of earlier batches included. */
+  evidence: Evidence
 }
 
-/** Counts verdicts by the build that answered, and keeps what readiness is judged by. */
-export async function recordBuilds(sql: Sql, outcomes: Outcome[]): Promise<void> {
-  if (!outcomes.some(({ answer, verdict }) => answer || verdict === 'error')) return
-  const restarted = await sql<{ id: string; counting_since: string }>(
-    'select id, counting_since from apis where id = any($1) and counting_since is not null',
-    [[...new Set(outcomes.map(({ api }) => api.id))]],
-  )
-  const since = new Map(restarted.map((row) => [row.id, Date.parse(row.counting_since)]))
-  const byApi = new Map<string, Map<string, Build>>()
-  const unanswered: Tally = {}
-  for (const outcome of outcomes) {
-    const { api, at, verdict, count, answer } = outcome
-    const counts = at >= (since.get(api.id) ?? 0)
-    if (!answer) {
-      if (verdict === 'error' && counts) add(unanswered, api.id, count)
-      continue
-    }
-    const builds = byApi.get(api.id) ?? new Map<string, Build>()
-    const build = builds.get(answer.build) ?? { first: at, last: at, verdicts: {}, standing: {}, sketches: {} }
-    byApi.set(api.id, builds.set(answer.build, build))
-    build.first = Math.min(build.first, at)
-    build.last = Math.max(build.last, at)
-    add(build.verdicts, verdict, count)
-    if (counts) addToStanding(build, outcome)
+interface ApiBuilds {
+  countingSince: number
+  byName: Map<string, Build>
+  current?: Build
+}
+
+/** Counts verdicts by the build that answered, and keeps what readiness is judged by. The caller holds the write lock. */
+export async function recordBuilds(sql: Sql, all: Outcome[]): Promise<void> {
+  const outcomes = all.filter((each) => each.answer || each.reason === 'cutover' || countsAgainst(each))
+  if (outcomes.length === 0) return
+  const apis = await readBuildsOf(sql, outcomes)
+  for (const outcome of outcomes.sort((a, b) => a.at - b.at)) {
+    const api = apis.get(outcome.api.id) as ApiBuilds
+    const build = buildOf(api, outcome)
+    if (build && outcome.at >= api.countingSince) addOutcome(build.evidence, build.sketches, outcome)
   }
-  const bits = (sketch: Buffer | undefined): string | undefined => sketch && `x${sketch.toString('hex')}`
-  const rows = [...byApi].flatMap(([api_id, builds]) =>
-    [...builds].map(([build, { first, last, verdicts, standing, sketches }]) => ({
+  const bits = (sketch: Uint8Array | undefined): string | undefined =>
+    sketch && `x${Buffer.from(sketch).toString('hex')}`
+  const rows = [...apis].flatMap(([api_id, { byName }]) =>
+    [...byName].map(([build, { first, last, verdicts, evidence, sketches }]) => ({
       api_id,
       build,
       first_seen: new Date(first),
       last_seen: new Date(last),
       verdicts,
-      standing,
-      matched: bits(sketches.match),
-      partly_matched: bits(sketches.partial),
+      standing: evidence,
+      matched: bits(sketches.matched),
+      partly_matched: bits(sketches.partlyMatched),
+      answers: bits(sketches.answers),
     })),
   )
   const union = (column: string): string =>
@@ -54,31 +50,64 @@ export async function recordBuilds(sql: Sql, outcomes: Outcome[]): Promise<void>
   await sql(
     `insert into builds select * from jsonb_populate_recordset(null::builds, $1)
      on conflict (api_id, build) do update set
-       first_seen = least(builds.first_seen, excluded.first_seen),
-       last_seen = greatest(builds.last_seen, excluded.last_seen),
+       first_seen = excluded.first_seen, last_seen = excluded.last_seen, standing = excluded.standing,
        verdicts = add_tallies(builds.verdicts, excluded.verdicts),
-       standing = add_tallies(builds.standing, excluded.standing),
-       ${union('matched')}, ${union('partly_matched')}`,
+       ${union('matched')}, ${union('partly_matched')}, ${union('answers')}`,
     [JSON.stringify(rows)],
-  )
-  if (Object.keys(unanswered).length === 0) return
-  // A request that got no answer has no build, so its error counts against the current one.
-  await sql(
-    `update builds set standing = add_tallies(standing, jsonb_build_object('error', $1::jsonb -> api_id))
-     where (api_id, build) in (select api_id, build from current_builds where api_id = any($2))`,
-    [unanswered, Object.keys(unanswered)],
   )
 }
 
-function addToStanding({ standing, sketches }: Build, { verdict, count, success }: Outcome): void {
-  if (verdict !== 'match' && verdict !== 'partial') {
-    if (verdict !== 'skipped') add(standing, verdict, count)
-  } else if (success === undefined) add(standing, 'unsuccessful', count)
-  else {
-    add(standing, verdict, count)
-    sketches[verdict] ??= Buffer.alloc(SKETCH_BITS / 8)
-    const sketch = sketches[verdict]
-    const bit = Math.floor((success / 2 ** 32) * SKETCH_BITS)
-    sketch[bit >> 3] = (sketch[bit >> 3] as number) | (1 << (bit & 7))
-  }
+/**
+ * The build that an outcome is charged to. One without an answer goes to the build that was current at its time, so the
+ * gap in a deployment does not count against the build that ends it.
+ */
+function buildOf(api: ApiBuilds, { at, verdict, count, answer }: Outcome): Build | undefined {
+  if (!answer) return api.current && at >= api.current.first ? api.current : undefined
+  const build = entryOf(api.byName, answer.build, () => newBuild(at, at))
+  build.first = Math.min(build.first, at)
+  build.last = Math.max(build.last, at)
+  add(build.verdicts, verdict, count)
+  if (!api.current || (build !== api.current && succeeds(build, api.current))) api.current = build
+  return build
+}
+
+function newBuild(first: number, last: number, stored?: Partial<Evidence>): Build {
+  return { first, last, verdicts: {}, sketches: {}, evidence: { ...emptyEvidence(), ...stored } }
+}
+
+/** The order of the view `current_builds`. */
+function succeeds(build: Build, other: Build): boolean {
+  const minuteOf = ({ last }: Build): number => Math.floor(last / 60_000)
+  return (minuteOf(build) - minuteOf(other) || build.first - other.first) > 0
+}
+
+/** For each API of the outcomes, its current build and those that the outcomes name. */
+async function readBuildsOf(sql: Sql, outcomes: Outcome[]): Promise<Map<string, ApiBuilds>> {
+  type Stored = { build: string; first_seen: string; last_seen: string; standing: Partial<Evidence> }
+  // One value instead of many rows: the embedded store sends each row by itself.
+  const [found] = await sql<{
+    rows: { id: string; counting_since: string | null; current: string | null; builds: Stored[] | null }[]
+  }>(
+    `select json_agg(api) as rows from (
+       select id, counting_since, current.build as current, (
+         select json_agg(stored) from (
+           select build, first_seen, last_seen, standing from builds
+           where api_id = id and (build = any($2) or build = current.build)
+         ) as stored
+       ) as builds
+       from apis left join lateral (select build from current_builds where api_id = id) as current on true
+       where id = any($1)
+     ) as api`,
+    [[...new Set(outcomes.map(({ api }) => api.id))], [...new Set(outcomes.map(({ answer }) => answer?.build ?? ''))]],
+  )
+  return new Map(
+    found?.rows.map(({ id, counting_since, current, builds }) => {
+      const byName = new Map<string, Build>()
+      for (const { build, first_seen, last_seen, standing } of builds ?? []) {
+        byName.set(build, newBuild(Date.parse(first_seen), Date.parse(last_seen), standing))
+      }
+      const countingSince = counting_since ? Date.parse(counting_since) : 0
+      return [id, { countingSince, byName, current: current === null ? undefined : byName.get(current) }]
+    }),
+  )
 }

@@ -40,7 +40,7 @@ export async function decide(sql: Sql, finding: Finding, { everywhere = false, .
       finding.apiId,
       finding.lastBuild,
     ])
-    if (same.length > 0) await restartReadiness(sql, finding.apiId, true)
+    if (same.length > 0) await restartReadiness(sql, finding.apiId, 'differed')
   }
   await audit(
     sql,

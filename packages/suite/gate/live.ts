@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import { apiId } from '../../model/settings/api-name.js'
 import { exactRuleSchema, waiverSchema } from '../../model/settings/rule.js'
+import { successSchema } from '../../model/settings/success.js'
 import type { Origin } from '../../model/traffic/origin.js'
 import { createClient } from '../../replay/client.js'
 import {
@@ -22,7 +24,7 @@ import {
   unmeasured,
   weakeningsSince,
 } from './gate.js'
-import { policyWeakenings, suiteStateOf, type Weakening } from './weakening.js'
+import { policyWeakenings, suiteStateOf, type Weakening, weakening } from './weakening.js'
 
 const TIMEOUT_MS = 30_000
 const MAX_AGE_MS = 86_400_000
@@ -33,7 +35,7 @@ const apisSchema = z.object({
     z.object({
       id: z.string(),
       name: z.string(),
-      settings: policySchema,
+      settings: policySchema.extend({ success: successSchema.nullable() }),
       criteria: criteriaSchema,
       standing: standingSchema,
       readiness: readinessSchema,
@@ -89,13 +91,13 @@ function isLooser({ maxMismatchRate, confidence, maxRepeats, acceptPartial }: Cr
 
 /**
  * Every API of the contract must be ready, and no other may be failing. Settings can change on the server with no
- * commit, so each rule and waiver in force there must also be in the suite, where a change to it needs approval.
+ * commit, so each rule, waiver and `success` in force there must also be in the suite, where a change to it needs approval.
  */
 export async function gateLive(suite: Suite, options: LiveOptions): Promise<Condition[]> {
   const { apis, settings, lastComparedAt } = await readAdmin(options)
   const contracted = new Set(suite.contract?.apis.map(({ name }) => apiId(name)))
   const conditions = apis.flatMap(
-    ({ id, name, standing, readiness: { state, statement } }): Condition | Condition[] => {
+    ({ id, name, standing, readiness: { state, statement, covers } }): Condition | Condition[] => {
       if (!contracted.has(id) && state !== 'failing') return []
       if (options.build !== undefined && standing.build !== options.build) {
         return unmeasured(
@@ -108,7 +110,7 @@ export async function gateLive(suite: Suite, options: LiveOptions): Promise<Cond
         topic: 'behaviour',
         subject: name,
         state: state === 'ready' ? 'passed' : state === 'failing' ? 'failed' : 'unmeasured',
-        detail: `${state}: ${statement}`,
+        detail: state === 'ready' ? `ready: ${statement} ${covers}` : `${state}: ${statement}`,
       }
     },
   )
@@ -134,7 +136,14 @@ export async function gateLive(suite: Suite, options: LiveOptions): Promise<Cond
       .filter(({ id, criteria }) => contracted.has(id) && isLooser(criteria))
       .map(({ criteria }) => [digestOf(criteria), criteria]),
   )
+  const declared = new Map(suite.settings.apis?.map(({ name, success }) => [apiId(name), success]))
+  const redefined = apis.filter(
+    ({ id, settings: { success } }) => contracted.has(id) && success && !isDeepStrictEqual(success, declared.get(id)),
+  )
   const onServer: Weakening[] = [
+    ...redefined.map(({ name, settings: { success } }) =>
+      weakening('success-changed', `${name}, on the server`, success),
+    ),
     ...policyWeakenings(suite.settings, inForce).map((each) => ({
       ...each,
       subject: `${each.subject}, on the server`,

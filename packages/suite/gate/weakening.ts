@@ -81,7 +81,7 @@ function mayOverlap(one: Rule, other: Rule): boolean {
   return a === b || typeof a !== 'string' || typeof b !== 'string'
 }
 
-function weakening(kind: string, subject: string, ...content: unknown[]): Weakening {
+export function weakening(kind: string, subject: string, ...content: unknown[]): Weakening {
   return { id: `${kind}-${digestOf([subject, content])}`, kind, subject }
 }
 
@@ -153,6 +153,10 @@ export function weakeningsBetween(before: SuiteState, after: SuiteState): Weaken
     const routes = ({ settings }: Suite): unknown[] => (settings.apis ?? []).map(({ name, when }) => [name, when])
     compare('apis-changed', 'apis', routes(was), routes(is))
   }
+
+  const successes = ({ settings }: Suite): unknown[] =>
+    (settings.apis ?? []).flatMap(({ name, success }) => (success ? [[name, success]] : []))
+  compare('success-changed', 'apis', successes(was), successes(is))
 
   for (const side of ['legacy', 'candidate'] as const)
     compare('system-changed', side, was.settings[side], is.settings[side])

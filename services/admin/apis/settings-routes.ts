@@ -15,7 +15,7 @@ const viewSchema = globalSettingsSchema.extend({
   revision: z.string(),
   criteria: criteriaSchema,
   controls: apiSettingsSchema
-    .pick({ verify: true, ratio: true, maxPerSecond: true, window: true, retry: true })
+    .pick({ verify: true, ratio: true, maxPerSecond: true, window: true, retry: true, success: true })
     .describe('What an API gets that sets none of these'),
 })
 export type SettingsView = z.infer<typeof viewSchema>
@@ -25,11 +25,17 @@ const changing = { headers: conditionalHeaders, response: { 200: changedSchema }
 export function settingsRoutes(app: AdminApp, { store, relay }: RouteContext): void {
   async function read(sql: Sql): Promise<SettingsView> {
     const { global, overridden, revision, criteria } = await readGlobal(sql)
-    const { verify, ratio, maxPerSecond, window, retry } = settingsOf(
+    const { verify, ratio, maxPerSecond, window, retry, success } = settingsOf(
       { global, verifyDiscovered: false },
       { name: 'GET /', declared: true, settings: {} },
     )
-    return { ...global, overridden, revision, criteria, controls: { verify, ratio, maxPerSecond, window, retry } }
+    return {
+      ...global,
+      overridden,
+      revision,
+      criteria,
+      controls: { verify, ratio, maxPerSecond, window, retry, success },
+    }
   }
 
   async function change(

@@ -120,11 +120,11 @@ export function composeReport({ title, zone, period, apis, causes, global }: Rep
     section(
       'Readiness at the end of the period',
       ['API', 'Readiness', 'Build', 'Statement'],
-      apis.map(({ name, standing, readiness: { state, statement } }) => [
+      apis.map(({ name, standing, readiness: { state, statement, covers } }) => [
         code(name),
         { text: state, tone: TONES[state] },
         code(standing.build),
-        statement,
+        state === 'ready' ? `${statement} ${covers}` : statement,
       ]),
     ),
     section(

@@ -8,6 +8,7 @@ import type { Systems } from '../../../packages/model/verdicts/example.js'
 import type { Outcome } from '../../../packages/model/verdicts/outcome.js'
 import type { Answer } from '../../../packages/replay/client.js'
 import { rateLimiter } from '../../../packages/runtime/rate.js'
+import { weighAgreement } from '../evidence/agreement.js'
 import type { VerdictQueue } from '../recording/verdict-queue.js'
 import type { ReadContext } from './context.js'
 
@@ -93,6 +94,9 @@ export function createRetries(options: RetryOptions): Retries {
 
     const sightings = [...judge.sightings(differences, false), ...judge.sightings(noise, true)]
     const amended: Outcome = { ...standing, withdraws: undefined, verdict, reason, sightings }
+    if (verdict !== 'mismatch') amended.excused = await run(api, 'isVouchedFor', context, pairs.first, freshLegacy)
+    if (reason === 'after-retry')
+      Object.assign(amended, await weighAgreement(options, api, { ...pairs.fresh, context }, judgement.waivers))
     if (sightings.length > 0) {
       const evidence = { ...job, ...pairs[shown], differences: [...differences, ...noise] }
       amended.example = await run(api, 'keepExample', {

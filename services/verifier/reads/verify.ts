@@ -1,11 +1,13 @@
 import type { Api } from '../../../packages/apis/directory.js'
 import { contextOf } from '../../../packages/judge/context.js'
 import type { Exchange } from '../../../packages/model/traffic/exchange.js'
-import { type Outcome, successOf } from '../../../packages/model/verdicts/outcome.js'
+import type { Outcome } from '../../../packages/model/verdicts/outcome.js'
+import { isAgreement } from '../../../packages/model/verdicts/verdict.js'
 import type { Allowance, Answer } from '../../../packages/replay/client.js'
 import type { Replay } from '../../../packages/replay/permit.js'
 import { createBackoff } from '../../../packages/runtime/backoff.js'
 import type { Result } from '../context.js'
+import { weighAgreement } from '../evidence/agreement.js'
 import type { CapturedRead } from '../intake.js'
 import { exampleQuota } from '../recording/examples.js'
 import type { PendingRecord } from '../recording/verdict-queue.js'
@@ -79,16 +81,15 @@ export function createReadVerifier(
 
     const { exchange, answer } = answered
     const systems = { legacy: legacyHost, candidate: candidate.system.host }
-    const comparison = await run(api, 'compare', {
-      legacy: exchange.response,
-      candidate: answer,
-      context: contextOf(exchange, systems),
-    })
+    const pair = { legacy: exchange.response, candidate: answer, context: contextOf(exchange, systems) }
+    const comparison = await run(api, 'compare', pair)
     if (!comparison) return end({ verdict: 'skipped', reason: 'too-large' })
 
     const { verdict, reason, differences } = comparison
     const timing = { build: judge.buildOf(answer), legacyMs: exchange.latencyMs, candidateMs: answer.latencyMs }
-    const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing, success: successOf(exchange) }
+    const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing }
+    if (isAgreement(verdict)) Object.assign(outcome, await weighAgreement(options, api, pair, comparison.waivers))
+    if (reason === 'not-modified') outcome.excused = exchange.response.status === 304
     if (verdict === 'match') outcome.sample = sampler.matched(directory.global, api, exchange, outcome.success)
     const provisional = verdict === 'mismatch' && retries.claim(api, exchange, answer)
     if (wasServed && !provisional) options.judgedServed(outcome)

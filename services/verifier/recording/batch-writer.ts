@@ -65,7 +65,7 @@ export function createBatchWriter<T extends Entry>(
   async function recordCutDown({ batch, position, outcomes }: Entry): Promise<void> {
     const lesser = [
       outcomes.map(({ example: _example, sample: _sample, ...rest }) => rest),
-      outcomes.map(({ api, at, verdict, reason, count }) => ({ api, at, verdict, reason, count })),
+      outcomes.map(({ api, at, verdict, reason, count, excused }) => ({ api, at, verdict, reason, count, excused })),
     ]
     for (const each of lesser) {
       const taken = await record(store, [{ batch, position, outcomes: each }]).catch(

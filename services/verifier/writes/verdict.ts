@@ -43,7 +43,8 @@ function runsOf({ rehearsal: { candidateRun, legacyRun, windowMs }, prediction: 
 }
 
 /** The judge's verdict, weakened wherever the facts leave doubt that both sides were seen whole and undisturbed. */
-export function writeVerdict({ verdict, reason, write }: Judgement, facts: WriteFacts, legacyStatus: number): Result {
+export function writeVerdict(judgement: Judgement, facts: WriteFacts, legacyStatus: number): Result {
+  const { verdict, reason, write, waivers } = judgement
   const { rehearsal, prediction, writes } = facts
   const inconclusive = (why: Reason): Result => ({ verdict: 'inconclusive', reason: why })
   if (write?.beforeImagesDiffer) return inconclusive('before-images-differ')
@@ -56,7 +57,9 @@ export function writeVerdict({ verdict, reason, write }: Judgement, facts: Write
     const lapsed = writes.unfollowed.some(({ kind }) => kind === 'journal-lapsed')
     return lapsed && !write?.responsesDiffer ? inconclusive('journal-lapsed') : { verdict }
   }
-  // A team may accept `partial` as evidence, so what needed a waiver must not pass for it.
-  if (verdict !== 'match' || (writes.complete && prediction.unfollowed.length === 0)) return { verdict, reason }
-  return { verdict: 'partial', reason: unfollowedIn(facts).length > 0 ? 'unfollowed' : 'no-journal' }
+  // A team may accept `partial` as evidence, so what needed a broad waiver must not pass for it.
+  const counts = verdict === 'match' || (verdict === 'waived' && !waivers?.some(({ broad }) => broad))
+  if (!counts || (writes.complete && prediction.unfollowed.length === 0)) return { verdict, reason }
+  if (unfollowedIn(facts).length === 0) return { verdict: 'partial', reason: 'no-journal' }
+  return { verdict: 'partial', reason: 'unfollowed', excused: prediction.unfollowed.length === 0 }
 }

@@ -4,11 +4,13 @@ import type { Judgement } from '../../../packages/judge/pair.js'
 import { stepText } from '../../../packages/model/paths/path.js'
 import type { Exchange } from '../../../packages/model/traffic/exchange.js'
 import type { Systems } from '../../../packages/model/verdicts/example.js'
-import { type Sighting, successOf } from '../../../packages/model/verdicts/outcome.js'
+import type { Sighting } from '../../../packages/model/verdicts/outcome.js'
+import { isAgreement } from '../../../packages/model/verdicts/verdict.js'
 import type { Unfollowed } from '../../../packages/model/writes/row-change.js'
 import type { FailedRehearsal } from '../../../packages/rehearsal/protocol/report.js'
 import { rateLimiter } from '../../../packages/runtime/rate.js'
 import type { Result, VerifierContext } from '../context.js'
+import { weighAgreement } from '../evidence/agreement.js'
 import type { Captured, CapturedRead, CapturedWrite } from '../intake.js'
 import { exampleQuota } from '../recording/examples.js'
 import type { PendingRecord } from '../recording/verdict-queue.js'
@@ -48,9 +50,11 @@ export function createWriteVerifier(
     if ('verdict' in facts) return failed(api, facts)
 
     const systems = { legacy: legacyHost, candidate: rehearsal.candidate.host }
-    const judgement = await run(api, 'compare', pairOf(exchange, systems, facts))
+    const pair = pairOf(exchange, systems, facts)
+    const judgement = await run(api, 'compare', pair)
     if (!judgement) return { verdict: 'skipped', reason: 'too-large' }
     const result = writeVerdict(judgement, facts, exchange.response.status)
+    if (isAgreement(result.verdict)) Object.assign(result, await weighAgreement(options, api, pair, judgement.waivers))
     if (result.verdict === 'match') for (const { role } of facts.writes.writers) usualRoles.add(role)
 
     return { ...result, ...(await evidenceOf(api, result, { exchange, systems, facts, judgement })) }
@@ -58,7 +62,7 @@ export function createWriteVerifier(
 
   async function evidenceOf(
     api: Api,
-    { verdict }: Result,
+    { verdict, success }: Result,
     {
       exchange,
       systems,
@@ -71,18 +75,17 @@ export function createWriteVerifier(
     const { differences, write } = judgement
     const judge = options.judgeOf(global, api)
     const unfollowed = unfollowedIn(facts)
-    const success = successOf(exchange)
     const answer = {
       build: judge.buildOf(candidate),
       legacyMs: exchange.latencyMs,
       candidateMs: candidateRun.to - candidateRun.from,
     }
-    if (verdict === 'match') return { answer, success, sample: sampler.matched(global, api, exchange, success) }
-    if (verdict !== 'mismatch' && verdict !== 'partial') return { answer, success }
+    if (verdict === 'match') return { answer, sample: sampler.matched(global, api, exchange, success) }
+    if (verdict !== 'mismatch' && verdict !== 'partial') return { answer }
 
     if (verdict === 'mismatch') sampler.mismatched(api.id)
     const sightings = verdict === 'mismatch' ? judge.sightings(differences, false) : sightingsOf(unfollowed)
-    if (!wantsExample(api.id, sightings, exchange.request, Date.now())) return { answer, success, sightings }
+    if (!wantsExample(api.id, sightings, exchange.request, Date.now())) return { answer, sightings }
     const { statements, position } = facts.prediction
     const example = await run(api, 'keepExample', {
       exchange,
@@ -101,7 +104,7 @@ export function createWriteVerifier(
       intermittent: false,
       provisional: false,
     })
-    return { answer, success, sightings, example }
+    return { answer, sightings, example }
   }
 
   async function failed(api: Api, { verdict, reason, detail }: FailedRehearsal): Promise<Result> {
