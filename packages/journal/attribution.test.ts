@@ -6,6 +6,7 @@ const prediction = { strays: { connections: [7], tables: [] }, position: { run: 
 const commit = (transaction: string, from: number, more = {}) => ({
   transaction,
   from,
+  to: from,
   role: 'app',
   application: 'web',
   connection: 1,
@@ -15,47 +16,51 @@ const commit = (transaction: string, from: number, more = {}) => ({
   ...more,
 })
 const job = { role: 'job', application: 'cron' }
-const usual = { usualRoles: new Set(['app']) }
 
 it.each([
   ['one commit in the window', [commit('a', 110)], {}, 'a |'],
   ['two commits by one role', [commit('a', 110), commit('b', 140)], {}, 'a,b |'],
   ['a commit after the window', [commit('a', 110), commit('b', 151)], {}, 'a |'],
-  ['a commit during the rehearsal', [commit('a', 110), commit('b', 100)], {}, 'a | b disturbed'],
-  ['two roles, neither of them named', [commit('a', 110), commit('b', 111, job)], {}, 'a,b | disturbed'],
-  ['the usual role', [commit('a', 110)], usual, 'a |'],
-  ['a role that never wrote in a match', [commit('b', 110, job)], usual, 'b | disturbed'],
-  ['an unusual role that is named', [commit('b', 110, job)], { ...usual, role: 'job' }, 'b |'],
-  ['another role before the answer', [commit('a', 110), commit('b', 120, job)], { role: 'app' }, 'a | b disturbed'],
-  ['another application', [commit('a', 110), commit('b', 115, job)], { application: 'web' }, 'a | b disturbed'],
+  ['a commit during the rehearsal', [commit('a', 110), commit('b', 100)], {}, 'a | b concurrent'],
+  ['two roles, neither of them named', [commit('a', 110), commit('b', 111, job)], {}, 'a,b |'],
+  [
+    'a known job',
+    [commit('a', 110), commit('b', 111, job)],
+    { isJob: ({ role }) => role === 'job' },
+    'a | b concurrent',
+  ],
+  ['another role before the answer', [commit('a', 110), commit('b', 120, job)], { role: 'app' }, 'a | b concurrent'],
+  ['another application', [commit('a', 110), commit('b', 115, job)], { application: 'web' }, 'a | b concurrent'],
   ['another role after the answer', [commit('a', 110), commit('b', 121, job)], { role: 'app' }, 'a | b'],
   [
     "another role before legacy's last write",
-    [commit('a', 140), commit('b', 130, job)],
+    [commit('a', 110, { to: 140 }), commit('b', 130, job)],
     { role: 'app' },
-    'a | b disturbed',
+    'a | b concurrent',
   ],
   [
     "the candidate's connection on the request's table",
     [commit('a', 110), commit('b', 95, { connection: 7 })],
     {},
-    'a | b disturbed escaped',
+    'a | b concurrent escaped',
   ],
   [
     "the candidate's connection on another table",
     [commit('a', 110), commit('b', 95, { connection: 7, tables: ['logs'] })],
     {},
-    'a | b disturbed',
+    'a | b concurrent',
   ],
 ])('attributes %s', (_, logged, window, expected) => {
   expect(told(attribute(logged, [], prediction, { ms: 50, answeredMs: 20, ...window }))).toBe(expected)
 })
 
 it('takes a transaction that was under way and that the journal missed for a rival', () => {
-  expect(told(attribute([commit('a', 110)], ['a', 'b'], prediction, { ms: 50 }))).toBe('a | b disturbed')
+  expect(told(attribute([commit('a', 110)], ['a', 'b'], prediction, { ms: 50 }))).toBe('a | b concurrent')
 })
 
-function told({ legacy, rivals, disturbed, escaped }) {
+function told({ legacy, others, concurrent, escaped }) {
   const ids = (writers) => writers.map(({ transaction }) => transaction).join()
-  return [ids(legacy), '|', ids(rivals), disturbed && 'disturbed', escaped && 'escaped'].filter(Boolean).join(' ')
+  return [ids(legacy), '|', ids(others), concurrent.length && 'concurrent', escaped && 'escaped']
+    .filter(Boolean)
+    .join(' ')
 }

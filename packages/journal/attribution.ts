@@ -1,19 +1,24 @@
 import type { DatabasePosition, Prediction } from '../model/writes/prediction.js'
+import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS } from '../model/writes/row-change.js'
 
 /** How long after the window a write of legacy's still casts doubt on the verdict. */
 export const LATE_MS = 1000
 
-/** A committed transaction, as the journal saw it. Role and application are empty if it did not. */
+/** A committed transaction, as the journal saw it. Role, application and tables are empty if it did not. */
 export interface Writer {
   transaction: string
   role: string
   application: string
   connection: number
-  /** When it first wrote, by the database's clock. */
+  /** When it first and last wrote, by the database's clock. */
   from: number
+  to: number
+  /** As `RowChange` names them. */
   tables: string[]
   rows: number
   bytes: number
+  /** It may be several transactions of one connection. */
+  merged?: boolean
 }
 
 /** The time in which what is written counts as legacy's answer to the request. */
@@ -22,19 +27,19 @@ export interface LegacyWindow {
   ms: number
   /** The most that can have passed from the rehearsal's end to legacy's answer. All of the window by default. */
   answeredMs?: number
-  /** Legacy's database role and `application_name`. With neither, every writer in the window is taken for legacy. */
+  /** Legacy's database role and `application_name`. With neither, any writer in the window may be legacy. */
   role?: string
   application?: string
-  /** The roles that wrote in earlier writes that matched. They count only if legacy is not named. */
-  usualRoles?: ReadonlySet<string>
+  /** Tells a background job from legacy where those names do not. */
+  isJob?(writer: Writer): boolean
 }
 
 export interface Attribution {
   legacy: Writer[]
   /** The others that committed between the rehearsal's start and the window's end. */
-  rivals: Writer[]
-  /** Another writer was at work while legacy had the request, or some of `legacy` may not be legacy's. */
-  disturbed: boolean
+  others: Writer[]
+  /** Those of the others that wrote early enough to change what either side did. */
+  concurrent: Writer[]
   /** A connection of the candidate's wrote, during the rehearsal, to a table that the request writes. */
   escaped: boolean
 }
@@ -47,7 +52,7 @@ export function attribute(
   logged: Writer[],
   committed: string[],
   { strays, position: { run } }: Pick<Prediction, 'strays'> & { position: Pick<DatabasePosition, 'run'> },
-  { ms, answeredMs = ms, role, application, usualRoles }: LegacyWindow,
+  { ms, answeredMs = ms, role, application, isJob }: LegacyWindow,
 ): Attribution {
   const unlogged = committed
     .filter((id) => !logged.some(({ transaction }) => transaction === id))
@@ -57,6 +62,7 @@ export function attribute(
       application: '',
       connection: 0,
       from: run.from,
+      to: run.from,
       tables: [],
       rows: 0,
       bytes: 0,
@@ -66,20 +72,24 @@ export function attribute(
   const isLegacy = (writer: Writer): boolean =>
     writer.from > run.to &&
     writer.role === (role ?? writer.role) &&
-    writer.application === (application ?? writer.application)
+    writer.application === (application ?? writer.application) &&
+    !isJob?.(writer)
   const legacy = inTime.filter(isLegacy)
-  const rivals = inTime.filter((writer) => !isLegacy(writer))
+  const others = inTime.filter((writer) => !legacy.includes(writer))
 
-  // A rival that began after legacy's answer and last write changed nothing that legacy did.
-  const lastChance = Math.max(run.to + answeredMs, ...legacy.map(({ from }) => from))
-  const roles = new Set(legacy.map((writer) => writer.role))
-  const isNamed = role !== undefined || application !== undefined
-  const isStranger = !isNamed && Boolean(usualRoles?.size) && [...roles].some((each) => !usualRoles?.has(each))
-  const disturbed = rivals.some(({ from }) => from <= lastChance) || roles.size > 1 || isStranger
+  // A writer that began after legacy's answer and last write changed nothing that legacy did.
+  const lastChance = Math.max(run.to + answeredMs, ...legacy.map(({ to }) => to))
+  const concurrent = others.filter(({ from }) => from <= lastChance)
 
   const written = new Set(legacy.flatMap(({ tables }) => tables))
-  const escaped = rivals.some(
+  const escaped = others.some(
     ({ connection, tables }) => strays.connections.includes(connection) && tables.some((table) => written.has(table)),
   )
-  return { legacy, rivals, disturbed, escaped }
+  return { legacy, others, concurrent, escaped }
+}
+
+/** Whether they wrote more than can be compared. */
+export function areTooLarge(writers: Writer[]): boolean {
+  const total = (size: 'rows' | 'bytes'): number => writers.reduce((sum, writer) => sum + writer[size], 0)
+  return total('rows') > MAX_CHANGED_ROWS || total('bytes') > MAX_CHANGED_BYTES
 }

@@ -1,6 +1,8 @@
 import type { SeenChanges } from '../database/net-changes.js'
 import type { Prediction } from '../model/writes/prediction.js'
 import type { LegacyWindow, Writer } from './attribution.js'
+import type { Counted } from './consistent-view.js'
+import type { Conflict } from './footprint.js'
 import type { DatabaseSurvey, JournalStatus } from './state.js'
 
 /** What legacy left. It holds real values: mask what is kept, and never log it. */
@@ -12,11 +14,22 @@ export interface LegacyWrites extends SeenChanges {
   /** The transactions that `changes` come from. Empty without the journal. */
   writers: Writer[]
   /** Others that committed between the rehearsal's start and the window's end. Only the journal shows them. */
-  rivals: Writer[]
-  /** Whether the journal shows that another writer may have changed what either side did. */
-  disturbed: boolean
+  others: Writer[]
+  /** Where those changed the data that this write depends on. */
+  conflicts: Conflict[]
+  /** Present if the journal does not show who wrote. */
+  counted?: Counted
   /** The candidate itself committed. All rehearsals must halt. */
   candidateCommitted: boolean
+}
+
+/** What has been written since legacy's writes were read. */
+export interface LaterWrites {
+  /** The further transactions in the journal that would be taken for legacy's. */
+  writers: Writer[]
+  /** Whether rows that the journal does not cover have changed again. */
+  changed: boolean
+  counted?: Counted
 }
 
 /** What Understudy's own processes do on the shared database. */
@@ -30,10 +43,15 @@ export interface Operations {
   /** Reads legacy's net row changes. Call it once the window has ended. */
   readLegacyWrites(prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites>
   /**
-   * Says whether legacy went on writing after `read` was taken or the window ended. Call it `LATE_MS` after the window.
-   * `quietMs` is how long after the window no other write request reached legacy; what began later is not counted.
+   * Reads what was written after `read` was taken or the window ended. `quietMs` is how long after the window no other
+   * write request reached legacy, and Infinity if none has yet. What began later is left out.
    */
-  wroteLate(prediction: Prediction, window: LegacyWindow, read: LegacyWrites, quietMs?: number): Promise<boolean>
+  readLaterWrites(
+    prediction: Prediction,
+    window: LegacyWindow,
+    read: LegacyWrites,
+    quietMs: number,
+  ): Promise<LaterWrites>
 }
 
 /** All that is particular to one kind of database. `C` is its driver's connection, which is in no transaction. */

@@ -40,7 +40,7 @@ function lazily<C>(load: () => Promise<Driver<C>>): SharedDatabase {
     removeJournal: pooled((all) => all.removeJournal),
     pruneJournal: pooled((all) => all.pruneJournal),
     readLegacyWrites: pooled((all) => all.readLegacyWrites),
-    wroteLate: pooled((all) => all.wroteLate),
+    readLaterWrites: pooled((all) => all.readLaterWrites),
     // A driver that could not be loaded has told its first user why.
     close: async () => (await loading?.catch(() => undefined))?.close(),
   }

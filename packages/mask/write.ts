@@ -17,10 +17,11 @@ export interface SeenWrite {
   outbound: OutboundCall[]
   unfollowed: Unfollowed[]
   journal: boolean
+  inconclusive?: string
 }
 
 /** What may be kept of a write. Texts are masked whole and cut afterwards, so that no cut disguises a secret. */
-export function maskWrite(masker: Masker, { rows, statements, outbound, unfollowed, journal }: SeenWrite): KeptWrite {
+export function maskWrite(masker: Masker, { rows, statements, outbound, ...plain }: SeenWrite): KeptWrite {
   const kept = rows.toSorted((a, b) => Number(b.differs) - Number(a.differs)).slice(0, MAX_ROWS)
   const distinct = new Set(statements.map(withoutLiterals))
   return {
@@ -32,8 +33,7 @@ export function maskWrite(masker: Masker, { rows, statements, outbound, unfollow
       const request = masker.request({ method, url, headers: type, body: Buffer.from(body ?? '') })
       return { method, url: cut(request.url), outcome, body: body && cut(request.body) }
     }),
-    unfollowed,
-    journal,
+    ...plain,
   }
 }
 

@@ -20,6 +20,8 @@ export interface StatementRunner<R> {
   send(sql: string, hidden?: 'last' | 'only'): Promise<{ result: R; rowCount: number; hidden: string[] }>
   /** Runs a query whose parameters are those of the application's at these positions. */
   probe(sql: string, positions: number[]): Promise<TextRow[]>
+  /** The texts that the application's parameter at this position may stand for, or undefined if they are not known. */
+  parameter(position: number): string[] | undefined
   /** The result of a statement that was not sent, from its command tag. */
   answer(tag: string): R
 }

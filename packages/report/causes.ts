@@ -22,6 +22,7 @@ const VERBS: Record<DifferenceKind, string> = {
   text: 'has other text',
   bytes: 'has other bytes',
   unfollowed: 'could not be followed',
+  disturbed: 'differs when another writer interferes',
 }
 
 /** What grouping needs to know of a finding. */
@@ -64,7 +65,10 @@ export function causeOf({
   const field = names.length > 1 ? (names.at(-1) as string) : undefined
   const subject = field === undefined ? part : part === 'headers' ? `header ${names.slice(1).join('.')}` : field
   const likeness = field === undefined ? `${apiId} ${place}` : subject.toLowerCase().replace(/[_-]/g, '')
-  const title = noise && kind !== 'unfollowed' ? `${subject} varies in legacy itself` : titleOf(subject, kind, place)
+  const title =
+    noise && kind !== 'unfollowed' && kind !== 'disturbed'
+      ? `${subject} varies in legacy itself`
+      : titleOf(subject, kind, place)
   return { id: hash('sha256', `${noise} ${kind} ${likeness}`).slice(0, 16), subject, title }
 }
 

@@ -78,12 +78,18 @@ describeWith(['postgres'], 'serve with a shared database', () => {
     expect(mail.seen).toHaveLength(1)
   })
 
-  it('is inconclusive about a mismatch that a write without a turn overlapped', async () => {
-    await serve.api.declare({ name: 'POST /overlapped', mode: 'write', settleMs: 500 })
-    await write(`${serve.proxy}/overlapped`, { sql: 'select 1' })
-    await write(`${serve.proxy}/undeclared`, { sql: `insert into audit values (2, 'other')` })
-    expect(await serve.api.settled('POST /overlapped', 1)).toEqual({ inconclusive: 1, rival: 1 })
-  })
+  it.each([
+    ['overlapped', `insert into audit values (2, 'other')`, { inconclusive: 1, rival: 1 }],
+    ['overtaken', 'select 1', { mismatch: 1 }],
+  ])(
+    'is inconclusive when a request without a turn overlaps, but only if that one wrote (%s)',
+    async (name, sql, counts) => {
+      await serve.api.declare({ name: `POST /${name}`, mode: 'write', settleMs: 500 })
+      await write(`${serve.proxy}/${name}`, { legacy: placeOrder(9), candidate: placeOrder(10) })
+      await write(`${serve.proxy}/undeclared`, { sql })
+      expect(await serve.api.settled(`POST /${name}`, 1)).toEqual(counts)
+    },
+  )
 
   it('gives concurrent writes turns, lets the rest pass, and sends each to legacy once', async () => {
     await serve.api.declare({ name: 'POST /busy', mode: 'write' })

@@ -16,8 +16,10 @@ type SharedName = keyof typeof STARTERS
 const started = new Map<SharedName, Promise<Server>>()
 
 /** The URL of a new, empty database on the run's PostgreSQL. */
-export async function freshDatabase(): Promise<string> {
-  const server = `postgres://postgres@127.0.0.1:${await sharedPort('postgres')}`
+export async function freshDatabase(own?: string): Promise<string> {
+  const server = own
+    ? own.replace(/(?<=:\d+)\/.*/, '')
+    : `postgres://postgres@127.0.0.1:${await sharedPort('postgres')}`
   const name = uniqueName('test')
   const client = new pg.Client(`${server}/postgres`)
   await client.connect()

@@ -89,9 +89,13 @@ describeEngines('the journal', (engine) => {
     const candidate = await testCandidate({ engine, mode })
     const reply = await candidate.rehearse(CHARGE)
     const read = await candidate.legacy(reply, CHARGE)
-    expect(await candidate.shared.wroteLate(reply.prediction, read.window, read)).toBe(false)
+    const wroteLate = async () => {
+      const later = await candidate.shared.readLaterWrites(reply.prediction, read.window, read, Infinity)
+      return later.changed || later.writers.length > 0
+    }
+    expect(await wroteLate()).toBe(false)
     await candidate.db.query(CHARGE)
-    expect(await candidate.shared.wroteLate(reply.prediction, read.window, read)).toBe(true)
+    expect(await wroteLate()).toBe(true)
   })
 
   it("refuses a prediction from another database than the verifier's", async () => {
@@ -119,7 +123,7 @@ describeEngines('the journal', (engine) => {
     const reply = await candidate.rehearse(CHARGE)
     await rival.query('UPDATE accounts SET balance = 0 WHERE id = 2')
     const read = await candidate.legacy(reply, CHARGE, { role: new URL(candidate.url).username })
-    expect([brief(read.changes), read.rivals]).toMatchObject([[CHARGED], [{ role: rival.role }]])
+    expect([brief(read.changes), read.others]).toMatchObject([[CHARGED], [{ role: rival.role }]])
   })
 })
 
@@ -215,7 +219,7 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
     await candidate.db.query('DELETE FROM notes')
     for (const identity of [{ role: 'postgres' }, { application: '' }]) {
       const read = await readLegacyWrites(candidate.db, reply.prediction, { ms, ...identity })
-      expect([brief(read.changes), read.rivals]).toMatchObject([
+      expect([brief(read.changes), read.others]).toMatchObject([
         [CHARGED],
         [{ role: rival.role, application: 'rival' }],
       ])
@@ -228,7 +232,7 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
     const rival = await loginAs(candidate, 'rival', 'ALL ON notes')
     await rival.query('BEGIN; DELETE FROM notes')
     const reply = await candidate.rehearse(CHARGE)
-    expect((await candidate.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
+    expect((await candidate.legacy(reply, () => rival.query('COMMIT'))).others).toHaveLength(1)
   })
 })
 

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import knex from 'knex'
 import mysql2 from 'mysql2'
-import { freshMysqlDatabase } from '../servers/index.js'
+import { freshMysqlDatabase, startMariadb } from '../servers/index.js'
 
 const LEDGER = `
   CREATE TABLE accounts (id int PRIMARY KEY, owner text, balance decimal(20) NOT NULL DEFAULT 0);
@@ -45,6 +45,7 @@ export const mariadb = {
   driver: { mysql2 },
   LEDGER,
   freshDatabase: freshMysqlDatabase,
+  startServer: startMariadb,
   connect: async (url) => mysql2.createConnection(settingsFor(url)).promise(),
   /** The whole database, but for the positions of AUTO_INCREMENT. */
   async dump(url) {

@@ -33,7 +33,10 @@ function ledger(pool, isCandidate) {
 
 describeWith(['mariadb'], 'serve with a shared MariaDB', () => {
   it('matches a correct API whatever ids and times it generates, finds a wrong one, and commits each once', async () => {
-    const uri = await mariadb.freshDatabase()
+    // Without the journal, a write anywhere on the server may be a rival's.
+    const server = await mariadb.startServer()
+    onTestFinished(() => server.close())
+    const uri = await mariadb.freshDatabase(server.url)
     const verifier = writeVerifier({ mysql2, secret: SECRET })
     const pool = mysql2.createPool({ uri, multipleStatements: true }).promise()
     await pool.query(SCHEMA)

@@ -175,7 +175,7 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
     await candidate.rehearse('SELECT 1')
     await rival.query('BEGIN; DELETE FROM notes')
     const reply = await candidate.rehearse(WRITE)
-    expect((await candidate.legacy(reply, () => rival.query('COMMIT'))).rivals).toHaveLength(1)
+    expect((await candidate.legacy(reply, () => rival.query('COMMIT'))).others).toHaveLength(1)
   })
 
   it('serves a candidate that may only read and write, and tells it that it cannot install or remove', async () => {

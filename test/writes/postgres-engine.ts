@@ -3,7 +3,7 @@ import { realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
 import pg from 'pg'
-import { freshDatabase, programOf } from '../servers/index.js'
+import { freshDatabase, programOf, startPostgres } from '../servers/index.js'
 
 export const LEDGER = `
   CREATE TABLE accounts (id int PRIMARY KEY, owner text, balance numeric NOT NULL DEFAULT 0);
@@ -32,6 +32,7 @@ export const postgres = {
   driver: { pg },
   LEDGER,
   freshDatabase,
+  startServer: startPostgres,
   connect,
   dump,
   pool: (url) => new pg.Pool({ connectionString: url, max: 3 }),

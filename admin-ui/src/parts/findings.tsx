@@ -21,11 +21,9 @@ export function StateBadge({ finding: { state, triage, noise, kind } }: { findin
   if (noise)
     return (
       <Badge>
-        {kind === 'unfollowed' ? (
-          <ReasonLink reason="unfollowed">Not followed</ReasonLink>
-        ) : (
-          <ReasonLink reason="noise">Noise</ReasonLink>
-        )}
+        {kind === 'unfollowed' && <ReasonLink reason="unfollowed">Not followed</ReasonLink>}
+        {kind === 'disturbed' && <ReasonLink reason="rival">Another writer</ReasonLink>}
+        {kind !== 'unfollowed' && kind !== 'disturbed' && <ReasonLink reason="noise">Noise</ReasonLink>}
       </Badge>
     )
   return <Badge tone="bad">{triage && triage.state !== 'open' ? 'Recurred' : 'Open'}</Badge>

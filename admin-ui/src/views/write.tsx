@@ -5,6 +5,7 @@ import type { KeptWrite } from '../../../packages/model/verdicts/example.js'
 import type { Unfollowed } from '../../../packages/model/writes/row-change.js'
 import { counted, visible } from '../../../packages/report/wording.js'
 import { Badge, Empty, Panel, Scroller } from '../parts/layout.js'
+import { ReasonLink } from '../parts/reasons.js'
 import { type Columns, List, Table } from '../parts/tables.js'
 
 const MAX_VALUE_LENGTH = 300
@@ -34,7 +35,7 @@ const CALLS: Columns<KeptWrite['outbound'][number]> = {
 type KeptRow = KeptWrite['rows'][number]
 
 export function WritePanels({ write, differences }: { write: KeptWrite; differences: Difference[] }): ReactNode {
-  const { rows, moreRows, statements, outbound, unfollowed, journal } = write
+  const { rows, moreRows, statements, outbound, unfollowed, journal, inconclusive } = write
   return (
     <>
       <Panel
@@ -47,6 +48,12 @@ export function WritePanels({ write, differences }: { write: KeptWrite; differen
           </span>
         }
       >
+        {inconclusive && (
+          <p className="muted footnote">
+            This write was inconclusive (<ReasonLink reason={inconclusive}>{inconclusive}</ReasonLink>), so it is not
+            counted as a mismatch.
+          </p>
+        )}
         {rows.length === 0 && <Empty title="No changed row was seen" />}
         {rows.map((row) => (
           <RowTable key={row.at} row={row} differences={differences} />

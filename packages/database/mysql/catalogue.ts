@@ -33,6 +33,10 @@ export interface Schema {
   tables: Map<string, Table>
   views: Set<string>
   routines: Set<string>
+  /** The names of its tables and views, in lower case. */
+  names: Set<string>
+  /** The code of each view and routine, and of each table's triggers, by name in lower case. Hidden code is empty. */
+  code: Map<string, (string | null)[]>
   /** The journal's own tables. */
   journal: Set<string>
   /** Other databases that its triggers, routines and views name, as far as the user may read their code. */
@@ -122,9 +126,11 @@ function assemble(
 ): Schema {
   const rowsOf = (part: PartName, name: string): TextRow[] => parts.get(part)?.get(name) ?? []
   const routines = new Set(parts.get('routines')?.keys())
-  const code = rowsOf('code', '').join('\n').replaceAll('`', '').toLowerCase()
-  const reaches = [...(parts.get('databases')?.keys() ?? [])].filter((name) => code.includes(`${name.toLowerCase()}.`))
-  const schema: Schema = { tables: new Map(), views: new Set(), journal: new Set(), routines, reaches }
+  const code = new Map([...(parts.get('code') ?? [])].map(([name, rows]) => [name, rows.flat()]))
+  const text = [...code.values()].join('\n').replaceAll('`', '').toLowerCase()
+  const names = new Set([...(parts.get('tables')?.keys() ?? [])].map((name) => name.toLowerCase()))
+  const reaches = [...(parts.get('databases')?.keys() ?? [])].filter((name) => text.includes(`${name.toLowerCase()}.`))
+  const schema: Schema = { tables: new Map(), views: new Set(), journal: new Set(), routines, names, code, reaches }
   for (const [name, [[type, rows, transactional, engine] = []]] of parts.get('tables') ?? []) {
     if (type === 'VIEW') schema.views.add(name)
     else if (name.startsWith(JOURNAL_PREFIX)) schema.journal.add(name)

@@ -26,10 +26,10 @@ const PARTS = {
   triggers: (schema) => `SELECT event_object_table, trigger_name, UNIX_TIMESTAMP(created) * 1000
     FROM information_schema.triggers WHERE event_object_schema = ${schema}`,
   routines: (schema) => `SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_schema = ${schema}`,
-  code: (schema) => `SELECT '', action_statement FROM information_schema.triggers
+  code: (schema) => `SELECT LOWER(event_object_table), action_statement FROM information_schema.triggers
       WHERE event_object_schema = ${schema} AND trigger_name NOT LIKE '${JOURNAL_PREFIX}%'
-    UNION ALL SELECT '', routine_definition FROM information_schema.routines WHERE routine_schema = ${schema}
-    UNION ALL SELECT '', view_definition FROM information_schema.views WHERE table_schema = ${schema}`,
+    UNION ALL SELECT LOWER(routine_name), routine_definition FROM information_schema.routines WHERE routine_schema = ${schema}
+    UNION ALL SELECT LOWER(table_name), view_definition FROM information_schema.views WHERE table_schema = ${schema}`,
   databases: (schema) => `SELECT schema_name FROM information_schema.schemata
     WHERE schema_name NOT IN (${schema}, 'mysql', 'sys', 'information_schema', 'performance_schema')`,
 } satisfies Record<string, (schema: string) => string>

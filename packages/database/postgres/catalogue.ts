@@ -27,10 +27,10 @@ export interface Table {
 /** The largest table that is scanned for changed rows, when nothing else can find them: 256 MB of 8 kB pages. */
 const MAX_SCANNED_PAGES = 32_768
 
-const nameOf = (oid: string): string =>
+export const nameOf = (oid: string): string =>
   `(SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = ${oid})`
 
-const namesOf = (oid: string, numbers: string): string =>
+export const namesOf = (oid: string, numbers: string): string =>
   `ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = ${oid} AND attnum = n) FROM unnest(${numbers}) n)`
 
 const columnsOf = (oid: string): string => `ARRAY(
@@ -83,10 +83,21 @@ FROM (SELECT coalesce(to_regclass($1)::oid, $2::oid) AS oid OFFSET 0) asked,
       ELSE ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid) WHERE isleaf) END) leaf) leaves
 WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't'`
 
+const FIND = `SELECT (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relname = parts[cardinality(parts)]::name AND nspname = parts[cardinality(parts) - 1]::name),
+  cardinality(parts) > 1 FROM parse_ident($1) parts`
+
 /** Finds tables by name, as SQL spells it, or by oid. Views and temporary tables give undefined. */
 export interface Catalogue {
   byName(name: string): Promise<Table | undefined>
   byOid(oid: string): Promise<Table | undefined>
+}
+
+/** As `byName`, for a role that may lack USAGE on the table's schema. Asking by name would then fail its transaction. */
+export async function findTable(run: Run, catalogue: Catalogue, name: string): Promise<Table | undefined> {
+  const [[oid, isQualified] = []] = await run(FIND, [name])
+  if (isQualified === 'f') return catalogue.byName(name)
+  return oid ? catalogue.byOid(oid) : undefined
 }
 
 /** A catalogue for the length of one rehearsal or one reading. */

@@ -6,7 +6,7 @@ import { UsageError } from '../../runtime/usage-error.js'
 import type { Driver } from '../driver.js'
 import type { DatabaseSurvey } from '../state.js'
 import { type Client, catalogueOf, installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
-import { readLegacyWrites, wroteLate } from './legacy.js'
+import { readLaterWrites, readLegacyWrites } from './legacy.js'
 
 const SELECT_DENIED = [1142, 1143]
 const QUERY_TIMEOUT_MS = 30_000
@@ -22,7 +22,15 @@ export function mysqlDriver(url: string): Driver<Client> {
   const cache = emptySchemaCache()
   const prepared = new WeakSet<object>()
   return {
-    operations: { survey, installJournal, journalStatus, removeJournal, pruneJournal, readLegacyWrites, wroteLate },
+    operations: {
+      survey,
+      installJournal,
+      journalStatus,
+      removeJournal,
+      pruneJournal,
+      readLegacyWrites,
+      readLaterWrites,
+    },
     async connect() {
       const pooled = await pool.getConnection()
       const run = runWith(async (options) => (await pooled.query({ ...options, timeout: QUERY_TIMEOUT_MS }))[0])

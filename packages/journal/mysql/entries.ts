@@ -1,11 +1,11 @@
 import type { Schema, Table } from '../../database/mysql/catalogue.js'
 import { parseRow } from '../../database/mysql/row-text.js'
-import { netChanges, type RowVersions, type SeenChanges } from '../../database/net-changes.js'
 import type { TextRow } from '../../database/run.js'
 import type { Row, Unfollowed } from '../../model/writes/row-change.js'
+import type { LoggedWrites, RowWrite } from '../logged.js'
 import { LOG } from './schema.js'
 
-/** Selects journal entries in the form that `changesIn` reads. A WHERE clause follows. */
+/** Selects journal entries in the form that `writesIn` reads. A WHERE clause follows. */
 export const SELECT_ENTRIES = `SELECT relation, old_row, new_row, path,
   IF(cause IS NULL, NULL, CONCAT_WS(' ', connection, at, cause)) FROM ${LOG}`
 
@@ -17,9 +17,9 @@ interface Entry {
   path: number
 }
 
-/** The net changes in journal entries, of the tables that `wanted` accepts. Entries must be in the log's order. */
-export function changesIn(rows: TextRow[], schema: Schema, wanted: (table: Table) => boolean): SeenChanges {
-  const versions = new Map<Table, RowVersions>()
+/** The writes in journal entries, of the tables that `wanted` accepts. Entries must be in the log's order. */
+export function writesIn(rows: TextRow[], schema: Schema, wanted: (table: Table) => boolean): LoggedWrites {
+  const writes: RowWrite[] = []
   const unfollowed = new Map<string, Unfollowed>()
   for (const entry of whatHappened(rows)) {
     const table = schema.tables.get(entry.relation)
@@ -32,17 +32,9 @@ export function changesIn(rows: TextRow[], schema: Schema, wanted: (table: Table
       unfollowed.set(name, { kind: table && entry.path > 0 ? 'cascade' : 'unreadable', name })
       continue
     }
-    const ofTable = versions.get(table) ?? { table: table.facts, removed: [], added: [] }
-    versions.set(table, ofTable)
-    if (before) ofTable.removed.push(before)
-    if (after) ofTable.added.push(after)
+    writes.push({ table: table.facts, before, after })
   }
-  const all = [...versions.values()]
-  return {
-    changes: all.flatMap(netChanges),
-    tables: all.map(({ table }) => table),
-    unfollowed: [...unfollowed.values()],
-  }
+  return { rows: writes, unfollowed: [...unfollowed.values()] }
 }
 
 /** A cascade is logged ahead of time. It counts once the entry of its cause follows, which IGNORE can prevent. */

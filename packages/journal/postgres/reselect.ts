@@ -1,5 +1,5 @@
 import type { SeenChanges } from '../../database/net-changes.js'
-import type { Catalogue, Table } from '../../database/postgres/catalogue.js'
+import { type Catalogue, findTable, type Table } from '../../database/postgres/catalogue.js'
 import { quoteName } from '../../database/postgres/row-text.js'
 import { firstColumn, type Run } from '../../database/run.js'
 import type { DatabasePosition, PredictedSelect, Prediction } from '../../model/writes/prediction.js'
@@ -20,7 +20,7 @@ export async function reselect(
 ): Promise<SeenChanges> {
   const seen: SeenChanges = { changes: [], tables: [], unfollowed: [] }
   for (const select of prediction.selects) {
-    const table = await catalogue.byName(select.table)
+    const table = await findTable(run, catalogue, select.table)
     const predicted = prediction.tables.find(({ name }) => name === select.table)
     if (!table?.readable || table.facts.columns.length !== predicted?.columns.length) {
       seen.unfollowed.push({ kind: 'unreadable', name: select.table })

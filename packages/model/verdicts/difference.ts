@@ -1,8 +1,11 @@
 import { z } from 'zod'
 import { exactRuleSchema, WAIVER_KINDS } from '../settings/rule.js'
 
-/** `unfollowed` is no difference, but something of a write's that could not be compared. Its finding is marked as noise. */
-export const differenceKindSchema = z.enum(['status', ...WAIVER_KINDS, 'unfollowed'])
+/**
+ * `unfollowed` is no difference, but something of a write's that could not be compared. `disturbed` is a difference of
+ * any kind that another writer accounts for. The findings of both are marked as noise.
+ */
+export const differenceKindSchema = z.enum(['status', ...WAIVER_KINDS, 'unfollowed', 'disturbed'])
 export type DifferenceKind = z.infer<typeof differenceKindSchema>
 
 export const differenceSchema = z.object({

@@ -45,6 +45,7 @@ const keptWriteSchema = z.object({
   outbound: z.array(outboundCallSchema),
   unfollowed: z.array(z.object({ kind: z.string(), name: z.string() })).describe('What could not be compared'),
   journal: z.boolean().describe("Whether the row journal showed legacy's changes"),
+  inconclusive: z.string().optional().describe('The reason, if the verdict of this write was inconclusive'),
 })
 export type KeptWrite = z.infer<typeof keptWriteSchema>
 

@@ -68,6 +68,8 @@ export type Reason =
   | 'rival'
   | 'before-images-differ'
   | 'late-write'
+  | 'unknown-writer'
+  | 'unreadable-table'
   | 'blocked-call'
   | 'journal-lapsed'
   | 'masked-value'

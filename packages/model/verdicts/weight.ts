@@ -32,6 +32,7 @@ export const WEIGHTS: Record<Reason, Weight> = {
   rival: 'none',
   'before-images-differ': 'none',
   'late-write': 'none',
+  'unknown-writer': 'none',
 
   // Only a replayed file has these, and it has no bearing on readiness.
   'no-body': 'none',
@@ -58,6 +59,7 @@ export const WEIGHTS: Record<Reason, Weight> = {
   'database-unreadable': 'outage',
   'prediction-lost': 'outage',
   'journal-lapsed': 'outage',
+  'unreadable-table': 'outage',
   // Excused unless the candidate is slow.
   overload: 'outage',
   expired: 'outage',

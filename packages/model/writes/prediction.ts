@@ -29,6 +29,26 @@ export interface DatabasePosition {
   run: Span
   /** Until when the journal logs. Absent if none is installed. */
   journalUntil?: number
+  /** The server's count of writes at the rehearsal's end, in the database's own notation. It stands in for a journal. */
+  counter?: string
+  /** How far the rehearsal's own writes would have moved that count. */
+  ownWrites?: number
+}
+
+/** The rows of a table in which each of these columns has one of these values. The table goes by its bare name. */
+export interface TableRead {
+  table: string
+  where: [column: string, values: string[]][]
+}
+
+/** What a rehearsal may have read. Tables, views and routines are named in lower case and without their schema. */
+export interface Reads {
+  /** What its statements read, or looked for in vain. */
+  rows: TableRead[]
+  /** The tables, views and routines that its statements name. */
+  names: string[]
+  /** On PostgreSQL, the tables that its locks show it to have read, in whichever way. */
+  locked?: string[]
 }
 
 /** Queries that the candidate really ran during the rehearsal, and that no request accounts for. */
@@ -49,8 +69,15 @@ export interface Prediction {
   statements: string[]
   unfollowed: Unfollowed[]
   strays: Strays
+  /** If absent, it may have read anything. */
+  reads?: Reads
   /** Absent if the candidate has never connected to a database. */
   position?: DatabasePosition
+}
+
+/** Whether the rehearsal ran without the journal, or wrote a table that the journal does not cover. */
+export function lacksJournal({ selects, position }: Prediction): boolean {
+  return selects.length > 0 || (position !== undefined && position.journalUntil === undefined)
 }
 
 export const outboundCallSchema = z.object({

@@ -8,7 +8,8 @@ import {
 } from '../../database/mysql/catalogue.js'
 import { CLOCK, micros } from '../../database/mysql/row-text.js'
 import { firstColumn, type Run } from '../../database/run.js'
-import { countEarlier, type Snapshot } from '../../journal/mysql/legacy.js'
+import { countWrites, type WriteCounts } from '../../journal/mysql/counter.js'
+import { latestEntries, type Snapshot } from '../../journal/mysql/legacy.js'
 import { isUnreadable } from '../../journal/mysql/reselect.js'
 import { isCovered, isInstalled, MANIFEST, SWITCH, triggersFor } from '../../journal/mysql/schema.js'
 import { MAX_ARMED_MS } from '../../journal/state.js'
@@ -35,6 +36,8 @@ export function beginUncommittable(xid: string): string[] {
 export interface Opening {
   position: DatabasePosition
   catalogue: Catalogue
+  /** Taken before the snapshot, unless the journal covers every table. */
+  counts?: WriteCounts
   /** Whether the journal logs this table's changes for the rehearsal to read. */
   isJournaled(table: Table): Promise<boolean>
 }
@@ -70,12 +73,14 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits, c
   const from = Number(now) / 1000
   const until = Math.round(from) + Math.min(Math.ceil(left() + watchMs), MAX_ARMED_MS)
   const armed = isInstalled(schema) && (await mayRun(run, `INSERT IGNORE INTO ${SWITCH} VALUES (${micros(until)})`))
+  const isAllCovered = armed && [...schema.tables.values()].every((table) => isCovered(table))
+  const counts = isAllCovered ? undefined : await countWrites(run)
   const transaction = randomUUID()
   for (const sql of beginUncommittable(transaction)) await run(sql)
   // Returning to a savepoint from before InnoDB's first read would give up the snapshot.
   const snapshot: Snapshot = {
     truncates: catalogue.truncates,
-    earlier: armed ? await countEarlier(run, from) : undefined,
+    seen: armed ? await latestEntries(run, from) : undefined,
   }
   for (const { source } of armed ? [] : schema.tables.values())
     if (await mayRun(run, `SELECT 1 FROM ${source} LIMIT 1`)) break
@@ -101,6 +106,7 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits, c
   return {
     position,
     catalogue,
+    counts,
     isJournaled: (table) => entryOf(journaled, table, () => isJournaled(table)),
   }
 }

@@ -1,15 +1,18 @@
 import { type Catalogue, columnsNamed, type Table } from '../../database/mysql/catalogue.js'
 import { CLOCK, changesBetween, micros, PIN_SESSION, quoteName } from '../../database/mysql/row-text.js'
 import { firstColumn, type Run } from '../../database/run.js'
-import { changesIn, SELECT_ENTRIES } from '../../journal/mysql/entries.js'
+import { netChangesOf } from '../../journal/logged.js'
+import { countsSince } from '../../journal/mysql/counter.js'
+import { SELECT_ENTRIES, writesIn } from '../../journal/mysql/entries.js'
 import { isUnreadable, keyDigestOf, MAX_SWEPT_ROWS, ROW_LIMIT, selectRows } from '../../journal/mysql/reselect.js'
-import type { PredictedSelect } from '../../model/writes/prediction.js'
+import type { PredictedSelect, Reads } from '../../model/writes/prediction.js'
 import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS, type RowChange, type Unfollowed } from '../../model/writes/row-change.js'
 import type { Finished } from '../dialect.js'
 import { tooManyRows } from '../postgres/capture.js'
 import { RehearsalStopped } from '../stopped.js'
 import { among, type Capture, type Located } from './capture.js'
 import { type Opening, START } from './opening.js'
+import { withStoredCode } from './reads.js'
 
 const NOT_ROLLED_BACK = '1196'
 
@@ -17,10 +20,12 @@ interface Seen {
   capture: Capture
   calls: string[]
   statements: string[]
+  reads: Reads
 }
 
 /** Reads what the rehearsal changed, and rolls it back. */
-export async function predict(run: Run, opening: Opening, { capture, calls, statements }: Seen): Promise<Finished> {
+export async function predict(run: Run, opening: Opening, seen: Seen): Promise<Finished> {
+  const { capture, calls, statements, reads } = seen
   const { position, catalogue, isJournaled } = opening
   const schema = await catalogue.schema()
   const journaling = position.journalUntil !== undefined
@@ -48,6 +53,7 @@ export async function predict(run: Run, opening: Opening, { capture, calls, stat
   }
   await run(`XA END '${position.transaction}'`)
   await run(`XA ROLLBACK '${position.transaction}'`)
+  const counted = opening.counts && (await countsSince(run, opening.counts))
   const [[now] = []] = await run(`SELECT ${CLOCK}, RELEASE_ALL_LOCKS()`)
   const endedAt = performance.now()
 
@@ -56,7 +62,7 @@ export async function predict(run: Run, opening: Opening, { capture, calls, stat
     const table = schema.tables.get(name)
     if (table && !capture.located.has(table) && (await isJournaled(table))) logged.add(table)
   }
-  const journaled = changesIn(entries, schema, (table) => logged.has(table))
+  const journaled = netChangesOf(writesIn(entries, schema, (table) => logged.has(table)))
   changes = changes.concat(journaled.changes)
   if (entries.length > 2 * MAX_CHANGED_ROWS || changes.length > MAX_CHANGED_ROWS || bytes > MAX_CHANGED_BYTES)
     throw tooManyRows()
@@ -68,10 +74,11 @@ export async function predict(run: Run, opening: Opening, { capture, calls, stat
     tables: [...journaled.tables, ...written.map(({ table }) => table.facts)],
     selects,
     statements,
+    reads: await withStoredCode(reads, schema),
     unfollowed: [
       ...new Map([...unfollowed, ...journaled.unfollowed].map((each) => [`${each.kind} ${each.name}`, each])).values(),
     ],
-    position: { ...position, run: { from: position.run.from, to: Number(now) / 1000 } },
+    position: { ...position, ...counted, run: { from: position.run.from, to: Number(now) / 1000 } },
   }
   return { prediction, endedAt, reusable: true }
 }

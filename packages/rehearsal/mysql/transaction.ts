@@ -3,6 +3,7 @@ import type { Run } from '../../database/run.js'
 import { MAX_CHANGED_ROWS } from '../../model/writes/row-change.js'
 import type { Limits, RehearsalTransaction, StatementOptions, StatementRunner } from '../dialect.js'
 import { tooManyRows } from '../postgres/capture.js'
+import { readLog } from '../reads.js'
 import { RehearsalStopped } from '../stopped.js'
 import { type Probe, startCapture } from './capture.js'
 import type { Analysis } from './classify.js'
@@ -10,6 +11,7 @@ import type { Dml, Insertion } from './dml.js'
 import { sqlError, stopFor } from './errors.js'
 import { openTransaction, refuseIfUnsafe } from './opening.js'
 import { predict } from './predict.js'
+import { noteReads } from './reads.js'
 import { type Check, followInsertion, followModification, selectionOf, type Target } from './selects.js'
 import { withoutLiterals } from './tokens.js'
 
@@ -27,6 +29,7 @@ export async function beginTransaction(
   const capture = startCapture()
   const statements = new Set<string>()
   const calls = new Set<string>()
+  const log = readLog()
   let rowCount = 0
   let pending: (() => Promise<void>)[] = []
 
@@ -83,6 +86,7 @@ export async function beginTransaction(
     const { dml, uses = catalogue.database } = analysis
     if (uses !== catalogue.database) throw new RehearsalStopped('second-database', 'the request uses a second database')
     for (const name of analysis.calls) calls.add(name)
+    noteReads(log, analysis.tokens, await catalogue.schema(), runner)
     if (!dml) return (await runner.send(analysis.replacement ?? text)).result
     if (readOnly) throw sqlError('read-only')
     await runPendingChecks()
@@ -109,7 +113,10 @@ export async function beginTransaction(
     // MySQL defers no check to the commit, and has no settings that last for one transaction.
     checkCommit: async () => {},
     endTransaction: async () => {},
-    finish: () =>
-      runPendingChecks().then(() => predict(run, opening, { capture, calls: [...calls], statements: [...statements] })),
+    async finish() {
+      await runPendingChecks()
+      for (const name of calls) log.name(name)
+      return predict(run, opening, { capture, calls: [...calls], statements: [...statements], reads: log.reads() })
+    },
   }
 }

@@ -10,11 +10,13 @@ import { LRUCache } from 'lru-cache'
 import { sqlError } from '../../database/postgres/errors.js'
 import type { StopReason } from '../../model/writes/prediction.js'
 import type { Statement } from '../dialect.js'
+import { type Reference, referencesIn } from './reads.js'
 import { type Target, targetsOf } from './targets.js'
 import { findAll, stringsOf } from './tree.js'
 
 export interface Analysis {
   targets: Target[]
+  references: Reference[]
   /** The functions and procedures that it names. */
   routines: string[]
   /** Settings that it changes until the end of the transaction. */
@@ -100,6 +102,7 @@ function classifyOne(node: Node, text: string): Statement<Analysis> {
 
   const analysis = {
     targets: targetsOf(node),
+    references: referencesIn(node),
     routines: [...new Set(names.filter((name) => !PURE.test(name)))],
     localSettings: configured.filter(({ name, local }) => name && local).map(({ name }) => name),
     sessionSettings: configured.filter(({ local }) => !local).map(({ name, parameter }) => name || parameter - 1),
@@ -148,7 +151,11 @@ function setting(node: VariableSetStmt, text: string): Statement<Analysis> {
   if (name === 'ALL' || changesMode || (GUARDED.test(name) && !harmless)) return refuse(text, `SET or RESET ${name}`)
   const names = [name === 'session characteristics' ? 'default_transaction_isolation' : name]
   const [localSettings, sessionSettings] = node.is_local ? [names, []] : [[], names]
-  return { kind: 'setting', text, analysis: { targets: [], routines: [], localSettings, sessionSettings } }
+  return {
+    kind: 'setting',
+    text,
+    analysis: { targets: [], references: [], routines: [], localSettings, sessionSettings },
+  }
 }
 
 function readOnlyIn(options: Node[] | undefined): boolean | undefined {

@@ -1,5 +1,6 @@
 import { CLOCK } from '../../database/postgres/row-text.js'
 import { firstColumn, type Run, runForJson } from '../../database/run.js'
+import { CONNECTIONS } from '../../journal/postgres/counter.js'
 import { INSTALLED, SCHEMA } from '../../journal/postgres/schema.js'
 import { UNSAFE_FEATURE } from '../../journal/postgres/survey.js'
 import type { DatabasePosition } from '../../model/writes/prediction.js'
@@ -19,7 +20,8 @@ export const BEGIN_UNCOMMITTABLE = `BEGIN ISOLATION LEVEL REPEATABLE READ READ W
 
 const SURVEY = `SELECT json_build_object('database', current_database(), 'snapshot', pg_current_snapshot()::text,
   'transaction', pg_current_xact_id()::text, 'now', ${CLOCK}, 'firstMultixact', mxid_age('1'),
-  'installed', ${INSTALLED}, 'unsafeFeature', ${UNSAFE_FEATURE},
+  'installed', ${INSTALLED}, 'connections', CASE WHEN NOT ${INSTALLED} THEN ${CONNECTIONS} END,
+  'unsafeFeature', ${UNSAFE_FEATURE},
   'watchesClient', CASE WHEN version() ~* 'linux' THEN set_config('client_connection_check_interval', '10', true) END)`
 
 const ARM = `SELECT json_build_object('journalUntil', ${SCHEMA}.arm($1), 'underWay',
@@ -34,12 +36,14 @@ interface Survey extends Pick<DatabasePosition, 'database' | 'snapshot' | 'trans
   now: number
   firstMultixact: number
   installed: boolean
+  connections?: string
   unsafeFeature: string | null
 }
 
 export interface Opening {
   position: DatabasePosition
   firstMultixact: number
+  connections?: string
   /** Statements that make the server keep the deadline: one for before other work, and one for after it. */
   limitWork(): string
   limitIdling: string
@@ -55,7 +59,7 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits): 
       SHOW default_transaction_read_only`).then(firstColumn),
     runForJson<Survey>(run, SURVEY, [], `${OWN_NAME}survey`) as Promise<Survey>,
   ])
-  const { database, snapshot, transaction, now, firstMultixact, installed, unsafeFeature } = survey
+  const { database, snapshot, transaction, now, firstMultixact, installed, connections, unsafeFeature } = survey
   if (readOnly !== 'on') throw new RehearsalStopped('unsafe-database', 'a pooler dropped the connection options')
   if (unsafeFeature)
     throw new RehearsalStopped('unsafe-database', `${unsafeFeature} can write where a rollback does not reach`)
@@ -64,5 +68,5 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits): 
     greatest(1, ${now + left()} - ${CLOCK})::int::text, true)`
   const armed = installed ? await runForJson<Armed>(run, ARM, [left() + watchMs], `${OWN_NAME}arm`) : undefined
   const position = { database, snapshot, transaction, underWay: [], run: { from: now, to: now }, ...armed }
-  return { position, firstMultixact, limitWork, limitIdling }
+  return { position, firstMultixact, connections, limitWork, limitIdling }
 }

@@ -2,11 +2,13 @@ import { type Catalogue, openCatalogue, type Table } from '../../database/postgr
 import { firstColumn, type Run } from '../../database/run.js'
 import { MAX_CHANGED_ROWS } from '../../model/writes/row-change.js'
 import type { Limits, RehearsalTransaction, StatementOptions, StatementRunner } from '../dialect.js'
+import { readLog } from '../reads.js'
 import { startCapture, tooManyRows } from './capture.js'
 import { type Analysis, OWN_NAME } from './classify.js'
 import { stopFor } from './errors.js'
 import { openTransaction } from './opening.js'
 import { predict, START } from './predict.js'
+import { noteReads } from './reads.js'
 import { inSavepoint } from './savepoint.js'
 
 const RESOLVE = 'SELECT pg_catalog.to_regclass($1)::pg_catalog.oid, current_user'
@@ -26,7 +28,11 @@ export async function beginTransaction(run: Run, limits: Limits): Promise<Rehear
   const statements = new Set<string>()
   const routines = new Set<string>()
   const formerSettings = new Map<string, string | null>()
+  const log = readLog()
   let rowCount = 0
+  /** How many of the application's transactions have changed rows, and whether the present one has. */
+  let ownWrites = 0
+  let hasWritten = false
   let start = `SAVEPOINT ${START}; `
 
   /** The savepoint that the prediction returns to travels with the first message. */
@@ -46,6 +52,8 @@ export async function beginTransaction(run: Run, limits: Limits): Promise<Rehear
     runner: StatementRunner<R>,
     { commits, readOnly }: StatementOptions,
   ): Promise<R> {
+    noteReads(log, analysis.references, runner)
+    for (const name of analysis.routines) log.name(name)
     for (const name of analysis.localSettings.filter((each) => !formerSettings.has(each))) {
       formerSettings.set(name, (await run('SELECT pg_catalog.current_setting($1, true)', [name]))[0]?.[0] ?? null)
     }
@@ -73,6 +81,7 @@ export async function beginTransaction(run: Run, limits: Limits): Promise<Rehear
     for (const routine of analysis.routines) routines.add(routine)
     if (analysis.targets.length > 0) {
       rowCount += sent.rowCount
+      hasWritten ||= sent.rowCount > 0
       if (statements.size < MAX_STATEMENTS_KEPT) statements.add(text.slice(0, MAX_STATEMENT_LENGTH))
     }
     if (rowCount > MAX_CHANGED_ROWS) throw tooManyRows()
@@ -90,12 +99,14 @@ export async function beginTransaction(run: Run, limits: Limits): Promise<Rehear
     rollbackTo: (id) => control(`ROLLBACK TO ${OWN_NAME}${id}`),
     checkCommit: () => attempt(async () => {}, '', CHECK_DEFERRED),
     async endTransaction() {
+      if (hasWritten) ownWrites++
+      hasWritten = false
       for (const setting of formerSettings) await run('SELECT pg_catalog.set_config($1, $2, true)', setting)
       formerSettings.clear()
     },
     async finish() {
-      const seen = { catalogue, capture, routines: [...routines], statements: [...statements] }
-      return predict(run, limitWork(), position, seen)
+      const seen = { catalogue, capture, routines: [...routines], statements: [...statements], reads: log.reads() }
+      return predict(run, limitWork(), { ...position, ownWrites }, { ...seen, connections: opening.connections })
     },
   }
 }

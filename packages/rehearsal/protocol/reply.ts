@@ -1,6 +1,12 @@
 import type { Observation } from '../../model/traffic/exchange.js'
 import { headerValue } from '../../model/traffic/headers.js'
-import type { OutboundCall, Prediction, Span, Stop } from '../../model/writes/prediction.js'
+import {
+  lacksJournal,
+  type OutboundCall,
+  type Prediction,
+  type Span,
+  type Stop,
+} from '../../model/writes/prediction.js'
 import type { Keys } from '../../secret/keys.js'
 import { OWN_HEADER_PREFIX } from '../../secret/replay-mark.js'
 import { seal, unseal } from '../../secret/seal.js'
@@ -70,9 +76,9 @@ export function sealPrediction(keys: Keys, id: string, { position, ...rest }: Pr
   return seal(keys, `prediction ${id}`, Buffer.from(JSON.stringify({ ...rest, footing: position })))
 }
 
-/** Whether the verifier must read at once: SELECTs show only the present, and a stray write may call for a halt. */
-export function isUrgent({ selects, strays }: Prediction): boolean {
-  return selects.length > 0 || strays.tables.length > 0
+/** Whether the verifier must read at once: SELECTs and counters show only the present, and a stray write may call for a halt. */
+export function isUrgent(prediction: Prediction): boolean {
+  return lacksJournal(prediction) || prediction.strays.tables.length > 0
 }
 
 /** Undefined unless `sealed` is the prediction of the rehearsal `id`. */

@@ -3,7 +3,8 @@ import { numberOf, type Value } from '../../body/value.js'
 import { openCatalogue } from '../../database/postgres/catalogue.js'
 import { inTransaction, runOn, UNPARSED } from '../../database/postgres/connection.js'
 import { PIN_PRINT_SETTINGS } from '../../database/postgres/row-text.js'
-import { changesIn } from '../../journal/postgres/entries.js'
+import { netChangesOf } from '../../journal/logged.js'
+import { writesIn } from '../../journal/postgres/entries.js'
 import { installJournal, journalStatus } from '../../journal/postgres/install.js'
 import { SCHEMA } from '../../journal/postgres/schema.js'
 import { MAX_CHANGED_ROWS, type RowChange, type TableFacts } from '../../model/writes/row-change.js'
@@ -59,7 +60,7 @@ export async function watchDatabase(url: string, timeoutMs: number): Promise<Wat
       const entries = await run(`DELETE FROM ${SCHEMA}.log RETURNING relation, old_row, new_row`)
       if (entries.length > MAX_CHANGED_ROWS)
         throw new RunFailure(`More than the limit of ${MAX_CHANGED_ROWS.toLocaleString('en')} rows changed in one step`)
-      const { unfollowed, ...seen } = await changesIn(entries, catalogue, [])
+      const { unfollowed, ...seen } = netChangesOf(await writesIn(entries, catalogue, []))
       if (unfollowed[0])
         throw new RunFailure(`The changes to ${unfollowed[0].name} cannot be read, since it was altered`)
       return seen

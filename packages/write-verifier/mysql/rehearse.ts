@@ -3,6 +3,7 @@ import type { TextRow } from '../../database/run.js'
 import type { StatementRunner } from '../../rehearsal/dialect.js'
 import { type MysqlDialect, type Session, spellOut } from '../../rehearsal/mysql/dialect.js'
 import { sqlError } from '../../rehearsal/mysql/errors.js'
+import { parameterTexts } from '../../rehearsal/reads.js'
 import type { Rehearsal } from '../../rehearsal/rehearsal.js'
 import { oneOrAll, SECOND_DATABASE } from '../adapter.js'
 import type { MysqlBackend } from './backend.js'
@@ -108,6 +109,7 @@ function runnerOn(
       const { rows } = await backend.send({ sql, parameters: picked, options }, connection)
       return (rows as unknown[][]).map((row): TextRow => row.map((value) => (value === null ? null : String(value))))
     },
+    parameter: (position) => parameterTexts(parameters?.[position]),
     answer: () => [{ rows: { ...OK, serverStatus: 0, warningStatus: 0, changedRows: 0 } }],
   }
 }

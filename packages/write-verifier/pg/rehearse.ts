@@ -3,6 +3,7 @@ import { UNPARSED } from '../../database/postgres/connection.js'
 import { sqlError } from '../../database/postgres/errors.js'
 import type { StatementRunner } from '../../rehearsal/dialect.js'
 import { classify } from '../../rehearsal/postgres/classify.js'
+import { parameterTexts } from '../../rehearsal/reads.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { oneOrAll, SECOND_DATABASE } from '../adapter.js'
 import type { RehearsalScope } from '../scope.js'
@@ -84,6 +85,7 @@ function runnerOn(backend: PgBackend, client: pg.Client, config: QueryConfig): S
       const picked = positions.map((position) => values[position])
       return backend.run(sql, picked)
     },
+    parameter: (position) => parameterTexts(values[position]),
     answer(tag) {
       const result = emptyResult(client, config)
       result.addCommandComplete({ text: tag })

@@ -51,8 +51,8 @@ async function clausesOf(
     return { rules: [rule], waivers: [] }
   }
   const { kind } = finding
-  // What could not be followed is no difference, so there is nothing for a waiver to accept.
-  if (decision.state !== 'waived' || kind === 'unfollowed') return { rules: [], waivers: [] }
+  // Neither kind is a difference of the candidate's, so there is nothing for a waiver to accept.
+  if (decision.state !== 'waived' || kind === 'unfollowed' || kind === 'disturbed') return { rules: [], waivers: [] }
   const { state: _state, everywhere: _everywhere, ...terms } = decision
   // A waiver accepts only what its finding shows, unless its own terms are narrower still.
   const reach =

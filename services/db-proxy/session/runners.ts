@@ -5,6 +5,8 @@ import { formatAt, type Result, resultOf, tagged, textOf, withoutLastColumn } fr
 import type { Channel } from './route.js'
 
 const DESCRIBE_PORTAL = frame('D', 'P')
+/** Unspecified, int8, int2, int4, text, varchar and uuid. */
+const KEY_TYPES = [0, 20, 21, 23, 25, 1043, 2950]
 
 /**
  * Runs a client's statement. It is always the server's unnamed one, so the names that clients give theirs cannot
@@ -38,8 +40,21 @@ export function statementRunner(channel: Channel, binding: Binding): StatementRu
       })
       return rows.map(textOf)
     },
+    parameter(position) {
+      const value = values[position]
+      if (!value) return undefined
+      return formatAt(formats, position) === 0 ? [value.toString()] : readingsOf(value, types[position] ?? 0)
+    },
     answer: tagged,
   }
+}
+
+/** A client need not say what type a binary parameter has, so it is read as text, as a UUID and as an integer. */
+function readingsOf(value: Buffer, type: number): string[] | undefined {
+  if (!KEY_TYPES.includes(type) || value.length === 0) return undefined
+  const hex = value.toString('hex')
+  const integer = value.length <= 8 ? [String(BigInt.asIntN(8 * value.length, BigInt(`0x${hex}`)))] : []
+  return [value.toString(), ...(value.length === 16 ? [hex] : integer)]
 }
 
 /** A runner that does `work` in place of sending a statement, so that the work is queued like a read. */
@@ -47,6 +62,7 @@ export function customRunner(work: () => Promise<Result>): StatementRunner<Resul
   return {
     send: async () => ({ result: await work(), rowCount: 0, hidden: [] }),
     probe: async () => [],
+    parameter: () => undefined,
     answer: tagged,
   }
 }

@@ -15,7 +15,7 @@ import { readSettings, type Settings } from './settings.js'
 const ANY_READ: Statement<Analysis> = {
   kind: 'read',
   text: 'SELECT',
-  analysis: { targets: [], routines: [], localSettings: [], sessionSettings: [] },
+  analysis: { targets: [], references: [], routines: [], localSettings: [], sessionSettings: [] },
 }
 const BEGIN: Statement<Analysis> = { kind: 'begin', text: 'BEGIN', tag: 'BEGIN' }
 

@@ -1,4 +1,5 @@
 import type { Runs } from '../../../packages/compare/rows/times.js'
+import { JOURNAL } from '../../../packages/journal/legacy.js'
 import { contextOf } from '../../../packages/judge/context.js'
 import type { Judgement, Pair } from '../../../packages/judge/pair.js'
 import type { Exchange } from '../../../packages/model/traffic/exchange.js'
@@ -42,24 +43,44 @@ function runsOf({ rehearsal: { candidateRun, legacyRun, windowMs }, prediction: 
   }
 }
 
-/** The judge's verdict, weakened wherever the facts leave doubt that both sides were seen whole and undisturbed. */
+/** The judge's verdict, unless the facts leave doubt that both sides were seen whole and undisturbed. */
 export function writeVerdict(judgement: Judgement, facts: WriteFacts, legacyStatus: number): Result {
   const { verdict, reason, write, waivers } = judgement
   const { rehearsal, prediction, writes } = facts
-  const inconclusive = (why: Reason): Result => ({ verdict: 'inconclusive', reason: why })
-  if (write?.beforeImagesDiffer) return inconclusive('before-images-differ')
-  if (verdict === 'mismatch' && (rehearsal.overlapped || writes.disturbed || facts.stillMoving))
-    return inconclusive('rival')
-  if (facts.late) return inconclusive('late-write')
+  const doubt = doubtAbout(facts, write?.beforeImagesDiffer === true)
+  if (doubt) return { verdict: 'inconclusive', reason: doubt }
   if (verdict === 'mismatch') {
+    // This names the cause and excuses nothing: readiness counts it against the candidate.
     const gaveUp = rehearsal.response.status >= 400 && rehearsal.response.status !== legacyStatus
-    if (gaveUp && rehearsal.outbound.some(({ outcome }) => outcome === 'blocked')) return inconclusive('blocked-call')
-    const lapsed = writes.unfollowed.some(({ kind }) => kind === 'journal-lapsed')
-    return lapsed && !write?.responsesDiffer ? inconclusive('journal-lapsed') : { verdict }
+    const wasBlocked = gaveUp && rehearsal.outbound.some(({ outcome }) => outcome === 'blocked')
+    return wasBlocked ? { verdict: 'inconclusive', reason: 'blocked-call' } : { verdict }
   }
   // A team may accept `partial` as evidence, so what needed a broad waiver must not pass for it.
   const counts = verdict === 'match' || (verdict === 'waived' && !waivers?.some(({ broad }) => broad))
   if (!counts || (writes.complete && prediction.unfollowed.length === 0)) return { verdict, reason }
   if (unfollowedIn(facts).length === 0) return { verdict: 'partial', reason: 'no-journal' }
   return { verdict: 'partial', reason: 'unfollowed', excused: prediction.unfollowed.length === 0 }
+}
+
+/** Why a write does not count. It must not depend on whether the two sides agree, or only agreements would count. */
+function doubtAbout(facts: WriteFacts, beforeImagesDiffer: boolean): Reason | undefined {
+  if (hidesNewRows(facts)) return 'unreadable-table'
+  if (facts.writes.unfollowed.some(({ kind }) => kind === 'journal-lapsed')) return 'journal-lapsed'
+  if (beforeImagesDiffer) return 'before-images-differ'
+  if (facts.conflicts.length > 0) return 'rival'
+  if (facts.late) return 'late-write'
+  return facts.doubtful ? 'unknown-writer' : undefined
+}
+
+/** Whether a table that one side cannot read may have new rows. Their ids could not be paired, wherever they show. */
+function hidesNewRows(facts: WriteFacts): boolean {
+  const changes = [...facts.prediction.changes, ...facts.writes.changes]
+  const isUnseen = (table: string): boolean => changes.every((change) => change.table !== table)
+  return unfollowedIn(facts).some(
+    ({ kind, name }) =>
+      kind === 'unreadable' &&
+      (name === JOURNAL ||
+        changes.some(({ table, before }) => table === name && !before) ||
+        (isUnseen(name) && facts.prediction.unfollowed.some((each) => each.name === name))),
+  )
 }

@@ -1,8 +1,11 @@
 import type { Api } from '../../../packages/apis/directory.js'
 import { shortName } from '../../../packages/compare/rows/values.js'
+import { partsOf } from '../../../packages/journal/footprint.js'
+import { footprintOf } from '../../../packages/journal/rivals.js'
 import type { Judgement } from '../../../packages/judge/pair.js'
 import { stepText } from '../../../packages/model/paths/path.js'
 import type { Exchange } from '../../../packages/model/traffic/exchange.js'
+import type { Difference } from '../../../packages/model/verdicts/difference.js'
 import type { Systems } from '../../../packages/model/verdicts/example.js'
 import type { Sighting } from '../../../packages/model/verdicts/outcome.js'
 import { isAgreement } from '../../../packages/model/verdicts/verdict.js'
@@ -15,6 +18,7 @@ import type { Captured, CapturedRead, CapturedWrite } from '../intake.js'
 import { exampleQuota } from '../recording/examples.js'
 import type { PendingRecord } from '../recording/verdict-queue.js'
 import { type CollectorOptions, createCollector, type WriteFacts } from './collect.js'
+import { recurrence } from './recurrence.js'
 import { pairOf, unfollowedIn, writeVerdict } from './verdict.js'
 
 /** Findings are for names that someone can act on, and a schema may lack the journal on hundreds of tables. */
@@ -36,17 +40,18 @@ export function createWriteVerifier(
   const collect = createCollector(options)
   const wantsExample = exampleQuota()
   const mayLog = rateLimiter()
-  /** The roles that wrote in writes that matched. */
-  const usualRoles = new Set<string>()
+  const recurring = recurrence()
 
   async function verify(
     api: Api,
     { exchange, rehearsal, legacyHost }: CapturedWrite,
     release: () => void,
   ): Promise<Result> {
-    const { windowMs: ms, answeredMs } = rehearsal
-    const window = { ms, answeredMs, usualRoles, ...options.directory().global.legacyWriter }
-    const facts = await collect(rehearsal, window, release)
+    const { legacyWriter } = options.directory().global
+    const facts = await collect(
+      { apiId: api.id, legacyStatus: exchange.response.status, rehearsal, legacyWriter },
+      release,
+    )
     if ('verdict' in facts) return failed(api, facts)
 
     const systems = { legacy: legacyHost, candidate: rehearsal.candidate.host }
@@ -55,14 +60,12 @@ export function createWriteVerifier(
     if (!judgement) return { verdict: 'skipped', reason: 'too-large' }
     const result = writeVerdict(judgement, facts, exchange.response.status)
     if (isAgreement(result.verdict)) Object.assign(result, await weighAgreement(options, api, pair, judgement.waivers))
-    if (result.verdict === 'match') for (const { role } of facts.writes.writers) usualRoles.add(role)
-
     return { ...result, ...(await evidenceOf(api, result, { exchange, systems, facts, judgement })) }
   }
 
   async function evidenceOf(
     api: Api,
-    { verdict, success }: Result,
+    { verdict, reason, success }: Result,
     {
       exchange,
       systems,
@@ -80,11 +83,24 @@ export function createWriteVerifier(
       legacyMs: exchange.latencyMs,
       candidateMs: candidateRun.to - candidateRun.from,
     }
+    const scope = `${api.id} ${answer.build}`
+    // Which overlapped writes get a verdict depends on what legacy wrote, so they are no fair sample of the others.
+    if (verdict !== 'inconclusive' && !facts.rehearsal.overlapped)
+      recurring.decided(scope, () => partsOf(footprintOf(facts.prediction, facts.writes)))
     if (verdict === 'match') return { answer, sample: sampler.matched(global, api, exchange, success) }
-    if (verdict !== 'mismatch' && verdict !== 'partial') return { answer }
+
+    function sightingsOfWrite(): Sighting[] {
+      if (verdict === 'mismatch') return judge.sightings(differences, false)
+      if (verdict === 'partial' || reason === 'unreadable-table') return sightingsOf(unfollowed)
+      if (verdict !== 'inconclusive' || reason === 'journal-lapsed') return []
+      const { standing, explained } = recurring.inconclusive(scope, differences, facts.conflicts)
+      const disturbed = explained.map(({ at, place }): Difference => ({ kind: 'disturbed', at, place }))
+      return [...judge.sightings(standing, false), ...judge.sightings(disturbed, true)]
+    }
 
     if (verdict === 'mismatch') sampler.mismatched(api.id)
-    const sightings = verdict === 'mismatch' ? judge.sightings(differences, false) : sightingsOf(unfollowed)
+    const sightings = sightingsOfWrite()
+    if (sightings.length === 0) return { answer }
     if (!wantsExample(api.id, sightings, exchange.request, Date.now())) return { answer, sightings }
     const { statements, position } = facts.prediction
     const example = await run(api, 'keepExample', {
@@ -99,6 +115,7 @@ export function createWriteVerifier(
         outbound,
         unfollowed,
         journal: position?.journalUntil !== undefined,
+        inconclusive: verdict === 'inconclusive' ? reason : undefined,
       },
       delayMs: 0,
       intermittent: false,

@@ -1,0 +1,39 @@
+import { expect, it } from 'vitest'
+import { UNKNOWN_CONFLICT } from '../../../packages/journal/rivals.js'
+import { recurrence } from './recurrence.js'
+
+const differs = (place, legacy = '7', candidate = '8') => ({ kind: 'value', at: place, place, legacy, candidate })
+const FEE = differs('$.rows.orders[*].fee')
+const BALANCE = differs('$.rows.accounts[*].balance', '"91"', '"90"')
+const rate = { table: 'rates', parts: ['rates USD'] }
+const account = { table: 'accounts', parts: ['accounts 1'], columns: ['balance'] }
+
+/** Gives what stands after 3,000 writes, of which every `nth` is inconclusive and the others use `parts`. */
+function standingAfter(nth, differences, conflicts, parts) {
+  const recurring = recurrence()
+  let standing = []
+  for (let n = 1; n <= 3000; n++) {
+    if (n % nth > 0) recurring.decided('api', () => parts)
+    else standing = recurring.inconclusive('api', differences, conflicts).standing
+  }
+  return standing.map(({ place }) => place)
+}
+
+it.each([
+  ['an input that undisturbed writes read too', 2, [FEE], [rate], ['rates USD'], []],
+  ['an input that only disturbed writes read', 10, [FEE], [rate], ['rates EUR'], [FEE.place]],
+  ['a rival in every write', 1, [FEE], [rate], ['rates USD'], [FEE.place]],
+  ['the column that a rival updated', 2, [BALANCE], [account], ['accounts 1'], []],
+  ['a copy of that column', 2, [BALANCE, differs('$.body.left', '91', '90')], [account], ['accounts 1'], []],
+  ['another column', 10, [BALANCE, FEE], [account], ['accounts 1'], [FEE.place]],
+  ['a request that overlapped', 3, [FEE], [UNKNOWN_CONFLICT], [], []],
+  ['no rival at all, as with a late write', 100, [FEE], [], ['accounts 1'], [FEE.place]],
+])('decides whether a difference stands, given %s', (_, nth, differences, conflicts, parts, expected) => {
+  expect(standingAfter(nth, differences, conflicts, parts)).toEqual(expected)
+})
+
+it('counts a write once however many rows differ, and each build by itself', () => {
+  const recurring = recurrence()
+  const standing = (build) => recurring.inconclusive(build, [FEE, FEE], []).standing.length
+  expect(['a', 'a', 'a', 'a', 'a', 'b'].map(standing)).toEqual([0, 0, 0, 0, 2, 0])
+})
