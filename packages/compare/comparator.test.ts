@@ -336,12 +336,62 @@ describe('a retry', () => {
       range(4, (n) => shifted(n, n < 2 ? 1 : 0, n % 2)),
       'mismatch undefined value $.body[4].fee',
     ],
+    [
+      'a fresh pair that is too large',
+      [json(1), json(2), json(2), json('['.repeat(999) + ']'.repeat(999))],
+      'mismatch undefined value $.body',
+    ],
+    [
+      "a first pair whose status was not legacy's usual",
+      [{ ...json(1), status: 500 }, { ...json(2), status: 500 }, json(1), json(2)],
+      'mismatch undefined value $.body',
+    ],
+    [
+      'the same difference in another item',
+      [json([1, 0]), json([2, 0]), json([0, 1]), json([0, 2])],
+      'mismatch undefined value $.body[1]',
+    ],
+    [
+      'an extra item beside a changed one',
+      [json([1]), json([1, 9]), json([2]), json([2])],
+      'mismatch intermittent extra $.body[1]',
+    ],
+    [
+      'an extra field beside a lost one',
+      [json({ a: 1 }), json({ a: 1, b: 1 }), json({}), json({})],
+      'mismatch intermittent extra $.body.b',
+    ],
+    [
+      'a wrong item beside a new one',
+      [json([1]), json([5]), json([1, 2]), json([1, 2])],
+      'mismatch intermittent value $.body[0]',
+    ],
+    [
+      'a lost field whose value moved',
+      [json({ a: 1 }), json({}), json({ a: 2 }), json({ a: 2 })],
+      'mismatch intermittent missing $.body.a',
+    ],
+    [
+      'a lost line that moved',
+      [text('x\na 1'), text('x'), text('x\na b 2'), text('x\na b 2')],
+      'mismatch intermittent text $.body line 2',
+    ],
+    [
+      'a longer line that moved',
+      [text('a 1'), text('a 2 x'), text('a 2'), text('a 2')],
+      'mismatch intermittent text $.body line 1',
+    ],
+    [
+      'the eleventh item, behind ten that moved',
+      [json(range(11, () => 0)), json(range(11, () => 1)), ...range(2, () => json(range(11, (i) => +(i < 10))))],
+      expect.stringMatching(/^mismatch intermittent/),
+    ],
     ['noise in text', range(4, (n) => text(`at ${n}\nfee 1`)), 'inconclusive noise '],
     ['steady on another line', range(4, (n) => text(`at ${n}\nfee ${n % 2}`)), 'mismatch undefined text $.body line 2'],
     ['steady on the same line', range(4, (n) => text(`${n},${n % 2}`)), 'mismatch undefined text $.body line 1'],
   ])('judges %s', (_, [l1, c1, l2, c2], expected) => {
     const judged = judgeRetry(judgeWith(), context, { legacy: l1, candidate: c1 }, { legacy: l2, candidate: c2 })
-    expect(`${judged.verdict} ${judged.reason} ${listed(judged.differences)}`).toBe(expected)
+    expect(`${judged.verdict} ${judged.reason} ${listed(judged.differences)}`).toEqual(expected)
   })
 })
 

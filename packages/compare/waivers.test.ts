@@ -119,6 +119,11 @@ describe('a waiver that was used', () => {
   })
 })
 
+test('a waiver of all the calls to a stub is broad', () => {
+  const calls = createValueComparator({ rules: [], ...waiving({ at: '$.calls.bank' }) })
+  expect(calls([1], [2], '$.calls.bank', { at: NOW }).waivers).toEqual([{ at: '$.calls.bank', broad: true }])
+})
+
 test.each([
   [{ at: '$.body.a', kind: ' Missing' }, undefined],
   [{ at: '$.body.a', kind: 'gone' }, /expected one of/],

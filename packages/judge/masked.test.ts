@@ -2,9 +2,10 @@ import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { judgeWith, MASK_KEY as KEY } from '../../test/harness/judge.js'
+import { jwt } from '../../test/harness/responses.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import { asWritten, exportExamples, readPlainExchange } from '../recording/plain.js'
-import { compareWithKept } from './kept.js'
+import { compareWithKept, reviewExample } from './kept.js'
 
 const masking = { add: ['$.body.name'], exempt: [] }
 const get = (url = '/a', headers: string[] = [], body = '') => ({
@@ -125,4 +126,22 @@ describe('a masked recording', () => {
     for (const name of ['\xe9', '\xea\xb0\x80', '\xc2\x85']) expect(verdict(named(name), named(name))).toBe('match')
     expect(verdict(named('\xe9'), named('\xe8'))).toBe('mismatch')
   })
+})
+
+describe('without its secret, a recording is undecided', () => {
+  it('if a secret stands beside a session id, if a waiver was needed, and if its cookie is a JWT', () => {
+    const withCookie = (value, body = {}) => json(body, 'set-cookie', `sid=${value}`)
+    expect(verdict(withCookie('k3j2h4g5', { pin: 1 }), withCookie('k3j2h4g5', { pin: 2 }), [])).toBe('other-secret')
+    const waivers = [{ at: '$.body.cash' }]
+    expect(verdict(json({ pin: 1, cash: 1 }), json({ pin: 2, cash: 2 }), [], { waivers })).toBe('other-secret')
+    expect(verdict(withCookie(jwt({ sub: 1 })), withCookie(jwt({ sub: 2 })), [])).toBe('other-secret')
+  })
+})
+
+it('an example that is judged again keeps the differences of its response and of its rows', () => {
+  const judge = judgeWith()
+  const fee = { kind: 'value', at: '$.rows.t[0].fee', place: '$.rows.t[*].fee', legacy: '1', candidate: '2' }
+  const { kept, masked } = judge.keep((masker) => masker.evidence(get(), json(1), json(2), [fee]))
+  const { differences } = reviewExample(judge, { ...kept, masked, at: '2027-01-02T00:00:00Z' }, 0)
+  expect(differences.map(({ at }) => at)).toEqual(['$.body', '$.rows.t[0].fee'])
 })

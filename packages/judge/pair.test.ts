@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { judgeWith } from '../../test/harness/judge.js'
+import { CONTEXT, json } from '../../test/harness/responses.js'
 
 const T = Date.UTC(2027, 0, 2, 9)
 const runs = { candidate: { from: T, to: T + 10 }, legacy: { from: T + 10, to: T + 60 } }
@@ -44,7 +45,15 @@ const update = (after: object, before = {}) => change('accounts', { ...account, 
 function compared(
   legacy,
   candidate,
-  { bodies = [{}, {}], headers = [[], []], url = '/', sent = '', partlySeen = [], ...policy } = {},
+  {
+    bodies = [{}, {}],
+    headers = [[], []],
+    url = '/',
+    sent = '',
+    partlySeen = [],
+    separateDatabases = false,
+    ...policy
+  } = {},
 ) {
   const [ours, theirs] = bodies.map((body, side) => ({
     status: 200,
@@ -53,7 +62,7 @@ function compared(
   }))
   const request = { method: 'POST', url, headers: [], body: Buffer.from(sent) }
   const context = { request, at: T, legacyHosts: [], candidateHosts: [] }
-  const rows = { legacy, candidate, tables, partlySeen, runs }
+  const rows = { legacy, candidate, tables, partlySeen, runs, separateDatabases }
   return judgeWith(policy).compare({ legacy: ours, candidate: theirs, context, rows })
 }
 function outcome(...args: Parameters<typeof compared>) {
@@ -272,4 +281,124 @@ describe('two times', () => {
       'missing accounts[*].touched',
     ])
   })
+})
+
+describe('next to what pairs, these differ:', () => {
+  const order = (id, more = {}) => insert('orders', { id, fee: 5, ...more })
+  const answering = (ours, theirs, more = {}) =>
+    compared([order(2)], [order(1)], { bodies: [ours, theirs], ...more }).verdict
+  const dueAt = (column, ours, theirs, sent = '') =>
+    compared([order(2, { [column]: ours })], [order(1, { [column]: theirs })], { sent }).verdict
+
+  it.each([
+    [{ ids: [2, 1] }, { ids: [1, 2] }],
+    [{ list: [{ id: 2, fee: 5 }] }, { list: [{ id: 1, fee: 6 }] }],
+    [
+      { a: [{ id: 2 }], b: [] },
+      { a: [], b: [{ id: 1 }] },
+    ],
+    [{ a: { id: 2 } }, { b: { id: 1 } }],
+    [{ text: 'order 2-' }, { text: 'order 1-5' }],
+    [{ text: 'O-002' }, { text: 'O-1' }],
+    [{ text: 'O-2' }, { text: 'O-001' }],
+    ...['total', 'idle', 'casino', 'xo', 'xum', 'xey', 'xef', 'xeq', 'xode', 'nobody', 'bodyweight'].map((name) => [
+      { [name]: 2 },
+      { [name]: 1 },
+    ]),
+    [{ total: '$2' }, { total: '$1' }],
+    [{ total: '2%' }, { total: '1%' }],
+    [{ id: '2' }, { id: 1 }],
+  ])('the responses %j and %j', (ours, theirs) => {
+    const rules = [{ at: '$.body.list', as: 'unordered', key: 'id' }]
+    expect(answering(ours, theirs, { rules })).toBe('mismatch')
+  })
+
+  it('the eleventh difference at a place, behind ten that only echo an id', () => {
+    const listing = (id, last) => [...Array(10).fill({ orderId: id }), { orderId: last }]
+    expect(answering(listing(2, 7), listing(1, 8))).toBe('mismatch')
+  })
+
+  it('a paired UUID in another letter case', () => {
+    const [a, b] = ['a', 'b'].map((letter) => `${letter.repeat(8)}-0000-4000-8000-000000000000`)
+    const carts = [a, b].map((id) => [insert('carts', { id })])
+    expect(outcome(...carts, { bodies: [{ id: a }, { id: b.toUpperCase() }] })).toEqual(['value $.body.id'])
+  })
+
+  it('an item that pairs only under a waiver, from a match', () => {
+    const bodies = [[{ id: 2, memo: 'a' }], [{ id: 1, memo: 'b' }]]
+    const rules = [{ at: '$.body', as: 'unordered', key: 'id' }]
+    expect(answering(...bodies, { rules, waivers: [{ at: '$..memo' }] })).toBe('waived')
+  })
+
+  it.each([
+    ['at', '2027-01-02 09:00:00.03+00', '2027-01-02 09:00:00.003'],
+    ['at', '2027-01-02 09:00:00+00', '2027-01-02 08:59:59.5+00'],
+    ['at', '2027-01-02 09:00:00.5+00', '2027-01-02 09:00:00+00'],
+    ['at', '2027-01-03 05:00:00.03', '2027-01-03 05:00:00.003'],
+    ['at', time(66), time(3)],
+    ['at', time(30), time(-6)],
+    ['due', time(300_030), time(360_003)],
+    ['due', '2027-01-02 08:50:00', '2027-01-02 08:50:01', '2026-01-01T00:00:00Z 2027-01-02T17:50:00'],
+    ['meta', '{"id": "2"}', '{"id": 1}'],
+  ])('in %s, %s and %s', (column, ours, theirs, sent) => {
+    expect(dueAt(column, ours, theirs, sent)).toBe('mismatch')
+  })
+
+  it('a time that only one side wrote, although the old one lies in the other run', () => {
+    const rules = [{ at: '$..touched', as: 'timestamp' }]
+    const touch = (before, after) => [update({ balance: 1, touched: after }, { touched: before })]
+    for (const policy of [{}, { rules }]) {
+      expect(compared(touch(time(3), time(30)), touch(time(3), time(3)), policy).verdict).toBe('mismatch')
+      expect(compared(touch(time(30), time(30)), touch(time(30), time(3)), policy).verdict).toBe('mismatch')
+    }
+    const [old, now] = ['2027-01-02 09:00:00', '2027-01-02 09:00:01']
+    const only = [update({ touched: now }, { touched: old })]
+    expect([compared(only, []).verdict, compared([], [update({ touched: old }, { touched: now })]).verdict]).toEqual([
+      'mismatch',
+      'mismatch',
+    ])
+  })
+
+  it('a row that only the candidate deleted, and digits in a text column', () => {
+    expect(outcome([], [change('accounts', account)])).toEqual(['extra accounts[*]'])
+    expect(outcome([insert('audit', { note: '007' })], [insert('audit', { note: '7' })])).toEqual([
+      'value audit[*].note',
+    ])
+  })
+
+  it('a foreign key that only looks like the paired id of another table', () => {
+    const line = (id, parent) => [insert('lines', { id, order_id: parent, item: 'a' })]
+    expect(outcome(line(2, 2), line(1, 1))).toEqual(['value lines[*].order_id'])
+  })
+
+  it("legacy's id from the candidate, beside a row whose ids are equal", () => {
+    const line = insert('lines', { id: 9, item: 'a' })
+    const same = { id: 2 }
+    expect(compared([order(2), line], [order(1), line], { bodies: [same, same] }).verdict).toBe('mismatch')
+  })
+
+  it('in databases of their own, an id that the client chose, and one that names no row', () => {
+    const separateDatabases = true
+    expect(answering({}, {}, { separateDatabases })).toBe('match')
+    expect(outcome([order(12)], [order(11)], { separateDatabases, sent: '{"id":12}' })).toEqual(['value orders[*].id'])
+    expect(answering([{ id: 2 }, { id: 7 }], [{ id: 2 }, { id: 7 }], { separateDatabases })).toBe('mismatch')
+  })
+})
+
+describe('outbound calls', () => {
+  const calling = (legacy, candidate) =>
+    judgeWith().compare({ legacy: json({}), candidate: json({}), context: CONTEXT, calls: { legacy, candidate } })
+      .verdict
+
+  it('are compared by stub, in both directions', () => {
+    expect(calling({ bank: [1] }, { bank: [1] })).toBe('match')
+    for (const other of [{ bank: [2] }, {}, { mail: [1] }]) {
+      expect([calling({ bank: [1] }, other), calling(other, { bank: [1] })]).toEqual(['mismatch', 'mismatch'])
+    }
+  })
+})
+
+it('rows that are too large to compare are no match', () => {
+  const rows = (side) => [insert('audit', { note: side.repeat(33 << 20) })]
+  expect(compared(rows('a'), rows('b'))).toMatchObject({ verdict: 'skipped', reason: 'too-large' })
 })
