@@ -84,7 +84,7 @@ export function addOutcome(evidence: Evidence, sketches: Sketches, outcome: Outc
   else if (verdict === 'inconclusive' && outcome.sightings?.some(({ noise }) => !noise))
     note(evidence, evidence.against, RECURRING_DIFFERENCE, outcome)
   if (isDoubted) return
-  if (reason === 'cutover') evidence.served += count
+  if (reason === 'cutover' || (verdict === 'skipped' && outcome.build !== undefined)) evidence.served += count
   if (verdict !== 'skipped') evidence[verdict] += count
   if (!agrees || success === undefined) return
   if (verdict === 'waived' && !waivers) {

@@ -67,6 +67,8 @@ export type Readiness = z.infer<typeof readinessSchema>
 /** All that an API's readiness depends on. */
 export interface Subject {
   build: string
+  /** A new build has answered some other API since this one was last asked. */
+  superseded?: boolean
   evidence: Evidence
   /** How many bits are set in the sketches: of the matched requests, of those and the partial ones, and of the answers. */
   bits: { matched: number; agreed: number; answers: number }
@@ -101,7 +103,7 @@ export function assess(subject: Subject): { standing: Standing; readiness: Readi
   const verdicts = { match, partial, waived, unsuccessful, mismatch, inconclusive, error }
   const standing = { build, ...verdicts, against: charges.against, distinct, distinctAnswers }
   const figures = { agreed, varied, bound, comparisons, needed }
-  const [state, ...sentences] = stateOf(standing, criteria, charges, figures)
+  const [state, ...sentences] = forBuildInUse(stateOf(standing, criteria, charges, figures), subject)
   const statement = sentences.filter(Boolean).join(' ')
   const covers = COVERS[subject.isWrite ? 'write' : 'read']
   return { standing, readiness: { state, statement, covers, waivers: charges.waivers, bound, comparisons, needed } }
@@ -114,6 +116,21 @@ interface Figures extends Pick<Readiness, 'bound' | 'comparisons' | 'needed'> {
 }
 
 type Stated = [Readiness['state'], ...sentences: string[]]
+
+/** The build that runs is not always one that was compared. */
+function forBuildInUse(stated: Stated, { evidence, superseded }: Subject): Stated {
+  if (stated[0] === 'ready' && superseded)
+    return [
+      'unproven',
+      'A new build has answered other APIs since this one was last asked. It was ready on the old one.',
+    ]
+  if (stated[0] !== 'untested' || evidence.served === 0) return stated
+  return [
+    'unproven',
+    `This build has served ${counted(evidence.served, 'request')}, and none was compared.`,
+    'Set cutover.compare, or lower the share.',
+  ]
+}
 
 function stateOf(standing: Standing, criteria: Criteria, charges: Charges, figures: Figures): Stated {
   const { mismatch, partial, distinct, distinctAnswers } = standing

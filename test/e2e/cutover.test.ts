@@ -164,6 +164,41 @@ describeWith(['kafka', 'redis', 'postgres'], 'a cluster', () => {
   })
 })
 
+it('serve lists a build that is deployed after cutover, and calls it unproven', { timeout: 120_000 }, async () => {
+  let [build, status] = ['b3', 200]
+  const answer = ({ url }) => ({ url })
+  const [legacy, candidate] = await Promise.all([
+    startSystem(answer),
+    startSystem((seen, res) => {
+      res.setHeader('x-build', build).statusCode = status
+      return answer(seen)
+    }),
+  ])
+  onTestFinished(() => void [legacy, candidate].map((system) => system.close()))
+  const name = 'GET /accounts/:id'
+  const serve = await startServe({ legacy: legacy.url, candidate: candidate.url, config: { apis: [{ name }] } })
+  onTestFinished(() => serve.stop())
+  const { id } = await serve.api.api(name)
+  const ask = (total: number) => inParallel(total, 1, (n) => fetch(`${serve.proxy}/accounts/${n}`))
+  const view = () => serve.api.get(`/apis/${id}`)
+  await serve.api.call('PUT', `/apis/${id}/criteria`, { maxMismatchRate: 0.2 })
+  await ask(20)
+  await expect.poll(view).toMatchObject({ stage: 'ready', counts: { match: 20 } })
+  await serve.api.change(name, { cutover: { share: 1, maxLatencyMs: 30_000 } })
+
+  build = 'b4'
+  await ask(10)
+  const onB4 = { standing: { build: 'b4' }, readiness: { state: 'unproven' } }
+  await expect.poll(view).toMatchObject({ ...onB4, builds: [{ build: 'b4' }, { build: 'b3' }] })
+  expect((await serve.api.get('/overview')).states).toMatchObject({ ready: 0, unproven: 1 })
+  const report = await serve.api.post('/reports', { apiId: id, zone: 'UTC' })
+  expect(JSON.stringify(await serve.api.get(`/reports/${report.id}`))).toMatch(/unproven.*b4.*none was compared/)
+
+  ;[build, status] = ['b5', 500]
+  await ask(1)
+  await expect.poll(view).toMatchObject({ standing: { build: 'b5', error: 1 }, readiness: { state: 'unproven' } })
+})
+
 it('serve cuts over from its file only with readiness or a reason, compares with legacy if asked, and can try again', async () => {
   const [legacy, candidate] = await Promise.all([startSystem(() => ({ fee: 1 })), startSystem(() => ({ fee: 2 }))])
   onTestFinished(() => void [legacy, candidate].map((system) => system.close()))

@@ -78,7 +78,7 @@ export async function readOverview(
            'verify', coalesce(overrides -> 'verify', from_file -> 'verify')
          )) as own,
          coalesce(overrides -> 'cutover', from_file -> 'cutover') -> 'share' as share,
-         standing, match_bits, agreed_bits, answer_bits,
+         standing, match_bits, agreed_bits, answer_bits, superseded,
          case when standing -> 'waivers' <> '{}' then coalesce(overrides -> 'waivers', from_file -> 'waivers') end as waivers,
          case when standing is null then (select error from counts where span = 'all' and api_id = id) end as error
        from apis left join ${STANDINGS} using (id) order by name

@@ -7,7 +7,10 @@ import type { StoredGlobal } from '../settings/settings.js'
 /** The evidence of each API's current build. Join it to `apis` by `id`. */
 export const STANDINGS = `(
   select api_id as id, build, standing, bit_count(matched) as match_bits, bit_count(answers) as answer_bits,
-    bit_count(coalesce(matched | partly_matched, matched, partly_matched)) as agreed_bits
+    bit_count(coalesce(matched | partly_matched, matched, partly_matched)) as agreed_bits,
+    build <> '' and last_seen < (
+      select max(since) from (select min(first_seen) as since from builds where build <> '' group by build) as named
+    ) as superseded
   from current_builds
 ) as standings`
 
@@ -19,6 +22,7 @@ export interface StandingRow {
   match_bits: number | null
   agreed_bits: number | null
   answer_bits: number | null
+  superseded: boolean | null
   /** The API's errors of all time. */
   error?: number | null
 }
@@ -34,6 +38,7 @@ export function assessRow(
     criteria,
     ...assess({
       build: row.build ?? '',
+      superseded: row.superseded ?? false,
       evidence: { ...emptyEvidence(), ...(row.standing ?? { error: row.error ?? 0 }) },
       bits: { matched: row.match_bits ?? 0, agreed: row.agreed_bits ?? 0, answers: row.answer_bits ?? 0 },
       criteria,

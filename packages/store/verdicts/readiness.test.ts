@@ -44,7 +44,7 @@ describeWith(['postgres'], 'readiness in the store', () => {
   async function view() {
     const [one] = await store.transaction((sql) => readApis(sql, true, api.id))
     const overview = await store.transaction((sql) => readOverview(sql, true, overviewFilterSchema.parse({})))
-    expect(overview.apis[0].readiness).toEqual(one.readiness)
+    expect(overview.apis.find(({ id }) => id === api.id).readiness).toEqual(one.readiness)
     return one
   }
   const state = async () => (await view()).readiness.state
@@ -57,6 +57,28 @@ describeWith(['postgres'], 'readiness in the store', () => {
     const batches = [good(2000), down(20), good(2000), good(500, 'a', { answerKey: 1 })]
     await recordEach(...batches)
     expect(await view()).toMatchObject(assessOutcomes(batches.flat()))
+    expect(await state()).toBe('ready')
+  })
+
+  it.each([
+    { verdict: 'skipped', reason: 'cutover' },
+    { verdict: 'skipped', reason: 'no-response' },
+    { verdict: 'error', reason: 'fell-back' },
+  ])('is unproven on a build known only from $reason, and ready again on the old one', async (outcome) => {
+    await recordEach(good(3300, 'b3'), [{ api, at: clock++, count: 9, build: 'b4', ...outcome }])
+    expect(await view()).toMatchObject({ standing: { build: 'b4' }, readiness: { state: 'unproven' } })
+    clock += 60_000
+    await recordEach([{ api, at: clock++, count: 1, build: 'b3', verdict: 'skipped', reason: 'cutover' }])
+    expect(await view()).toMatchObject({ standing: { build: 'b3' }, readiness: { state: 'ready' } })
+  })
+
+  it('is unproven once a new build answers another API, until this one is asked again', async () => {
+    const other = { id: apiId('GET /b'), name: 'GET /b' }
+    await recordEach(good(3300, 'b3'), good(1, 'b3', { api: other }))
+    expect(await state()).toBe('ready')
+    await recordEach(good(1, 'b4', { api: other }))
+    expect(await state()).toBe('unproven')
+    await recordEach(good(1, 'b3'), good(1, 'b4', { api: other }))
     expect(await state()).toBe('ready')
   })
 

@@ -22,7 +22,9 @@ interface ApiBuilds {
 
 /** Counts verdicts by the build that answered, and keeps what readiness is judged by. The caller holds the write lock. */
 export async function recordBuilds(sql: Sql, all: Outcome[]): Promise<void> {
-  const outcomes = all.filter((each) => each.answer || each.reason === 'cutover' || countsAgainst(each))
+  const outcomes = all.filter(
+    (each) => buildNamedBy(each) !== undefined || each.reason === 'cutover' || countsAgainst(each),
+  )
   if (outcomes.length === 0) return
   const apis = await readBuildsOf(sql, outcomes)
   for (const outcome of outcomes.sort((a, b) => a.at - b.at)) {
@@ -57,13 +59,19 @@ export async function recordBuilds(sql: Sql, all: Outcome[]): Promise<void> {
   )
 }
 
+function buildNamedBy({ answer, build }: Outcome): string | undefined {
+  return answer?.build ?? build
+}
+
 /**
- * The build that an outcome is charged to. One without an answer goes to the build that was current at its time, so the
+ * The build that an outcome is charged to. One that names none goes to the build that was current at its time, so the
  * gap in a deployment does not count against the build that ends it.
  */
-function buildOf(api: ApiBuilds, { at, verdict, count, answer }: Outcome): Build | undefined {
-  if (!answer) return api.current && at >= api.current.first ? api.current : undefined
-  const build = entryOf(api.byName, answer.build, () => newBuild(at, at))
+function buildOf(api: ApiBuilds, outcome: Outcome): Build | undefined {
+  const { at, verdict, count } = outcome
+  const name = buildNamedBy(outcome)
+  if (name === undefined) return api.current && at >= api.current.first ? api.current : undefined
+  const build = entryOf(api.byName, name, () => newBuild(at, at))
   build.first = Math.min(build.first, at)
   build.last = Math.max(build.last, at)
   add(build.verdicts, verdict, count)
@@ -98,7 +106,7 @@ async function readBuildsOf(sql: Sql, outcomes: Outcome[]): Promise<Map<string, 
        from apis left join lateral (select build from current_builds where api_id = id) as current on true
        where id = any($1)
      ) as api`,
-    [[...new Set(outcomes.map(({ api }) => api.id))], [...new Set(outcomes.map(({ answer }) => answer?.build ?? ''))]],
+    [[...new Set(outcomes.map(({ api }) => api.id))], [...new Set(outcomes.map((each) => buildNamedBy(each) ?? ''))]],
   )
   return new Map(
     found?.rows.map(({ id, counting_since, current, builds }) => {
