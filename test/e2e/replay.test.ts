@@ -63,6 +63,12 @@ describe('understudy replay', () => {
     expect(candidate.seen.map(({ url, body }) => `${url} ${body}`)).toEqual(['/search {"q":"가"}'])
   })
 
+  it("gives the candidate its own Origin for the recorded site's, even if only the URL names that site", async () => {
+    const request = { method: 'GET', url: 'https://ledger.example/a', headers: { Origin: 'https://ledger.example' } }
+    await replay(JSON.stringify({ at: 1_798_000_000_000, request, response: { status: 200, body: '' } }))
+    expect(candidate.seen).toMatchObject([{ headers: { host: new URL(candidate.url).host, origin: candidate.url } }])
+  })
+
   it("replays a HAR's main host unless told otherwise, and connects to none of its hosts", async () => {
     const other = await startSystem()
     const host = new URL(other.url).host

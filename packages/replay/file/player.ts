@@ -5,6 +5,7 @@ import { judges } from '../../judge/judge.js'
 import { compareWithKept } from '../../judge/kept.js'
 import { observationOf } from '../../judge/masked.js'
 import { catchAllName } from '../../model/settings/api-name.js'
+import { headerValue } from '../../model/traffic/headers.js'
 import type { Evidence } from '../../model/verdicts/example.js'
 import type { Reason, Verdict } from '../../model/verdicts/verdict.js'
 import { asWritten } from '../../recording/plain.js'
@@ -44,7 +45,10 @@ export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOpt
     const { request, response } = exchange
     const api = directory.settle(request, response.status)
     const end = (verdict: Verdict, reason: Reason): Result => ({ api, verdict, reason })
-    const replay = replayOf(directory, api, request, { masked: exchange.masked !== undefined })
+    // A record may name its host only in its URL, and the request's `Origin` is read against that host.
+    const { host } = exchange
+    const headers = host && !headerValue(request.headers, 'host') ? ['Host', host, ...request.headers] : request.headers
+    const replay = replayOf(directory, api, { ...request, headers }, { masked: exchange.masked !== undefined })
     if ('verdict' in replay) return end(replay.verdict, replay.reason)
     if (isEndless(response.headers)) return end('skipped', 'stream')
     if (failures >= MAX_FAILURES_IN_A_ROW) return end('skipped', 'backoff')
