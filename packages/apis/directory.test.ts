@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest'
 import { apiId, apiNameSchema } from '../model/settings/api-name.js'
 import { configSchema } from '../model/settings/settings.js'
 import { snapshotOf } from '../model/settings/snapshot.js'
+import { createTally } from '../report/runs/results.js'
 import { createDirectory } from './directory.js'
 import { MAX_DISCOVERED } from './discovery.js'
 
@@ -141,7 +142,7 @@ describe('discovery', () => {
 
   it('makes a bounded number even if legacy answers them all', () => {
     const directory = directoryOf()
-    const paths = Array.from({ length: 100_000 }, (_, n) => `GET /${word(n % 997)}/${word(n)}`)
+    const paths = Array.from({ length: 100_000 }, (_, n) => `GET /get${word(n % 997)}.do/${word(n)}.do`)
     expect(new Set(paths.map((path) => directory.settle(request(path), 200).name)).size).toBe(MAX_DISCOVERED + 1)
   })
 
@@ -156,6 +157,93 @@ describe('discovery', () => {
       (_, n) => directory.settle(request(`POST /orders/${word(n)}`), 200).settings.mode,
     )
     expect(new Set(modes)).toEqual(new Set(['off']))
+  })
+
+  it.each([
+    ['GET /profiles/jake', 'GET /profiles/:id'],
+    ['GET /api/users/xkcdfan/followers', 'GET /api/users/:id/followers'],
+    ['GET /u/kim/posts', 'GET /u/:id/posts'],
+    ['GET /users/user7', 'GET /users/:id'],
+    ['GET /users/darkLord', 'GET /users/:id'],
+    ['GET /users/tux.json', 'GET /users/:id'],
+    ['GET /users/%EA%B9%80%EB%AF%BC%EC%88%98', 'GET /users/:id'],
+    ['GET /users/by-name/tux', 'GET /users/by-name/:id'],
+    ['GET /~tux/notes', 'GET /:id/notes'],
+    ['GET /greet/erika.mustermann', 'GET /greet/:id'],
+    ['GET /alice/settings', 'GET /:id/settings'],
+    ['POST /profiles/tux/follow', 'POST /profiles/:id/follow'],
+    ['DELETE /users/tux', 'DELETE /users/:id'],
+    ['POST /users/tux', 'POST /*'],
+    ['GET /password-reset/qwhzkfbrmtxa', 'GET /password-reset/:id'],
+    ['GET /articles/how-to-train-your-dragon', 'GET /articles/:id'],
+    ['GET /articles/dragons/comments', 'GET /articles/:id/comments'],
+    ['GET /articles/caf%C3%A9-au-lait', 'GET /articles/:id'],
+    ['GET /wiki/Ada_Lovelace', 'GET /wiki/:id'],
+    ['GET /lessons/taming-a-dragon', 'GET /lessons/:id'],
+    ['GET /how-to-train-your-dragon', 'GET /:id'],
+  ])('lists %s as %s from the first request on', (line, name) => {
+    expect(directoryOf().settle(request(line), 200).name).toBe(name)
+  })
+
+  it.each([
+    'GET /users/me',
+    'GET /users/me/settings',
+    'GET /users/sign_in',
+    'GET /users/forgotpassword',
+    'GET /users/findByShoeSize',
+    'GET /users/purge-stale',
+    'GET /user/usrInq.do',
+    'GET /orders/search',
+    'GET /orders/backordered',
+    'GET /issues/gantt',
+    'GET /password-reset',
+    'GET /password-reset/confirm',
+    'GET /articles/feed',
+    'GET /products/categories',
+    'GET /accounts/dormant',
+    'GET /reports/aged-debtors',
+    'GET /api/foreign-exchange-spot-rates',
+    'GET /terms-of-service',
+    'POST /users/login',
+  ])('keeps %s apart', (line) => {
+    expect(directoryOf().settle(request(line), 200).name).toBe(line)
+  })
+
+  describe('of more unknown words at one position than there can be routes', () => {
+    const crowded = (directory, parent: string, count: number) =>
+      Array.from({ length: count }, (_, n) => directory.settle(request(`GET ${parent}/z${word(n)}`), 200).name)
+
+    it.each([
+      ['/dragons', 21],
+      ['/show', 201],
+    ])('makes one API of all below %s, the first ones too', (parent, count) => {
+      const directory = directoryOf()
+      const tally = createTally()
+      const paths = ['7', 'search', 'zg/eggs', ...Array.from({ length: count }, (_, n) => `z${word(n)}`), 'zh']
+      for (const path of paths) {
+        const evidence = () => ({ request: { url: path, body: '' }, legacy: { body: '' }, differences: [] })
+        const mismatch = { position: path, sightings: [{ kind: 'value', place: '$.body.fee' }], evidence }
+        tally.add({ api: directory.settle(request(`GET ${parent}/${path}`), 200), verdict: 'mismatch', mismatch })
+      }
+      const name = `GET ${parent}/:slugOrId`
+      expect(tally.apis()).toMatchObject([
+        { name, counts: { mismatch: count + 2 }, findings: [{ api: name, apiId: apiId(name), count: count + 2 }] },
+        { name: `${name}/eggs`, counts: { mismatch: 1 } },
+        { name: `GET ${parent}/search`, counts: { mismatch: 1 } },
+      ])
+    })
+
+    it('keeps one that is switched off, and is known to the next gateway', () => {
+      const snapshot = snapshotOf({}, true)
+      const listed = (name: string, settings = {}) => ({ id: apiId(name), name, declared: false, settings })
+      snapshot.apis.push(listed('GET /dragons/slay', { mode: 'off' }), listed('GET /dragons/zg'))
+      const first = createDirectory(snapshot)
+      snapshot.apis.unshift(listed(crowded(first, '/dragons', 21).at(-1)))
+      for (const directory of [first, createDirectory(snapshot)]) {
+        expect(directory.find(request('GET /dragons/slay')).settings.mode).toBe('off')
+        expect(new Set(crowded(directory, '/dragons', 3))).toEqual(new Set(['GET /dragons/:slugOrId']))
+      }
+    })
   })
 
   it('gives any path a valid name that it then keeps', () => {

@@ -4,7 +4,7 @@ import { type ListedApi, modeOf, type Snapshot, settingsOf } from '../model/sett
 import { windowTest } from '../model/settings/window.js'
 import type { RefusalCounts } from '../model/traffic/refusals.js'
 import { rateLimiter } from '../runtime/rate.js'
-import { createDiscovery, type Discovery } from './discovery.js'
+import { createDiscovery, type Discovery, SLUG_PARAMETER } from './discovery.js'
 import { createRouter, NEEDS_BODY, type RequestHead } from './router.js'
 
 /** An API with its settings in force. */
@@ -50,13 +50,17 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
   const route = createRouter(snapshot.apis.filter((api) => api.declared))
   const byName = new Map<string, Api>()
   const byId = new Map<string, Api>()
-  for (const api of snapshot.apis) if (!api.declared) discovery.remember(api.name)
+  for (const { name, declared, settings } of snapshot.apis) {
+    if (!declared) discovery.remember(name, Object.keys(settings).length > 0)
+  }
 
   function named(name: string): Api {
     let api = byName.get(name)
     if (!api) {
       const id = apiId(name)
       api = byId.get(id) ?? activate(id, name)
+      // The API stays the same when it starts to take slugs, but its name must say so.
+      if (!api.declared && name.includes(SLUG_PARAMETER)) api.name = name
       byId.set(id, api)
       byName.set(name, api)
     }

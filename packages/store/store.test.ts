@@ -50,6 +50,27 @@ describeWith(['postgres'], 'the store', () => {
   const findings = () => store.transaction((sql) => readFindings(sql, { limit: 1000, offset: 0 }))
 
   describe('records verdicts', () => {
+    it('under one API once a gateway has found that words are slugs, whenever they come', async () => {
+      const under = (...paths: string[]) =>
+        record(store, [
+          { outcomes: paths.map((path) => mismatch('$.body.fee', { api: apiOf(`GET /dragons/${path}`) })) },
+        ])
+      await under(':id', 'smaug', 'smaug/eggs', 'search', 'slay')
+      await store.transaction((sql) => sql(`update apis set overrides = '{"mode":"off"}' where name like '%slay'`))
+      await under(':slugOrId')
+      await under('toothless', ':id')
+      const apis = await store.transaction((sql) => readApis(sql, true))
+      expect(Object.fromEntries(apis.map(({ name, counts }) => [name, counts.mismatch]))).toEqual({
+        'GET /dragons/:slugOrId': 5,
+        'GET /dragons/:slugOrId/eggs': 1,
+        'GET /dragons/search': 1,
+        'GET /dragons/slay': 1,
+      })
+      expect(await store.transaction((sql) => sql('select count from findings order by 1'))).toEqual(
+        [1, 1, 1, 5].map((count) => ({ count })),
+      )
+    })
+
     it('by API, minute and build, with both latencies', async () => {
       const answer = (build: string) => ({ build, legacyMs: 4, candidateMs: 40 })
       await record(store, [

@@ -23,7 +23,7 @@ beforeAll(async () => {
       const isWrong =
         isCandidate &&
         (url.startsWith('/fees') ||
-          url.startsWith('/users') ||
+          url.startsWith('/regions') ||
           (url.startsWith('/fx') && currency === 'USD' && build === 'two'))
       return { currency, [url.startsWith('/fx') ? 'spread' : 'fee']: n + (isWrong ? feeOffset : 0) }
     })
@@ -184,26 +184,26 @@ describe('triage', () => {
   })
 
   it('a declared template takes over the discovered APIs that it replaces, unless they have settings', async () => {
-    const paths = ['first-post', 'second-post', 'feed', 'first-post/comments'].map((rest) => `/posts/${rest}`)
+    const paths = ['first-post', 'second-post', 'feed', 'first-post/comments'].map((rest) => `/notes/${rest}`)
     await send(paths.length, (n) => paths[n])
     for (const path of paths) await serve.api.settled(`GET ${path}`, 1)
-    await serve.api.call('PATCH', `/apis/${(await serve.api.api('GET /posts/feed')).id}`, { ratio: 0.5 })
-    await serve.api.post('/apis', { name: 'GET /posts/:slug' })
-    await serve.api.settled('GET /posts/:slug', 2)
+    await serve.api.call('PATCH', `/apis/${(await serve.api.api('GET /notes/feed')).id}`, { ratio: 0.5 })
+    await serve.api.post('/apis', { name: 'GET /notes/:slug' })
+    await serve.api.settled('GET /notes/:slug', 2)
     const left = await Promise.all(paths.map(async (path) => (await serve.api.api(`GET ${path}`)) !== undefined))
     expect(left).toEqual([false, false, true, true])
   })
 
   it('a corrected template takes over the counts and findings of the APIs that fit it', async () => {
-    await send(2, (n) => ['/users/north', '/users/south'][n])
-    for (const name of ['north', 'south']) await serve.api.settled(`GET /users/${name}`, 1)
-    const { id } = await serve.api.api('GET /users/north')
+    await send(2, (n) => ['/regions/north', '/regions/south'][n])
+    for (const name of ['north', 'south']) await serve.api.settled(`GET /regions/${name}`, 1)
+    const { id } = await serve.api.api('GET /regions/north')
     const schedule = await serve.api.post('/schedules', { name: 'Yearly', cron: '0 0 1 1 *' })
-    expect((await serve.api.call('PUT', `/apis/${id}/template`, { name: 'GET /users/:name' })).status).toBe(200)
-    await send(1, () => '/users/east')
-    expect(await serve.api.settled('GET /users/:name', 3)).toEqual({ mismatch: 3 })
-    expect(await serve.api.findings('GET /users/:name')).toMatchObject([{ count: 3, examples: { length: 3 } }])
-    expect(await serve.api.api('GET /users/south')).toBeUndefined()
+    expect((await serve.api.call('PUT', `/apis/${id}/template`, { name: 'GET /regions/:name' })).status).toBe(200)
+    await send(1, () => '/regions/east')
+    expect(await serve.api.settled('GET /regions/:name', 3)).toEqual({ mismatch: 3 })
+    expect(await serve.api.findings('GET /regions/:name')).toMatchObject([{ count: 3, examples: { length: 3 } }])
+    expect(await serve.api.api('GET /regions/south')).toBeUndefined()
     expect((await serve.api.post('/reports', { scheduleId: schedule.id })).summary).toMatchObject({
       compared: 1,
       new: 0,

@@ -1,3 +1,5 @@
+import { foldedSlugs, SLUG_PARAMETER } from '../../apis/discovery.js'
+import { apiId } from '../../model/settings/api-name.js'
 import type { Difference } from '../../model/verdicts/difference.js'
 import type { Evidence } from '../../model/verdicts/example.js'
 import { EXAMPLES_PER_FINDING, findingId, MAX_FINDINGS_PER_API, type Sighting } from '../../model/verdicts/outcome.js'
@@ -11,7 +13,7 @@ const OVERFLOW: Sighting = { kind: 'value', place: '$', noise: false }
 
 /** How one request ended. */
 export interface Result {
-  api: { id: string; name: string }
+  api: { id: string; name: string; declared?: boolean }
   verdict: Verdict
   reason?: string
   mismatch?: {
@@ -53,9 +55,30 @@ export interface Tally {
   apis(): ApiResults[]
 }
 
+type Books = Omit<ApiResults, 'findings'> & { findings: Map<string, Finding> }
+
 /** Keeps the books of one run in memory, which grows with the findings and not with the requests. */
 export function createTally(): Tally {
-  const apis = new Map<string, Omit<ApiResults, 'findings'> & { findings: Map<string, Finding> }>()
+  const apis = new Map<string, Books>()
+  const discovered = new Set<Books>()
+
+  function booksOf({ id, name, declared }: Result['api']): Books {
+    const books = entryOf(apis, id, () => ({ id, name, counts: zeroCounts(), reasons: {}, findings: new Map() }))
+    if (!declared) discovered.add(books)
+    if (name.includes(SLUG_PARAMETER)) books.name = name
+    return books
+  }
+
+  function foldSlugs(): void {
+    const targets = foldedSlugs([...discovered].map(({ name }) => name))
+    for (const books of [...discovered]) {
+      const name = targets.get(books.name)
+      if (!name) continue
+      addBooks(books, booksOf({ id: apiId(name), name }))
+      apis.delete(books.id)
+      discovered.delete(books)
+    }
+  }
 
   function note(api: Result['api'], findings: Map<string, Finding>, mismatch: NonNullable<Result['mismatch']>): void {
     const counted = new Set<Finding>()
@@ -92,20 +115,45 @@ export function createTally(): Tally {
   }
 
   return {
-    add({ api: { id, name }, verdict, reason, mismatch }) {
-      const api = entryOf(apis, id, () => ({ id, name, counts: zeroCounts(), reasons: {}, findings: new Map() }))
-      api.counts[verdict]++
-      if (reason) {
-        const reasons = api.reasons[verdict] ?? {}
-        reasons[reason] = (reasons[reason] ?? 0) + 1
-        api.reasons[verdict] = reasons
-      }
-      if (mismatch) note(api, api.findings, mismatch)
+    add({ api, verdict, reason, mismatch }) {
+      const books = booksOf(api)
+      books.counts[verdict]++
+      if (reason) countReason(books, verdict, reason, 1)
+      if (mismatch) note(books, books.findings, mismatch)
     },
-    apis: () =>
-      [...apis.values()]
-        .map((api) => ({ ...api, findings: [...api.findings.values()].sort((a, b) => b.count - a.count) }))
-        .sort((a, b) => a.name.localeCompare(b.name, 'en')),
+    apis() {
+      foldSlugs()
+      return [...apis.values()]
+        .map((api) => {
+          const findings = [...api.findings.values()].map((finding) => ({ ...finding, api: api.name }))
+          return { ...api, findings: findings.sort((a, b) => b.count - a.count) }
+        })
+        .sort((a, b) => a.name.localeCompare(b.name, 'en'))
+    },
+  }
+}
+
+function countReason({ reasons }: Books, verdict: Verdict, reason: string, count: number): void {
+  const byReason = reasons[verdict] ?? {}
+  byReason[reason] = (byReason[reason] ?? 0) + count
+  reasons[verdict] = byReason
+}
+
+function addBooks(from: Books, to: Books): void {
+  for (const verdict of VERDICTS) {
+    to.counts[verdict] += from.counts[verdict]
+    for (const [reason, count] of Object.entries(from.reasons[verdict] ?? {})) countReason(to, verdict, reason, count)
+  }
+  for (const [key, finding] of from.findings) {
+    const { count = 0, examples = [], excerpts = [] } = to.findings.get(key) ?? {}
+    to.findings.set(key, {
+      ...finding,
+      id: findingId(to.id, finding),
+      apiId: to.id,
+      count: count + finding.count,
+      examples: [...examples, ...finding.examples].slice(0, EXAMPLES_PER_FINDING),
+      excerpts: [...excerpts, ...finding.excerpts].slice(0, EXAMPLES_PER_FINDING),
+    })
   }
 }
 

@@ -1,3 +1,4 @@
+import { foldedSlugs } from '../../apis/discovery.js'
 import { createRouter } from '../../apis/router.js'
 import { apiId, catchAllName, isSafeMethod, parseApiName } from '../../model/settings/api-name.js'
 import { settingsOf, settingsToDeclare } from '../../model/settings/snapshot.js'
@@ -71,6 +72,23 @@ export async function foldDiscovered(sql: Sql): Promise<void> {
       folded.set(target.id, [...(folded.get(target.id) ?? []), id])
   }
   for (const [to, from] of folded) await moveVerdicts(sql, from, to)
+}
+
+/**
+ * Folds each discovered API whose word has turned out to be a slug into the one that takes all slugs there, with its
+ * counts and findings. One that has settings of its own stays.
+ */
+export async function foldSlugs(sql: Sql): Promise<void> {
+  const rows = await sql<{ id: string; name: string; plain: boolean }>(
+    `select id, name, overrides = '{}' and criteria = '{}' as plain from apis where source = 'discovered'`,
+  )
+  const targets = foldedSlugs(rows.map(({ name }) => name))
+  for (const name of new Set(targets.values())) {
+    const from = rows.flatMap((row) => (row.plain && targets.get(row.name) === name ? row.id : []))
+    if (from.length === 0) continue
+    await sql('insert into apis (id, name) values ($1, $2) on conflict do nothing', [apiId(name), name])
+    await moveVerdicts(sql, from, apiId(name))
+  }
 }
 
 function covers(template: string, other: string): boolean {

@@ -1,6 +1,7 @@
-import { MAX_DISCOVERED } from '../../apis/discovery.js'
+import { MAX_DISCOVERED, SLUG_PARAMETER } from '../../apis/discovery.js'
 import { apiId, catchAllName, parseApiName } from '../../model/settings/api-name.js'
 import type { Outcome } from '../../model/verdicts/outcome.js'
+import { foldSlugs } from '../settings/template.js'
 import { lockForWriting, type Sql } from '../sql.js'
 import type { Store } from '../store.js'
 import { type ApiAnswers, recordLegacyAnswers } from './legacy-answers.js'
@@ -26,7 +27,7 @@ export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]
   return store.transaction(async (sql) => {
     await lockForWriting(sql)
     const fresh = await dropRepeats(sql, entries)
-    const outcomes = await listApis(
+    const { outcomes, hasNewNames } = await listApis(
       sql,
       fresh.flatMap((entry) => entry.outcomes),
     )
@@ -38,6 +39,7 @@ export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]
       sql,
       fresh.flatMap((entry) => entry.legacyAnswers ?? []),
     )
+    if (hasNewNames) await foldSlugs(sql)
     await recordUnreadable(sql, fresh)
     await recordHeartbeat(sql, fresh)
     return fresh
@@ -45,13 +47,19 @@ export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]
 }
 
 /** Lists the APIs that are new. Past the limit, their outcomes move to the catch-all of their method. */
-async function listApis(sql: Sql, outcomes: Outcome[]): Promise<Outcome[]> {
+async function listApis(sql: Sql, outcomes: Outcome[]): Promise<{ outcomes: Outcome[]; hasNewNames: boolean }> {
   const unlisted = new Map<string, Outcome['api']>()
   for (const { api } of outcomes) unlisted.set(api.id, api)
-  for (const { id } of await sql<{ id: string }>('select id from apis where id = any($1)', [[...unlisted.keys()]])) {
+  let hasNewNames = false
+  const rows = await sql<Outcome['api']>('select id, name from apis where id = any($1)', [[...unlisted.keys()]])
+  for (const { id, name } of rows) {
+    const given = unlisted.get(id)?.name ?? name
     unlisted.delete(id)
+    if (given.split(SLUG_PARAMETER).length <= name.split(SLUG_PARAMETER).length) continue
+    await sql(`update apis set name = $2 where id = $1 and source = 'discovered'`, [id, given])
+    hasNewNames = true
   }
-  if (unlisted.size === 0) return outcomes
+  if (unlisted.size === 0) return { outcomes, hasNewNames }
   const [listed] = await sql<{ count: number }>(`select count(*) from apis where source = 'discovered'`)
   const room = Math.max(0, 2 * MAX_DISCOVERED - (listed?.count ?? 0))
   const targets = new Map(
@@ -64,7 +72,8 @@ async function listApis(sql: Sql, outcomes: Outcome[]): Promise<Outcome[]> {
     'insert into apis (id, name) select * from jsonb_to_recordset($1) as (id text, name text) on conflict do nothing',
     [JSON.stringify([...targets.values()])],
   )
-  return outcomes.map((outcome) => ({ ...outcome, api: targets.get(outcome.api.id) ?? outcome.api }))
+  const moved = outcomes.map((outcome) => ({ ...outcome, api: targets.get(outcome.api.id) ?? outcome.api }))
+  return { outcomes: moved, hasNewNames: true }
 }
 
 async function recordUnreadable(sql: Sql, entries: Entry[]): Promise<void> {
