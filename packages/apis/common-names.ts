@@ -26,7 +26,7 @@ export const GIVEN_NAMES = wordSet(`
   tyler ursula valentina vanessa vikram vincent vladimir walter wendy william wolfgang yuki yusuf zachary zoe`)
 
 export const FAMILY_NAMES = wordSet(`
-  adams ali allen anderson andersson becker bianchi brown campbell carter chen choi clark collins davies davis doe
+  adams ali allen anderson andersson becker bianchi campbell carter chen choi clark collins davies davis doe
   dubois dupont edwards evans fernandez fischer garcia garcía gomez gonzalez gupta hansen harris hernandez hoffmann huang
   ivanov jackson jensen johansson johnson jones jung kang khan kim kowalski kumar lee lewis liu lopez martinez meyer
   miller mitchell moore morris mueller müller murphy mustermann nakamura nelson nguyen novak okafor patel perez petrov

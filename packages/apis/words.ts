@@ -1,7 +1,14 @@
-/** The words of a name in lower case, however they are joined: `userAPIKey2` gives `user`, `api`, `key` and `2`. */
-export function wordsOf(name: string): string[] {
-  const words = name.match(/\p{Lu}+s?(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{M}]+|[\p{Lo}\p{Lm}\p{M}]+|\p{N}+/gu) ?? []
-  return words.map((word) => word.toLowerCase())
+import { LRUCache } from 'lru-cache'
+
+const WORD = /\p{Lu}+s?(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{M}]+|[\p{Lo}\p{Lm}\p{M}]+|\p{N}+/gu
+const known = new LRUCache<string, readonly string[]>({
+  max: 2000,
+  memoMethod: (name) => name.match(WORD)?.map((word) => word.toLowerCase()) ?? [],
+})
+
+/** The words of a short name in lower case, however they are joined: `userAPIKey2` gives `user`, `api`, `key`, `2`. */
+export function wordsOf(name: string): readonly string[] {
+  return known.memo(name)
 }
 
 /** The words of a list that is written with spaces or line breaks between them. */

@@ -45,6 +45,9 @@ export interface Content {
   part(bytes: Buffer, headers: HeaderList): Content
 }
 
+/** Lists the members of an object, a form or an element, each with its value if that is plain text or a number. */
+export type Members = () => Iterable<[name: string, value: unknown]>
+
 /** Stands at one place in a body that is being printed, and says what to print there. Masking implements it. */
 export interface Editor {
   /** Moves to a member of an object. `index` counts the earlier members of that name, where names may repeat. */
@@ -53,6 +56,8 @@ export interface Editor {
   parameter(name: string, index: number, value: string): Editor
   /** Moves to an item of a list. */
   item(index: number): Editor
+  /** The same place, where each member can be edited in view of the others. */
+  among(members: Members): Editor
   /** The name of one of the members here. */
   name(name: string): string
   text(value: string): string

@@ -34,7 +34,7 @@ export function waiverTimeOf({ at, replayedAt, reviewedAt }: ValueContext): numb
 export interface MaskedValues {
   /** The type of the real value, or undefined if `value` is not masked. */
   typeOf(value: Value): 'string' | 'number' | undefined
-  /** Whether two tokens stand for the same value, whatever kind of secret each was taken for. */
+  /** Whether two texts stand for the same value, though they are masked as different kinds or only one is masked. */
   areOneValue(one: string, other: string): boolean
   /** Where the masked values of a text stand. */
   spansIn(text: string): [from: number, to: number][]

@@ -92,6 +92,7 @@ export class Walk {
   /** Two unequal scalars of one type. */
   private scalars(legacy: Value, given: Value, clauses: Clauses, trail: Trail): boolean {
     const { masked } = this.context
+    if (typeof legacy === 'string' && typeof given === 'string' && masked?.areOneValue(legacy, given)) return true
     let ruling = this.underRules(legacy, given, clauses, trail)
     if (ruling?.is === 'agree') return true
     const candidate =

@@ -1,13 +1,13 @@
 import { FULL_LIMITS, type Limits } from '../body/limits.js'
 import { createMasker, type Masker } from '../mask/masker.js'
 import { isBinaryBody } from '../mask/token.js'
-import type { Masking } from '../model/settings/rule.js'
 import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import type { KeptObservation, ShapeNotes } from '../model/verdicts/example.js'
 import type { Sighting } from '../model/verdicts/outcome.js'
-import { type Kept, maskedValues, maskWithNotes, observationOf, shapesToTry } from './masked.js'
+import { type Kept, type MaskedAs, maskedValues, maskWithNotes, observationOf, shapesToTry } from './masked.js'
+import { withContrast } from './notes.js'
 import { type Judgement, type Pair, pairComparator } from './pair.js'
 import { type ApiPolicy, buildIn, policyOf } from './policy.js'
 
@@ -24,7 +24,7 @@ export interface Judge {
   /** Judges observations that `keep` has masked under one key, by the notes that it gave. */
   compareKept(pair: Pair<KeptObservation>, notes: ShapeNotes[]): Judgement
   /** Masks what may have to be judged later. `as` is another masking than the API's own, such as a recording's. */
-  keep<T>(mask: (masker: Masker) => T, as?: { masking: Masking; key: Buffer }): Kept<T>
+  keep<T>(mask: (masker: Masker) => T, as?: Partial<MaskedAs>): Kept<T>
   /** Masks what is only shown. */
   masker: Masker
   /** The candidate build that gave an answer; empty if unknown. */
@@ -62,13 +62,13 @@ export function createJudge(policy: ApiPolicy, maskKey: Buffer, limits: Limits =
         ...effects,
         legacy: observationOf(legacy),
         candidate: observationOf(candidate),
-        context: { ...context, masked: maskedValues(notes) },
+        context: { ...context, masked: maskedValues(notes, maskKey) },
       })
       // An offset into the stand-in for a binary body means nothing to a reader.
       const differences = judgement.differences.map((each) =>
         each.kind === 'bytes' && each.place === '$.body'
           ? { ...each, at: each.place, legacy: described(legacy), candidate: described(candidate) }
-          : each,
+          : withContrast(each, notes),
       )
       return { ...judgement, differences }
     },

@@ -29,9 +29,10 @@ export function compareWithKept(judge: Judge, given: NewAnswer): Comparison & { 
   const { legacy, answer, context, keys, respell } = given
   const key = keys.find((each) => keyFingerprint(each) === legacy.masked.key)
   const maxBytes = isBinaryBody(legacy.kept.body) ? 0 : undefined
-  const { kept, masked } = judge.keep((masker) => masker.observation(answer, maxBytes), {
+  const { kept, masked } = judge.keep((masker) => masker.observation(answer, context.request.url, maxBytes), {
     masking: legacy.masked,
     key: key ?? randomBytes(32),
+    edition: legacy.masked.edition ?? 1,
   })
   const candidate = { ...kept, headers: respell?.(kept.headers) ?? kept.headers }
   if (key)

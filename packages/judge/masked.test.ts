@@ -99,6 +99,40 @@ describe('a masked recording', () => {
     expect(against('2027-01-01T00:00:01Z', '5s')).toBe('masked-value')
   })
 
+  it('knows a value that only one side masked, for the field beside it', () => {
+    const against = (displayName: string) =>
+      judged(json({ displayName: 'Zarbeck', email: null }), json({ displayName })).differences.map(({ at }) => at)
+    expect(against('Zarbeck')).toEqual(['$.body.email'])
+    expect(against('Zarbek')).toEqual(['$.body.displayName', '$.body.email'])
+  })
+
+  it('says how two masked values differ', () => {
+    const contrast = (name: string) => judged(json({ name: 'Kim Lee' }), json({ name })).differences[0].contrast
+    expect(['KIM LEE', 'KimLee', 'Kim Park', 'Kim 007', 'Kim Loo'].map(contrast)).toEqual([
+      'only the letter case differs',
+      'only spacing or punctuation differs',
+      'the lengths differ',
+      'the formats differ',
+      'another value of the same length and format',
+    ])
+  })
+
+  it('is judged by a pattern for a whole link in which only the token is masked', () => {
+    const rules = ['$.body.link', '$.headers.location'].map((at) => ({
+      at,
+      as: 'pattern',
+      pattern: '/reset/[a-z0-9]{10}',
+    }))
+    const linking = (link: string) => json({ link }, 'location', link)
+    const against = (link: string) =>
+      verdict(linking('/reset/q7wx1111zz'), linking(link), [KEY], { rules, before: rules })
+    expect(['/reset/k2mp5555aa', '/reset/k2mp5555', '/verify/k2mp5555aa'].map(against)).toEqual([
+      'match',
+      'mismatch',
+      'mismatch',
+    ])
+  })
+
   it('compares a binary body by its hash, whatever its compression', () => {
     const image = (...bytes: number[]) => ({
       status: 200,

@@ -8,6 +8,7 @@ import { sessionShape } from '../compare/session.js'
 import type { Shape } from '../compare/shape.js'
 import { createMasker, type Masker } from '../mask/masker.js'
 import {
+  hashOf,
   holdsToken,
   isBinaryBody,
   keyFingerprint,
@@ -20,7 +21,8 @@ import {
 import type { Masking, Rule } from '../model/settings/rule.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import { headerValue, withoutHeaders } from '../model/traffic/headers.js'
-import type { KeptObservation, MaskStamp, ShapeNotes } from '../model/verdicts/example.js'
+import { type KeptObservation, MASK_EDITION, type MaskStamp, type ShapeNotes } from '../model/verdicts/example.js'
+import { outlinesOf, partNotes } from './notes.js'
 
 // A token hides whether its value was a UUID, a JWT or a time. So rules are tried on each value before it is masked,
 // and the results are kept as notes, by which masked data is judged as the real data would have been.
@@ -32,6 +34,13 @@ const SESSION = 'session'
 export interface Kept<T> {
   kept: T
   masked: MaskStamp
+}
+
+/** How to mask. `edition` is that of the defaults. */
+export interface MaskedAs {
+  masking: Masking
+  key: Buffer
+  edition?: number
 }
 
 /** Names what a rule asks of a value, wherever the rule applies. */
@@ -49,7 +58,7 @@ export function shapesToTry(rules: Rule[]): ShapeClause[] {
 
 /** Runs `mask` with a masker, and notes which of `shapes` each value that it masked fits. */
 export function maskWithNotes<T>(
-  { masking, key, shapes, limits }: { masking: Masking; key: Buffer; shapes: ShapeClause[]; limits: Limits },
+  { masking, key, edition = MASK_EDITION, shapes, limits }: MaskedAs & { shapes: ShapeClause[]; limits: Limits },
   mask: (masker: Masker) => T,
 ): Kept<T> {
   const real = new Map<string, Value>()
@@ -58,8 +67,16 @@ export function maskWithNotes<T>(
     real.set(token, value)
     made.push(token)
   }
-  const kept = withoutLiteralTokens(mask(createMasker(masking, key, { limits, onToken })), made)
-  const masked: MaskStamp = { key: keyFingerprint(key), add: masking.add, exempt: masking.exempt }
+  const parts = partNotes(
+    shapes.filter(({ rule }) => rule.as === 'pattern'),
+    shapeNameOf,
+  )
+  const kept = withoutLiteralTokens(
+    mask(createMasker(masking, key, { limits, edition, onToken, onParts: parts.add })),
+    made,
+  )
+  const masked: MaskStamp = { key: keyFingerprint(key), add: masking.add, exempt: masking.exempt, edition }
+  Object.assign(masked, parts.notes(), outlinesOf(real, key))
   const digest = (text: string): string => createHmac('sha256', key).update(`gist ${text}`).digest('hex').slice(0, 16)
   if (real.size > 0) masked.tried = shapes.map(({ rule }) => shapeNameOf(rule))
   for (const [token, value] of real) {
@@ -96,8 +113,12 @@ function withoutLiteralTokens<T>(kept: T, made: string[]): T {
   )
 }
 
-/** What the notes of both sides say about their masked values. */
-export function maskedValues(notes: ShapeNotes[]): MaskedValues {
+/** What the notes of both sides say about their masked values. With their `key`, a token also equals its value in clear. */
+export function maskedValues(notes: ShapeNotes[], key?: Buffer): MaskedValues {
+  function hashIn(text: string): string | undefined {
+    if (!holdsToken(text)) return key && hashOf(text, key)
+    return tokensIn(text).length === 1 ? tokenOf(text)?.hash : undefined
+  }
   function noted(token: string, name: string): Shape | undefined {
     const own = notes.find(({ fitted }) => fitted?.[token]?.includes(name))
     return own && { gist: own.gists?.[token], ...own.traits?.[token] }
@@ -107,11 +128,11 @@ export function maskedValues(notes: ShapeNotes[]): MaskedValues {
       if (typeof value !== 'string' || !holdsToken(value)) return undefined
       return tokenOf(value)?.isNumber ? 'number' : 'string'
     },
-    areOneValue: (one, other) => one !== other && (tokenOf(one)?.hash ?? one) === tokenOf(other)?.hash,
+    areOneValue: (one, other) => one !== other && holdsToken(one + other) && (hashIn(one) ?? false) === hashIn(other),
     spansIn: tokenSpansIn,
     shapeOf(value, rule) {
       const [token, name] = [value as string, shapeNameOf(rule)]
-      if (!tokenOf(token)) return 'unknown'
+      if (!tokenOf(token) && !(rule.as === 'pattern' && notes.some(({ fitted }) => fitted?.[token]))) return 'unknown'
       const shape = noted(token, name)
       if (!shape) return notes.every(({ tried }) => tried?.includes(name)) ? undefined : 'unknown'
       return rule.as === 'pattern' || rule.as === 'uuid' ? {} : shape

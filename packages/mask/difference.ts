@@ -1,8 +1,10 @@
 import { editJson } from '../body/formats/json.js'
 import { parsePath, stepText } from '../model/paths/path.js'
 import type { Difference } from '../model/verdicts/difference.js'
+import { contrastOf } from './contrast.js'
 import { maskHeader } from './headers.js'
 import type { Scope } from './scope.js'
+import { holdsToken, type Tokenize, tokenOf, tokensIn } from './token.js'
 
 /** The most characters of a value that a difference keeps. The whole of it is in the kept body. */
 const MAX_VALUE_LENGTH = 4096
@@ -21,11 +23,13 @@ export function maskPath(path: string, root: Scope): string {
   return whole.length > MAX_PATH_LENGTH ? whole.slice(0, MAX_PATH_LENGTH) + root.token('masked', whole) : whole
 }
 
-export function scopeAt(path: string, root: Scope): Scope {
-  return parsePath(path).steps.reduce(
-    (scope, { select }) => (typeof select === 'string' ? scope.member(select) : scope.item(select ?? -1)),
-    root,
-  )
+/** `siblings` is the object that holds the value at `path`. */
+export function scopeAt(path: string, root: Scope, siblings?: object): Scope {
+  const { steps } = parsePath(path)
+  return steps.reduce((scope, { select }, i) => {
+    if (typeof select !== 'string') return scope.item(select ?? -1)
+    return (siblings && i === steps.length - 1 ? scope.among(() => Object.entries(siblings)) : scope).member(select)
+  }, root)
 }
 
 /** Gives a piece of one side's body text, masked as it is in the kept body. */
@@ -34,8 +38,17 @@ export type Excerpt = (text: string) => string
 export function maskDifference(difference: Difference, root: Scope, excerpts: [Excerpt, Excerpt]): Difference {
   const { at, place, legacy, candidate, suggestion } = difference
   const safe = { ...difference, at: maskPath(at, root), place: maskPath(place, root) }
-  const ours = legacy && maskValue(legacy, difference, root, excerpts[0])
-  const theirs = candidate && maskValue(candidate, difference, root, excerpts[1])
+  const {
+    legacy: ours,
+    candidate: theirs,
+    contrast,
+  } = contrasted(
+    difference,
+    legacy && maskValue(legacy, difference, root, excerpts[0]),
+    candidate && maskValue(candidate, difference, root, excerpts[1]),
+    root.token,
+  )
+  if (contrast) safe.contrast = contrast
   const shared = sharedLength(ours ?? '', theirs ?? '')
   // A minified page is one line, which may differ far from its start.
   const from = shared > MAX_VALUE_LENGTH - LEAD_LENGTH ? shared - LEAD_LENGTH : 0
@@ -45,6 +58,30 @@ export function maskDifference(difference: Difference, root: Scope, excerpts: [E
   // A rule at a masked path would match nothing.
   if (safe.suggestion?.at !== suggestion?.at) delete safe.suggestion
   return safe
+}
+
+/** The masked values of a difference, and how the real ones differ if the masked ones cannot show that. */
+export function contrasted(
+  real: Difference,
+  legacy: string | undefined,
+  candidate: string | undefined,
+  token: Tokenize,
+): Pick<Difference, 'legacy' | 'candidate' | 'contrast'> {
+  const hashesIn = (json = ''): string => String(tokensIn(json).map(({ hash }) => hash))
+  const [ours, theirs] = [scalarIn(real.legacy), scalarIn(real.candidate)]
+  const areReal = ours !== undefined && theirs !== undefined && ours !== theirs && !holdsToken(ours + theirs)
+  if (!areReal || hashesIn(legacy) === hashesIn(candidate)) return { legacy, candidate }
+  const { text: contrast, isClose } = contrastOf(ours, theirs)
+  const kind = (tokenOf(scalarIn(legacy) ?? '') ?? tokenOf(scalarIn(candidate) ?? ''))?.kind
+  // A value that escaped masking would give away one that is nearly the same.
+  const hidden = (json = '', value = ''): string =>
+    isClose && kind && !holdsToken(json) ? JSON.stringify(token(kind, value, json[0] !== '"')) : json
+  return { legacy: hidden(legacy, ours), candidate: hidden(candidate, theirs), contrast }
+}
+
+/** The string or number that a JSON text holds. */
+export function scalarIn(json = ''): string | undefined {
+  return json.startsWith('"') ? JSON.parse(json) : /^-?\d/.test(json) ? json : undefined
 }
 
 function maskValue(json: string, { at, kind }: Difference, root: Scope, excerpt: Excerpt): string {

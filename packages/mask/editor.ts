@@ -1,62 +1,105 @@
+import { unescape as percentDecode } from 'node:querystring'
+import { LRUCache } from 'lru-cache'
+import { isNamedAfterPerson } from '../apis/segments.js'
 import { printed } from '../body/content.js'
 import { canonicalNumber } from '../body/decimal.js'
-import type { Content } from '../body/format.js'
+import type { Content, Members } from '../body/format.js'
 import { editJson } from '../body/formats/json.js'
 import { MAX_DEPTH } from '../body/limits.js'
+import { numberOf } from '../body/value.js'
 import type { Cursor } from '../model/paths/cursor.js'
 import type { HeaderList } from '../model/traffic/headers.js'
+import { type Field, fieldIn, firstEditionField } from './field.js'
+import { maskNumbers } from './forms.js'
 import { maskHeaders } from './headers.js'
-import type { Scope, Setting } from './scope.js'
-import { isOneTimeCode, type Kind, kindOfName, maskText, type Tokenize } from './sensitive.js'
+import { isOneTimeCode, maskColumns } from './labelled.js'
+import { isTokenParameter } from './links.js'
+import type { Scope, Setting, Shared } from './scope.js'
+import { mayBeHalf, type Siblings, siblingsOf } from './siblings.js'
+import { maskText } from './text.js'
+import type { Kind, Tokenize } from './token.js'
+
+const MAX_PLAIN_KEY_LENGTH = 64
+const plainKeys = new LRUCache<string, true>({ max: 5000 })
 
 /** Masks what stands at one place of a message, going by the names and the settings on the way to it. */
 export class MaskingEditor implements Scope {
+  readonly token: Tokenize
+
+  /** `siblings` are the members here, and `beside` those among which this place stands. */
   constructor(
-    readonly token: Tokenize,
+    readonly shared: Shared,
     readonly settings: Cursor<Setting>,
+    private readonly field: Field = {},
     readonly all?: Kind | 'exempt',
     private readonly depth = 0,
-  ) {}
+    private readonly siblings = shared.siblings,
+    private readonly beside?: Siblings,
+  ) {
+    this.token = shared.token
+  }
 
-  /** `named` is the kind that the name implies. */
-  member(key: string, index = 0, named = kindOfName(key)): Scope {
+  /** `named` is the kind that the name implies, if the caller knows more than the name. */
+  member(key: string, index = 0, named?: Kind): Scope {
     // Settings name an XML attribute without its namespace.
     const name = key.startsWith('@{') ? `@${key.slice(key.lastIndexOf('}') + 1)}` : key
-    return this.moved(this.settings.child(name).occurrence(index), named)
+    const settings = this.settings.child(name).occurrence(index)
+    if (this.all || named) return this.moved(settings, {}, named)
+    if (this.shared.isFirstEdition) return this.moved(settings, firstEditionField(key))
+    return this.moved(settings, fieldIn(this.field, name, this.siblings))
   }
 
   parameter(name: string, index: number, value: string): Scope {
-    return this.member(name, index, isOneTimeCode(name, value) ? 'secret' : undefined)
+    const isToken = isOneTimeCode(name, value) || (!this.shared.isFirstEdition && isTokenParameter(name, value))
+    if (isToken) this.shared.memory?.set(percentDecode(value.replaceAll('+', ' ')), 'secret')
+    return this.member(name, index, isToken ? 'secret' : undefined)
   }
 
   /** A path may leave the index out, since XML does not tell a list from a single element. */
   item(index: number): Scope {
-    return this.moved(this.settings.occurrence(index), undefined)
+    const label = index === 1 && !this.field.test ? this.siblings?.label('') : undefined
+    return this.moved(this.settings.occurrence(index), label ? { ...this.field, test: label } : this.field)
+  }
+
+  among(members: Members): Scope {
+    const { shared, settings, field, all, depth } = this
+    if (all || shared.isFirstEdition) return this
+    return new MaskingEditor(shared, settings, field, all, depth, siblingsOf(members, shared.memory))
   }
 
   byLook(): Scope {
-    return new MaskingEditor(this.token, this.settings, undefined, this.depth)
+    return new MaskingEditor(this.shared, this.settings, {}, undefined, this.depth)
   }
 
   name(name: string): string {
-    return this.all === 'exempt' ? name : maskText(name, this.token)
+    if (this.all === 'exempt') return name
+    return this.shared.isFirstEdition ? maskText(name, this.shared) : this.maskKey(name)
   }
 
   text(value: string): string {
     if (this.all === 'exempt' || value === '') return value
     const json = this.depth < MAX_DEPTH && /^\s*(?:\{\s*"|\[)/.test(value) ? editJson(value, this) : undefined
-    return json ?? (this.all ? this.token(this.all, value) : maskText(value, this.token))
+    const kind = json === undefined && this.kindOf(value)
+    if (kind) return this.token(kind, value)
+    const masked = json ?? maskText(value, this.shared, this.field.isPlain)
+    if (masked !== value) this.shared.onParts?.(masked, value)
+    return masked
   }
 
   number(literal: string): string | undefined {
-    let kind = this.all
+    if (this.all === 'exempt') return undefined
+    const digits = literal.replace(/\.0+$/, '')
+    let kind = this.kindOf(digits)
     if (!kind && literal.length >= 13) {
-      maskText(literal.replace(/\.0+$/, ''), (found) => {
+      maskNumbers(digits, (found) => {
         kind = found
         return ''
       })
     }
-    return kind && kind !== 'exempt' ? this.token(kind, canonicalNumber(literal), true) : undefined
+    if (!kind) return undefined
+    // A number gets the hash of the same digits in a string, so that a row's id is known again in a body.
+    const value = this.shared.isFirstEdition ? undefined : numberOf(literal)
+    return this.token(kind, typeof value === 'number' ? String(value) : canonicalNumber(literal), true)
   }
 
   bytes(value: Buffer): string | undefined {
@@ -74,16 +117,34 @@ export class MaskingEditor implements Scope {
     const text = content.intact ? content.text() : undefined
     if (text === undefined) return this.binaryBody(content.bytes)
     // Text that is masked whole keeps its lines, since it is compared by line.
-    return this.all ? text.replace(/[^\n]+/g, (line) => this.text(line)) : this.text(text)
+    const kind = this.kindOf(text)
+    if (kind) return text.replace(/[^\n]+/g, (line) => (this.all ? this.text(line) : this.token(kind, line)))
+    const isTable = !this.all && !this.shared.isFirstEdition && /csv$|separated-values$/.test(content.media.type)
+    return this.text(isTable ? maskColumns(text, this.token) : text)
   }
 
   binaryBody(bytes: Buffer): string {
     return `${this.token('binary', bytes)} ${bytes.length} bytes`
   }
 
+  private kindOf(value: string): Kind | undefined {
+    if (this.all) return this.all === 'exempt' ? undefined : this.all
+    const kind = this.field.test?.(value) ?? this.shared.recalled?.get(value)
+    return kind ?? (mayBeHalf(value) ? this.beside?.half(value) : undefined)
+  }
+
+  /** Most keys are the names of fields, which recur and hold nothing to mask. */
+  private maskKey(key: string): string {
+    if (plainKeys.has(key)) return key
+    const masked = isNamedAfterPerson(key) && !key.includes('@') ? this.token('name', key) : maskText(key, this.shared)
+    if (masked === key && key.length <= MAX_PLAIN_KEY_LENGTH) plainKeys.set(key, true)
+    return masked
+  }
+
   /** The nearest setting wins, and a name counts unless a setting spoke. */
-  private moved(settings: Cursor<Setting>, named: Kind | undefined): Scope {
+  private moved(settings: Cursor<Setting>, field: Field, named?: Kind): Scope {
     const set = settings.here.includes('add') ? 'masked' : settings.here.length ? 'exempt' : undefined
-    return new MaskingEditor(this.token, settings, set ?? this.all ?? named, this.depth + 1)
+    const all = set ?? this.all ?? named ?? (field.covers === 'all' ? field.test?.('') : undefined)
+    return new MaskingEditor(this.shared, settings, field, all, this.depth + 1, undefined, this.siblings)
   }
 }

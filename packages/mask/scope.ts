@@ -1,17 +1,37 @@
-import type { Editor } from '../body/format.js'
+import type { Editor, Members } from '../body/format.js'
 import type { Cursor } from '../model/paths/cursor.js'
-import type { Kind, Tokenize } from './sensitive.js'
+import type { Memory, Siblings } from './siblings.js'
+import type { Kind, Tokenize } from './token.js'
 
 export type Setting = 'add' | 'exempt'
 
+/** What holds for every place of a message. */
+export interface Shared {
+  token: Tokenize
+  /** Masks only what the first edition of the defaults did. */
+  isFirstEdition: boolean
+  /** Whether the settings exempt `$.path`. */
+  keepsPaths: boolean
+  /** Learns of a text of which only parts were masked. */
+  onParts?(masked: string, real: string): void
+  /** Is filled while messages are masked. */
+  memory?: Memory
+  /** What an earlier `memory` holds is masked wherever it stands. */
+  recalled?: Memory
+  /** Stands in wherever the siblings of a field are not given. */
+  siblings?: Siblings
+}
+
 /** A place in a message, with what the names and settings on the way there say about it. */
 export interface Scope extends Editor {
+  shared: Shared
   token: Tokenize
   settings: Cursor<Setting>
   /** Set where every value is masked, or none. */
   all?: Kind | 'exempt'
   member(name: string, index?: number): Scope
   item(index: number): Scope
+  among(members: Members): Scope
   /** The same place, where a value is masked only for its own look or name. */
   byLook(): Scope
   /** What is kept of a body that is not text: a token and a size. */

@@ -1,5 +1,23 @@
 import { createHmac } from 'node:crypto'
-import { KINDS } from './sensitive.js'
+
+/** The kinds that say who somebody is, but give no access to anything. */
+export const PERSONAL_KINDS = ['name', 'address', 'account', 'birth-date', 'ip'] as const
+const KINDS = [
+  'secret',
+  'session',
+  'cookie',
+  'card',
+  'phone',
+  'national-id',
+  'email',
+  ...PERSONAL_KINDS,
+  'masked',
+  'binary',
+] as const
+export type Kind = (typeof KINDS)[number]
+
+/** Gives the token that stands in for a value. */
+export type Tokenize = (kind: Kind, value: string | Buffer, isNumber?: boolean) => string
 
 /** Letters only, so that no token looks like a number to mask. Ten of them hold 47 bits. */
 const HASH_LETTERS = 10
@@ -10,7 +28,7 @@ const TOKEN = new RegExp(
 )
 
 export interface Token {
-  kind: string
+  kind: Kind
   isNumber: boolean
   hash: string
 }
@@ -20,7 +38,11 @@ export function holdsToken(text: string): boolean {
 }
 
 export function tokensIn(text: string): Token[] {
-  return Array.from(text.matchAll(TOKEN), ([, kind = '', mark, hash = '']) => ({ kind, isNumber: mark === '#', hash }))
+  return Array.from(text.matchAll(TOKEN), ([, kind, mark, hash = '']) => ({
+    kind: kind as Kind,
+    isNumber: mark === '#',
+    hash,
+  }))
 }
 
 /** Where each token of a text starts and ends. */
@@ -35,12 +57,21 @@ export function rehashed(text: string, hashFor: (hash: string) => string): strin
 
 /** The token that a text consists of, if it is one. */
 export function tokenOf(text: string): Token | undefined {
-  return text.replace(TOKEN, '') === '' ? tokensIn(text).at(0) : undefined
+  return /^[[%]/.test(text) && text.replace(TOKEN, '') === '' ? tokensIn(text).at(0) : undefined
+}
+
+/** The letters that stand for a value in its token. */
+export function hashOf(value: string | Buffer, key: Buffer): string {
+  // UTF-16 keeps lone surrogates apart, which UTF-8 would turn into one character.
+  const bytes = typeof value === 'string' ? Buffer.from(value, 'utf16le') : value
+  return lettersOf(createHmac('sha256', key).update(bytes).digest())
 }
 
 /** The lower-case letters that stand for a digest in a token. */
 export function lettersOf(digest: Buffer): string {
-  return String.fromCharCode(...digest.subarray(0, HASH_LETTERS).map((byte) => 0x61 + (byte % 26)))
+  let letters = ''
+  for (let i = 0; i < HASH_LETTERS; i++) letters += String.fromCharCode(0x61 + ((digest[i] as number) % 26))
+  return letters
 }
 
 export function isBinaryBody(kept: string): boolean {

@@ -29,12 +29,18 @@ export function maskWrite(masker: Masker, { rows, statements, outbound, ...plain
     moreRows: rows.length - kept.length,
     statements: [...distinct].slice(0, MAX_STATEMENTS).map((sql) => cut(masker.text(sql))),
     outbound: outbound.map(({ method, url, outcome, body }) => {
-      const type = /^[\w.%-]+=\S*$/.test(body ?? '') ? ['content-type', 'application/x-www-form-urlencoded'] : []
-      const request = masker.request({ method, url, headers: type, body: Buffer.from(body ?? '') })
+      const request = masker.request({ method, url, headers: headersOf(body ?? ''), body: Buffer.from(body ?? '') })
       return { method, url: cut(request.url), outcome, body: body && cut(request.body) }
     }),
     ...plain,
   }
+}
+
+/** An outbound call is seen without its headers. JSON and XML are recognised without them, and forms are here. */
+function headersOf(body: string): string[] {
+  const boundary = /^--([\w'()+./:=?-]{1,70})\r\n/.exec(body)?.[1]
+  if (boundary) return ['content-type', `multipart/form-data; boundary="${boundary}"`]
+  return /^[\w.%[\]-]+=\S*$/.test(body) ? ['content-type', 'application/x-www-form-urlencoded'] : []
 }
 
 function maskRow(masker: Masker, { at, table, before, legacy, candidate }: ComparedRow): KeptWrite['rows'][number] {
@@ -43,7 +49,7 @@ function maskRow(masker: Masker, { at, table, before, legacy, candidate }: Compa
       const text = row[name] ?? null
       if (text === null) return [name, null]
       if (BINARY_TYPES.test(type)) return [name, '[binary]']
-      return [name, cut(JSON.parse(masker.value(text, at + stepText(name))))]
+      return [name, cut(JSON.parse(masker.value(text, at + stepText(name), { siblings: row })))]
     })
     return Object.fromEntries(cells)
   }

@@ -10,6 +10,7 @@ import {
   type KeptObservation,
   type KeptRequest,
   type MaskStamp,
+  maskEditionSchema,
   shapeNotesSchema,
 } from '../model/verdicts/example.js'
 import { UnreadableError } from '../runtime/unreadable.js'
@@ -45,7 +46,8 @@ const plainSchema = z.object({
   at: z.union([z.string(), z.number()], TIME_HINT).transform(millisecondsOf).pipe(z.number(TIME_HINT)),
   latencyMs: numberSchema.pipe(z.number().min(0)).nullish(),
   legacy: z.string().nullish(),
-  masked: maskingSchema.extend({ key: z.string(), ...shapeNotesSchema.shape }).optional(),
+  masked: maskingSchema.extend({ key: z.string(), edition: maskEditionSchema, ...shapeNotesSchema.shape }).optional(),
+  sealed: z.string().optional(),
   request: z.object({
     method: z.string().toUpperCase().pipe(z.enum(METHODS)),
     url: z.string().regex(/^(\/|https?:\/\/)\P{Cc}*$/iu, 'must be a path or an http(s) URL'),
@@ -58,7 +60,7 @@ type PlainMessage = Pick<z.infer<typeof plainSchema>['response'], keyof typeof m
 
 /** Reads one exchange in the documented JSON form. */
 export function readPlainExchange(record: Buffer): RecordedExchange {
-  const { at, latencyMs, legacy, masked, request, response } = parseRecord(compiledSchema, record)
+  const { at, latencyMs, legacy, masked, sealed, request, response } = parseRecord(compiledSchema, record)
   // A body that was not captured is not an empty one.
   if (
     (response.body ?? response.bodyBase64 ?? undefined) === undefined &&
@@ -72,6 +74,7 @@ export function readPlainExchange(record: Buffer): RecordedExchange {
     host: hostOf(request.url),
     legacy: legacy ?? undefined,
     masked,
+    sealed,
     request: { method: request.method, url: targetOf(request.url), ...bytesOf(request) },
     response: { status: response.status, ...bytesOf(response) },
   }
@@ -97,6 +100,7 @@ export interface MaskedExchange {
   latencyMs?: number
   legacy?: string
   masked: MaskStamp
+  sealed?: string
   request: KeptRequest
   response: KeptObservation
 }

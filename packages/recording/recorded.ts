@@ -11,6 +11,8 @@ export interface RecordedExchange extends Exchange {
   /** The URL at which a proxy found legacy, of which the same holds. */
   legacy?: string
   masked?: MaskStamp
+  /** The request with its personal data, encrypted. */
+  sealed?: string
 }
 
 /** A request whose answer the file does not hold in full. */

@@ -11,6 +11,7 @@ import { runThread } from '../runtime/thread.js'
 import { UsageError } from '../runtime/usage-error.js'
 import { writePlainExchange } from './plain.js'
 import type { Receipt, RecorderStart, ToRecorder } from './recorder.js'
+import { sealRequest } from './sealed-request.js'
 
 const DRAIN_MS = 5000
 
@@ -29,7 +30,7 @@ await runThread(async ({ file, fileBytes, keys, port }: RecorderStart) => {
     const lines = exchanges.map(({ api: name, exchange: { at, latencyMs = 0, request, response } }) => {
       const judge = judgeOf(apis.global, apis.named(name))
       const sent = judge.masker.request(request)
-      const { kept, masked } = judge.keep((masker) => masker.observation(response))
+      const { kept, masked } = judge.keep((masker) => masker.observation(response, request.url))
       return writePlainExchange({
         at: new Date(at).toISOString(),
         latencyMs: Math.round(latencyMs * 100) / 100,
@@ -37,6 +38,7 @@ await runThread(async ({ file, fileBytes, keys, port }: RecorderStart) => {
         masked,
         // Masking respells a query, and one with nothing to hide should be replayed as it was sent.
         request: holdsToken(sent.url) ? sent : { ...sent, url: request.url },
+        sealed: sealRequest(keys, request, sent),
         response: kept,
       })
     })

@@ -106,7 +106,9 @@ export function excerptOf(evidence: Evidence, { kind, place }: Pick<Groupable, '
     .filter((difference) => difference.kind === kind && difference.place === place)
     .slice(0, MAX_PAIRS)
     // A pair that is too long to keep is left empty, and so speaks against every pattern.
-    .map(({ legacy, candidate }) => (`${legacy}${candidate}`.length > MAX_VALUE_LENGTH ? {} : { legacy, candidate }))
+    .map(({ legacy, candidate, contrast }) =>
+      `${legacy}${candidate}`.length > MAX_VALUE_LENGTH ? {} : { legacy, candidate, contrast },
+    )
   return { pairs, traits: traitsOf(evidence) }
 }
 

@@ -2,7 +2,7 @@ import { ExactNumber, numberOf } from '../body/value.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import type { Traits } from './traits.js'
 
-export type Pair = Pick<Difference, 'legacy' | 'candidate'>
+export type Pair = Pick<Difference, 'legacy' | 'candidate' | 'contrast'>
 
 const NUMBER = /^"?(-?\d+(?:\.(\d+))?)"?$/
 const TIME = /^"(\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?)"$/
@@ -14,6 +14,8 @@ const MAX_CHANCE = 0.002
 /** How the candidate's value relates to legacy's, if all the pairs agree on that. One pair is no pattern. */
 export function valuePattern(pairs: Pair[]): string | undefined {
   if (pairs.length < 2) return undefined
+  const contrast = sole(pairs.map((pair) => pair.contrast))
+  if (contrast) return contrast
   const both = pairs.flatMap(({ legacy, candidate }): [string, string][] =>
     legacy === undefined || candidate === undefined ? [] : [[legacy, candidate]],
   )

@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { gunzipSync, gzipSync } from 'node:zlib'
 import { request } from 'undici'
-import { afterAll, describe, expect, it } from 'vitest'
+import { afterAll, describe, expect, it, onTestFinished } from 'vitest'
 import { parseOrigin } from '../../packages/model/traffic/origin.js'
 import type { RecorderOptions } from '../../packages/recording/recorder.js'
 import { startSidecar } from '../../services/sidecar/sidecar.js'
@@ -91,6 +91,21 @@ describe('a recording made by the gateway', async () => {
     candidate.handler = ledger('kin@example.com')
     expect(await replay()).toMatchObject({ code: 1, causes: [{ title: 'email has another value' }] })
   })
+})
+
+it('a recorded request that names a person or an account is replayed as it was sent, but only with the secret', async () => {
+  const paths = ['/profiles/jake', '/statements?accountNo=110234567890', '/verify/q7wx1111z?accountNo=110234567890']
+  const { file } = await record('people.jsonl', paths)
+  expect(readFileSync(file, 'utf8')).not.toMatch(/jake|110234567890|q7wx1111z/)
+  const other = await startSystem((_, res) => res.end())
+  onTestFinished(() => other.close())
+  const replay = async (env = {}) =>
+    JSON.parse((await run(['replay', file, '--candidate', other.url, '--json'], { cwd, env })).stdout)
+  expect(await replay({ UNDERSTUDY_SECRET: 'some other secret altogether' })).toMatchObject({ counts: { skipped: 3 } })
+  const replayed = await replay()
+  expect(replayed).toMatchObject({ counts: { mismatch: 2, skipped: 1 } })
+  expect(JSON.stringify(replayed)).not.toMatch(/jake|110234567890/)
+  expect(other.seen.map(({ url }) => url).sort()).toEqual(paths.slice(0, 2))
 })
 
 describe('the recorder', () => {

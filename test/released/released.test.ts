@@ -30,6 +30,7 @@ import {
 } from './setup.js'
 
 const WRONG = PERSONAL_FIELDS.join()
+const IN_CLEAR = /Muster|Example Street|1102345678|DE8937|1984-08|203\.0\.113|555014|5f4dcc3b/
 const readJson = (name: string) => JSON.parse(readFileSync(fixture(name), 'utf8'))
 const placesIn = ({ apis }) => apis.flatMap(({ findings }) => findings.map(({ place }) => place)).sort()
 
@@ -122,6 +123,7 @@ describe('a released recording', () => {
     const replayed = await replay({ WRONG })
     expect(replayed).toMatchObject({ code: 1, counts: { match: 0, mismatch: 4 } })
     expect([...new Set(placesIn(replayed))]).toEqual(PERSONAL_FIELDS.map((name) => `$.body.${name}`))
+    expect(JSON.stringify(replayed)).not.toMatch(IN_CLEAR)
   })
 })
 
@@ -155,6 +157,20 @@ describe('a released suite', () => {
       expect(checked).toMatchObject({ code: 1, scenarios: [{ outcome: 'changed' }] })
       const places = ['$.body', '$.rows.customers[*]'].flatMap((at) => PERSONAL_FIELDS.map((name) => `${at}.${name}`))
       expect(placesIn(checked)).toEqual(places)
+      expect(
+        JSON.stringify(
+          checked.apis.map(({ findings }) =>
+            findings.map(({ examples }) => examples.map(({ request, differences }) => [request, differences])),
+          ),
+        ),
+      ).not.toMatch(IN_CLEAR)
+    })
+
+    it('is recorded anew without the personal data, and then still judges', async () => {
+      const cwd = copyOfSuite()
+      await run(['record', '--postgres', await freshDatabase()], { cwd, env: { BANK } })
+      expect(readFileSync(join(cwd, 'baselines/customer.yaml'), 'utf8').replace(/step: .*/g, '')).not.toMatch(IN_CLEAR)
+      expect(placesIn(await check(cwd, { WRONG: 'iban' }))).toEqual(['$.body.iban', '$.rows.customers[*].iban'])
     })
   })
 })

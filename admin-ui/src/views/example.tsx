@@ -73,7 +73,12 @@ export function ExamplePanels({ finding, id }: { finding: Finding; id: string })
 
 const DIFFERENCES: Columns<Difference> = {
   At: ({ at }) => <code>{at}</code>,
-  Kind: ({ kind }) => kind,
+  Kind: ({ kind, contrast }) => (
+    <>
+      {kind}
+      {contrast && <div className="muted">Masked: {contrast}</div>}
+    </>
+  ),
   Legacy: ({ legacy }) => shown(legacy),
   Candidate: ({ candidate }) => shown(candidate),
 }

@@ -42,13 +42,16 @@ function formFields(text: string): [name: string, value: string][] {
 export function editForm(text: string, editor: Editor, charset?: string): string {
   const countOf = nameCounter()
   const recoded = (piece: string): string => {
-    const decoded = /[\x80-\xff]|%[89a-f]/i.test(piece) ? decodeField(piece, charset) : undefined
-    return typeof decoded === 'string' ? encode(decoded) : piece
+    const plain = /[\x80-\xff]|%[89a-f]/i.test(piece) ? decodeField(piece, charset) : undefined
+    return typeof plain === 'string' ? encode(plain) : piece
   }
-  return formFields(text)
+  const fields = formFields(text)
+  const decoded = (piece: string): string => decodeField(piece, charset).toString()
+  const whole = editor.among(() => fields.map(([name, value]) => [decoded(name), decoded(value)]))
+  return fields
     .map(([encodedName, value]) => {
-      const name = decodeField(encodedName, charset).toString()
-      const field = editor.parameter(name, countOf(name), value)
+      const name = decoded(encodedName)
+      const field = whole.parameter(name, countOf(name), value)
       return `${editEncoded(recoded(encodedName), editor, 'name')}=${editEncoded(recoded(value), field, 'text')}`
     })
     .join('&')

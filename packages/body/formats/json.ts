@@ -1,5 +1,5 @@
 import { unlessThrown } from '../../runtime/unless-thrown.js'
-import type { BodyFormat, Editor } from '../format.js'
+import type { BodyFormat, Editor, Members } from '../format.js'
 import { checkDepth, FULL_LIMITS, type Limits } from '../limits.js'
 import { addOccurrence, type Fields, newFields, numberOf, type Value } from '../value.js'
 
@@ -122,9 +122,11 @@ function parseExactly(text: string): Value {
 
 /** Edits a JSON text in place, so that layout, numbers and duplicate keys stay as they are. Undefined if it is not JSON. */
 export function editJson(text: string, root: Editor): string | undefined {
-  if (unlessThrown(() => JSON.parse(text)) === undefined) return undefined
+  /** The parsed value of the member that comes next. */
+  let parsed: unknown = unlessThrown(() => JSON.parse(text))
+  if (parsed === undefined) return undefined
   const tokens = new JsonTokens(text)
-  const open: { editor: Editor; index: number; isList: boolean }[] = []
+  const open: { editor: Editor; index: number; isList: boolean; value: Record<string, unknown> }[] = []
   let member = root
   let edited = ''
   let copied = 0
@@ -138,11 +140,21 @@ export function editJson(text: string, root: Editor): string | undefined {
     const isKey = parent !== undefined && !parent.isList && index % 2 === 0
     const editor = parent?.isList ? parent.editor.item(index) : member
     let replacement: string | undefined
-    if (token === '{' || token === '[') open.push({ editor, index: 0, isList: token === '[' })
-    else if (token[0] === '"') {
+    if (token === '{' || token === '[') {
+      // Of duplicate keys only the last was parsed, and its value may be of any type.
+      const value = Object(parent?.isList ? parent.value[index] : parsed)
+      const isList = token === '['
+      // A list of pairs, such as `[["accept", "*/*"]]`, gives each value a name.
+      const isPair = isList && parent?.isList && value.length === 2
+      const members: Members = () => (isPair ? [['name', value[0]]] : Object.entries(value))
+      open.push({ editor: isList && !isPair ? editor : editor.among(members), index: 0, isList, value })
+    } else if (token[0] === '"') {
       const value = unquote(token)
       const result = isKey ? parent.editor.name(value) : editor.text(value)
-      if (isKey) member = parent.editor.member(value)
+      if (isKey) {
+        member = parent.editor.member(value)
+        parsed = parent.value[value]
+      }
       if (result !== value) replacement = result
     } else if (token < 'f') replacement = editor.number(token)
     if (replacement === undefined) continue

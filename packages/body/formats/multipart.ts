@@ -25,8 +25,10 @@ export const multipart: BodyFormat = {
   print(content, editor) {
     const delimiter = `--${content.media.boundary}`
     const countOf = nameCounter()
-    const sections = partsOf(content)?.map(
-      (part) => `${delimiter}\r\n${printPart(part, content, editor.member(part.name, countOf(part.name)))}\r\n`,
+    const parts = partsOf(content)
+    const whole = editor.among(() => parts?.map(({ name, body }) => [name, body.toString('utf8', 0, 200)]) ?? [])
+    const sections = parts?.map(
+      (part) => `${delimiter}\r\n${printPart(part, content, whole.member(part.name, countOf(part.name)))}\r\n`,
     )
     return sections && `${sections.join('')}${delimiter}--\r\n`
   },

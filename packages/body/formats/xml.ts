@@ -158,7 +158,7 @@ function printNodes(nodes: XmlNode[], editor: Editor, depth: number): string {
       }
       if (node instanceof XmlProcessingInstruction) return `<?${node.name} ${editor.text(node.content)}?>`
       if (!(node instanceof XmlElement)) return ''
-      const inner = editor.member(localName(node.name), countOf(localName(node.name)))
+      const inner = editor.member(localName(node.name), countOf(localName(node.name))).among(() => membersOf(node))
       const attributes = Object.entries(node.attributes).map(([name, value]) => {
         const edited = isDeclaration(name) ? value : inner.member(`@${localName(name)}`).text(value)
         return ` ${name}="${escapeXml(edited, /[&<"\t\n\r]/g)}"`
@@ -167,6 +167,15 @@ function printNodes(nodes: XmlNode[], editor: Editor, depth: number): string {
       return `<${name}${attributes.join('')}>${printNodes(node.children, inner, depth + 1)}</${name}>`
     })
     .join('')
+}
+
+function* membersOf({ attributes, children }: XmlElement): Generator<[string, string | undefined]> {
+  for (const [name, value] of Object.entries(attributes)) yield [`@${localName(name)}`, value]
+  for (const child of children) {
+    if (!(child instanceof XmlElement)) continue
+    const [first] = child.children
+    yield [localName(child.name), first instanceof XmlText ? first.text : undefined]
+  }
 }
 
 function escapeXml(text: string, special: RegExp): string {

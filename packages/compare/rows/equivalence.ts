@@ -7,8 +7,10 @@ import { generatedIds, type RowPair } from './pairing.js'
 import type { RunTimeTest } from './times.js'
 import { shortName } from './values.js'
 
+/** In a suite, a generated value may be masked. */
+const MASKED_SOURCE = String.raw`\[[a-z-]+[:#][a-z]{10}\]`
 /** Splits a text around what may have been generated. The odd parts are those. */
-export const PIECES = new RegExp(String.raw`(${UUID_SOURCE}|${TIME_SOURCE}|\d+(?:\.\d+)?)`)
+export const PIECES = new RegExp(String.raw`(${UUID_SOURCE}|${TIME_SOURCE}|${MASKED_SOURCE}|\d+(?:\.\d+)?)`)
 /** A bare number under any other name is taken for an amount, even if it happens to equal an id. */
 const ID_NAME =
   /(?:^|[_-]|[a-z](?=[A-Z]))(?:ids?|Ids?|IDs?|[nN]o|NO|[nN]um(?:ber)?|[kK]ey|[rR]ef|[sS]eq|[cC]ode)$|^(?:body|#text|@id)$/
@@ -37,8 +39,8 @@ export function equivalenceOf(
   function areGenerated(legacy: string, candidate: string, rows: number): boolean {
     const gap = /^\d+ \d+$/.test(`${legacy} ${candidate}`) ? BigInt(legacy) - BigInt(candidate) : 0n
     if (gap > 0n && gap <= 2n * BigInt(rows) + NEARBY) return true
-    given ??= new Set(`${request.url} ${request.headers} ${request.body}`.toLowerCase().split(PIECES))
-    return !given.has(legacy) && !given.has(candidate)
+    given ??= new Set(`${request.url} ${request.headers} ${request.body}`.split(PIECES).map(bare))
+    return !given.has(bare(legacy)) && !given.has(bare(candidate))
   }
 
   for (const [table, pairs] of paired) {
@@ -48,7 +50,7 @@ export function equivalenceOf(
         const [legacy, candidate] = [ours?.[column], theirs?.[column]]
         if (!legacy || !candidate || !areGenerated(legacy, candidate, pairs.length)) continue
         byColumn.set(`${table.name} ${column} ${candidate}`, legacy)
-        byValue.add(`${legacy} ${candidate}`)
+        byValue.add(`${bare(legacy)} ${bare(candidate)}`)
       }
     }
   }
@@ -87,9 +89,9 @@ function plain(name: string): string {
   return name.toLowerCase().replace(/[_-]/g, '')
 }
 
-/** An id as the database prints it: without padding, in lower case. */
+/** An id as the database prints it: without padding, in lower case. A masked one is the same whatever its kind. */
 export function bare(piece: string): string {
-  return /^\d+$/.test(piece) ? piece.replace(/^0+(?=\d)/, '') : piece.toLowerCase()
+  return /^\d+$/.test(piece) ? piece.replace(/^0+(?=\d)/, '') : piece.toLowerCase().replace(/^\[[a-z-]+[:#]/, '[')
 }
 
 function isSpelledAlike(legacy: string, candidate: string): boolean {

@@ -4,8 +4,8 @@ import type { Row, RowChange, TableFacts } from '../../model/writes/row-change.j
 /** Above this many left-over rows a side, they are paired in order rather than by likeness. */
 const MAX_SEARCHED = 300
 const ROUNDS = 3
-/** Versions 4 and 7. The others are computed from a name or a machine. */
-const RANDOM_UUID = /^.{14}[47]/
+/** Versions 4 and 7. The others are computed from a name or a machine. A session's id is masked in a suite. */
+const RANDOM_UUID = /^.{14}[47]|^\[secret:/
 
 /** The rows that each side inserted into one table. */
 export interface Inserts {

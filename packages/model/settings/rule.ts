@@ -32,7 +32,7 @@ export function pathUnder(roots: string[]): z.ZodString {
 }
 
 const pathSchema = pathUnder(['body', 'headers', 'status', 'rows', 'calls'])
-const maskedPathSchema = pathUnder(['body', 'headers', 'query', 'rows'])
+const maskedPathSchema = pathUnder(['body', 'headers', 'query', 'path', 'rows'])
 
 const patternSchema = checked(z.string().min(1).max(MAX_LENGTH), (pattern) => {
   try {

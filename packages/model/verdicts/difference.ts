@@ -14,6 +14,7 @@ export const differenceSchema = z.object({
   place: z.string().describe('The same with indexes and id-like keys folded, such as $.body.orders[*].fee'),
   legacy: z.string().optional().describe("Legacy's value as JSON text; absent if it has none"),
   candidate: z.string().optional().describe("The candidate's value as JSON text; absent if it has none"),
+  contrast: z.string().optional().describe('How two masked values differ, such as "only the letter case differs"'),
   suggestion: exactRuleSchema.optional().describe('A rule under which the two values would be equal'),
   rule: exactRuleSchema.optional().describe('The rule that the two values break'),
 })

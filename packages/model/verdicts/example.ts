@@ -60,11 +60,21 @@ export const shapeNotesSchema = z.object({
   traits: byToken(
     z.object({ notation: z.string().optional(), issuedMs: z.number().optional(), signed: z.string().optional() }),
   ).describe("A time's notation; when a JWT was issued, and a keyed hash of what it signs"),
+  outlines: byToken(z.string()).describe('Keyed digests that tell how two masked values differ'),
 })
 export type ShapeNotes = z.infer<typeof shapeNotesSchema>
 
+/** The edition of the masking defaults. It goes up when they change, so that what was masked earlier still judges. */
+export const MASK_EDITION = 2
+export const maskEditionSchema = z
+  .int()
+  .min(1)
+  .max(MASK_EDITION, 'is of a newer version of Understudy')
+  .optional()
+  .describe('The edition of the masking defaults. Without one, it is the first')
+
 const maskStampSchema = shapeNotesSchema
-  .extend({ key: z.string(), add: z.array(z.string()), exempt: z.array(z.string()) })
+  .extend({ key: z.string(), add: z.array(z.string()), exempt: z.array(z.string()), edition: maskEditionSchema })
   .describe('The settings that it was masked under, a fingerprint of the key, and notes on the masked values')
 export type MaskStamp = z.infer<typeof maskStampSchema>
 

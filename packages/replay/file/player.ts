@@ -10,6 +10,7 @@ import type { Evidence } from '../../model/verdicts/example.js'
 import type { Reason, Verdict } from '../../model/verdicts/verdict.js'
 import { asWritten } from '../../recording/plain.js'
 import type { Incomplete, RecordedExchange } from '../../recording/recorded.js'
+import { unsealRequest } from '../../recording/sealed-request.js'
 import type { Result } from '../../report/runs/results.js'
 import type { Keys } from '../../secret/keys.js'
 import type { Answer, Client } from '../client.js'
@@ -21,7 +22,7 @@ export const MAX_FAILURES_IN_A_ROW = 200
 export interface PlayerOptions {
   candidate: Client
   directory: Directory
-  /** They sign the replay mark, and mask what is shown. */
+  /** They sign the replay mark, open sealed requests, and mask what is shown. */
   keys: Keys
   /** The keys with which a recording may have been masked. */
   maskKeys: Buffer[]
@@ -41,7 +42,9 @@ export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOpt
   const missedHeaders = new Set<string>()
   let failures = 0
 
-  async function play(exchange: RecordedExchange, position: string): Promise<Result> {
+  async function play(recorded: RecordedExchange, position: string): Promise<Result> {
+    const { sealed } = recorded
+    const exchange = sealed ? { ...recorded, request: unsealRequest(keys, recorded.request, sealed) } : recorded
     const { request, response } = exchange
     const api = directory.settle(request, response.status)
     const end = (verdict: Verdict, reason: Reason): Result => ({ api, verdict, reason })

@@ -47,12 +47,13 @@ function findingBlocks(finding: Finding, depth: Depth): Block[] {
   const blocks = [paragraph(''), paragraph(headlineOf(finding), 'bad')]
   for (const { position, request, differences } of finding.examples.slice(0, depth.examples)) {
     const asked = `${request.method} ${request.url.slice(0, depth.valueLength)}`
-    const rows = differences.slice(0, depth.examples).flatMap(({ at, legacy, candidate }) => {
+    const rows = differences.slice(0, depth.examples).flatMap(({ at, legacy, candidate, contrast }) => {
       const [ours, theirs] = aroundChange(legacy ?? '(absent)', candidate ?? '(absent)', depth.valueLength)
       return [
         ['at', code(at)],
         ['legacy', code(ours)],
         ['candidate', code(theirs, 'bad')],
+        ...(contrast ? [['masked', contrast]] : []),
       ]
     })
     blocks.push({ type: 'table', columns: ['request', `${asked} (${position})`], rows })

@@ -33,13 +33,14 @@ export function tasksText(checks: Checked[], suiteFolder: string, brokenBuild: s
   )
   const causes = causesOf(resultsOf(checks)).map(({ title, count, patterns, findings }) => {
     const places = findings.slice(0, MAX_PLACES).map(({ api, examples: [example] }) => {
-      const { at = '', legacy = '(absent)', candidate = '(absent)' } = example?.differences[0] ?? {}
+      const { at = '', legacy = '(absent)', candidate = '(absent)', contrast } = example?.differences[0] ?? {}
       return quoted([
         `api:      ${api}`,
         `step:     ${example?.position}`,
         `at:       ${at}`,
         `expected: ${legacy}`,
         `actual:   ${candidate}`,
+        ...(contrast ? [`masked:   ${contrast}`] : []),
       ])
     })
     const position = findings[0]?.examples[0]?.position ?? ''

@@ -30,7 +30,9 @@ export function casesOf(environment: Environment, checks: Checked[]): Case[] {
     if (!run) return []
     const written = scenarios.find(({ name }) => name === scenario) as Scenario
     const rules = [settings.rules, settings.apis?.map((api) => api.rules)]
-    const definition = fingerprintOf(digestOf([conditionsOf(environment, written), written.steps, rules]))
+    // Archives from before the masking had editions must keep their definitions.
+    const edition = run.maskEdition > 1 ? [run.maskEdition] : []
+    const definition = fingerprintOf(digestOf([conditionsOf(environment, written), written.steps, rules, ...edition]))
     const texts = normalisedSteps(environment, run)
     const cases = steps.map(({ kept, verdict = 'none' }, i) => ({
       step: kept.step,
@@ -59,7 +61,7 @@ function normalisedSteps({ directory }: Environment, run: Run): string[] {
     for (const rule of policyOf(directory.global, api.settings).rules) {
       for (const [token, shapes] of Object.entries(step.fitted ?? {})) {
         if (!shapes.includes(shapeNameOf(rule))) continue
-        runSpecific.add(token)
+        for (const piece of token.match(RUN_SPECIFIC) ?? []) runSpecific.add(piece)
         if (rule.as !== 'pattern') gists.set(token, step.gists?.[token])
       }
     }

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml'
 import { z } from 'zod'
-import { shapeNotesSchema } from '../../model/verdicts/example.js'
+import { maskEditionSchema, shapeNotesSchema } from '../../model/verdicts/example.js'
 import { rowSchema, tableFactsSchema } from '../../model/writes/row-change.js'
 
 const message = { headers: z.array(z.string()).optional(), body: z.string().optional() }
@@ -30,6 +30,7 @@ const provenanceSchema = z.strictObject({
   /** Of the steps, the stubs and the masking. */
   scenario: z.string(),
   maskKey: z.string(),
+  maskEdition: maskEditionSchema,
   run: z.string(),
   at: z.iso.datetime(),
 })

@@ -80,13 +80,14 @@ export function stalenessOf(
 export function judgeRun(environment: Environment, name: string, run: Run, baseline: Baseline | undefined): Checked {
   const compared: StepComparison[] = baseline ? compareRuns(baseline, run, environment) : []
   const steps = run.steps.map((taken, i): Judged => {
-    const { verdict, differences = [] } = compared[i] ?? {}
+    const { verdict, differences = [], request = taken.request } = compared[i] ?? {}
     const unmet = (taken.unmet ?? []).filter(({ at }) => !differences.some((other) => other.at === at))
     const isIdle = [taken.kept, baseline?.steps[i]].every((step) => !step?.response && !step?.rows && !step?.calls)
     const expected = taken.unmet && (taken.unmet.length > 0 ? 'mismatch' : 'match')
     const own = verdict === 'skipped' ? 'inconclusive' : isIdle ? undefined : verdict
     return {
       ...taken,
+      request,
       verdict: expected === 'mismatch' ? expected : (own ?? expected),
       differences: [...differences, ...unmet],
       baseline: baseline?.steps[i],
@@ -132,9 +133,9 @@ export function checkScenarios(
     if (skip) return notRun(name, 'skipped', skip)
     const baseline = suite.baselines.get(name)
     const stale = needsBaseline(suite, scenario) && stalenessOf(environment, scenario, baseline)
-    return stale
-      ? notRun(name, 'unproven', stale)
-      : judgeRun(environment, name, await runScenario(environment, scenario, side), baseline)
+    if (stale) return notRun(name, 'unproven', stale)
+    const maskEdition = baseline && (baseline.provenance.maskEdition ?? 1)
+    return judgeRun(environment, name, await runScenario(environment, scenario, side, maskEdition), baseline)
   })
 }
 

@@ -4,7 +4,7 @@ import type { Equivalence } from '../../compare/rows/equivalence.js'
 import type { ComparedRow } from '../../compare/rows/rows.js'
 import { createJudge, type Judge } from '../../judge/judge.js'
 import { requestOf } from '../../judge/kept.js'
-import { shapeNameOf } from '../../judge/masked.js'
+import { observationOf, shapeNameOf } from '../../judge/masked.js'
 import type { Judgement, Pair } from '../../judge/pair.js'
 import { type ApiPolicy, policyOf } from '../../judge/policy.js'
 import { cursorOver } from '../../model/paths/cursor.js'
@@ -12,7 +12,7 @@ import { parsePath, stepText } from '../../model/paths/path.js'
 import { expiryOf, type Rule, type Waiver } from '../../model/settings/rule.js'
 import { withoutHeaders } from '../../model/traffic/headers.js'
 import type { Difference } from '../../model/verdicts/difference.js'
-import type { KeptObservation } from '../../model/verdicts/example.js'
+import { type KeptObservation, type KeptRequest, MASK_EDITION } from '../../model/verdicts/example.js'
 import type { Span } from '../../model/writes/prediction.js'
 import type { Baseline, KeptStep } from './baseline.js'
 import { callsValue, NO_REQUEST, OWN_HOSTS, observationIn } from './kept-values.js'
@@ -23,6 +23,8 @@ export interface StepComparison extends Pick<Comparison, 'verdict' | 'difference
   /** What a rule or pairing made equal, such as `$.body.requestId (uuid)`. */
   normalised: string[]
   waived: Waiver[]
+  /** The step's request as it may be shown, if the run's own may not. */
+  request?: KeptRequest
 }
 
 /** The judge of an API, and two stricter ones that show what its waivers and rules did. */
@@ -112,10 +114,23 @@ export function compareRuns(
     return {
       verdict: full.verdict,
       differences: full.differences,
+      ...(run.maskEdition < MASK_EDITION && maskedAnew(judges.full, executed, messages, full)),
       normalised: [...ruled, ...paired.map((place) => `${place} (paired)`)],
       waived: waived.filter((waiver) => expiryOf(waiver) > Date.now()),
     }
   })
+}
+
+/** What is shown of a run that was masked as an older baseline is, masked under today's defaults. */
+function maskedAnew(
+  { masker }: Judge,
+  { request: sent }: ExecutedStep,
+  { legacy, candidate }: Pair<KeptObservation>,
+  { differences, write }: Judgement,
+): Pick<StepComparison, 'differences' | 'request'> {
+  const request = sent ? requestOf(sent) : NO_REQUEST
+  const shown = masker.evidence(request, observationOf(legacy), observationOf(candidate), differences, write?.rows)
+  return { differences: shown.differences, request: sent && shown.request }
 }
 
 function gone(before: Difference[], after: Difference[]): Difference[] {

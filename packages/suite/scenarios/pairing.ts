@@ -47,11 +47,11 @@ export function createPairs(): Pairs {
       const ids = rows.flatMap(({ table, before, candidate }) =>
         before ? [] : generatedIds(table).flatMap((column) => candidate?.[column] ?? []),
       )
-      for (const id of ids) makers.set(id, [...(makers.get(id) ?? []), own])
+      for (const id of ids.map(bare)) makers.set(id, [...(makers.get(id) ?? []), own])
     },
     with: (own) => ({
       translate: (table, column, value) =>
-        [own, ...(makers.get(value) ?? [])].map((each) => each?.translate(table, column, value)).find(Boolean),
+        [own, ...(makers.get(bare(value)) ?? [])].map((each) => each?.translate(table, column, value)).find(Boolean),
       reconcile(legacy, candidate, name) {
         let value = own ? own.reconcile(legacy, candidate, name) : candidate
         if (value === legacy) return value

@@ -1,5 +1,6 @@
 import { mkdir, rename, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
+import { tokensIn } from '../../mask/token.js'
 import { type Baseline, baselineText } from './baseline.js'
 import { type Checked, conditionsOf, GOOD_OUTCOMES, judgeRun, notRun, stalenessOf } from './check.js'
 import { type Environment, mapConcurrently } from './environment.js'
@@ -32,7 +33,7 @@ export function recordScenarios(
     if (alone.outcome === 'failed') return alone
     const build = run.build || suite.settings.build?.name || commit?.slice(0, 12) || 'unknown'
     const baseline: Baseline = {
-      provenance: { build, ...conditionsOf(first, scenario), run: run.id, at: run.at },
+      provenance: { build, ...conditionsOf(first, scenario), maskEdition: run.maskEdition, run: run.id, at: run.at },
       steps: run.steps.map(({ kept }) => kept),
       tables: run.tables,
     }
@@ -41,7 +42,9 @@ export function recordScenarios(
 
     const old = suite.baselines.get(name)
     const again = stalenessOf(first, scenario, old) ? undefined : judgeRun(first, name, run, old)
-    if (again?.outcome === 'preserved') return { ...again, file: 'unchanged' }
+    // An older baseline may hold in clear what is masked now.
+    const isOutdated = old?.provenance.maskEdition !== run.maskEdition && tokenCountOf(old) !== tokenCountOf(baseline)
+    if (again?.outcome === 'preserved' && !isOutdated) return { ...again, file: 'unchanged' }
     const text = baselineText(baseline)
     if (Buffer.byteLength(text) > MAX_BASELINE_BYTES)
       return { ...repeated, outcome: 'unproven', why: 'Its baseline would be larger than the limit of 8 MiB. Split it' }
@@ -51,4 +54,9 @@ export function recordScenarios(
     await rename(`${file}.new`, file)
     return { ...repeated, file: 'written' }
   })
+}
+
+function tokenCountOf(baseline: Baseline | undefined): number {
+  const seen = baseline?.steps.map(({ response, rows, calls }) => [response, rows, calls])
+  return tokensIn(JSON.stringify(seen ?? [])).length
 }

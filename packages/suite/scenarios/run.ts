@@ -1,14 +1,13 @@
 import { randomBytes } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Api } from '../../apis/directory.js'
-import { parseJson } from '../../body/formats/json.js'
 import { TooLarge } from '../../body/limits.js'
 import { CLOCK_VARIABLES } from '../../clock/protocol.js'
 import { buildHeaderOf } from '../../judge/policy.js'
 import { durationMs } from '../../model/settings/duration.js'
 import { headerValue, withoutHeaders } from '../../model/traffic/headers.js'
 import type { Difference } from '../../model/verdicts/difference.js'
-import type { KeptRequest } from '../../model/verdicts/example.js'
+import { type KeptRequest, MASK_EDITION } from '../../model/verdicts/example.js'
 import type { TableFacts } from '../../model/writes/row-change.js'
 import { entryOf } from '../../runtime/maps.js'
 import { UsageError } from '../../runtime/usage-error.js'
@@ -49,6 +48,8 @@ export interface Run {
   at: string
   /** From the build header; empty if the system sends none. */
   build: string
+  /** Of the masking defaults. */
+  maskEdition: number
   steps: ExecutedStep[]
   tables: TableFacts[]
   /** Why the run ended before its last step, unless that was an unmet expectation. */
@@ -64,7 +65,12 @@ async function closeAll([first, ...rest]: { close(): unknown }[]): Promise<void>
 }
 
 /** Runs a scenario on a system and a database clone of its own. */
-export async function runScenario(environment: Environment, scenario: Scenario, side: Side): Promise<Run> {
+export async function runScenario(
+  environment: Environment,
+  scenario: Scenario,
+  side: Side,
+  maskEdition = MASK_EDITION,
+): Promise<Run> {
   const { suite, directory, clocks, signal } = environment
   const { settings } = suite
   const own = settings[side]
@@ -75,6 +81,7 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
     id: `run-${randomBytes(6).toString('hex')}`,
     at: new Date().toISOString(),
     build: '',
+    maskEdition,
     steps: [],
     tables: [],
   }
@@ -101,7 +108,7 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
 
   const stubs = open(await startStubs(settings.stubs))
   const origin = await freeOrigin()
-  const masker = createStepMasker(directory, environment.maskKey, [
+  const masker = createStepMasker(directory, { key: environment.maskKey, edition: maskEdition }, [
     // The name must not pass for the value, so a system that sends the name gets another.
     ...secrets.map(([name]): [string, string] => [`env-${name}`, `env-itself-${name}`]),
     ...secrets.flatMap(([name, value]) =>
@@ -178,17 +185,8 @@ export async function runScenario(environment: Environment, scenario: Scenario, 
       const executed = await observe(api, from, done)
       if (!action.expect && !action.keep) continue
       const result = done.result()
-      const masked = (json: string | undefined, at: string): string | undefined =>
-        json && masker.value(api, parseJson(json) ?? null, at)
       executed.unmet =
-        action.expect &&
-        unmetBy(result, action, variables).map(({ kind, at, place, legacy, candidate }) => ({
-          kind,
-          at: masker.text(at),
-          place: masker.text(place),
-          legacy: masked(legacy, at),
-          candidate: masked(candidate, at),
-        }))
+        action.expect && unmetBy(result, action, variables).map((each) => masker.unmet(api, each, result, done.request))
       // What follows would only repeat the fault.
       if (executed.unmet?.length) return run
       keepFrom(result, action, variables)

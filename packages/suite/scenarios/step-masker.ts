@@ -1,17 +1,21 @@
 import type { Api, Directory } from '../../apis/directory.js'
 import { contentOf } from '../../body/content.js'
-import type { Value } from '../../body/value.js'
+import { parseJson } from '../../body/formats/json.js'
+import { isFields, type Value } from '../../body/value.js'
 import { IGNORED_HEADERS, VALIDATORS } from '../../compare/headers.js'
 import { BINARY_TYPES, shortName } from '../../compare/rows/values.js'
 import { judges } from '../../judge/judge.js'
+import { contrasted } from '../../mask/difference.js'
 import { createMasker, type Masker } from '../../mask/masker.js'
 import { stepText } from '../../model/paths/path.js'
 import type { CapturedRequest, Observation } from '../../model/traffic/exchange.js'
 import { type HeaderList, headerValue, withoutHeaders } from '../../model/traffic/headers.js'
+import type { Difference } from '../../model/verdicts/difference.js'
 import type { KeptRequest } from '../../model/verdicts/example.js'
 import type { Row, RowChange, TableFacts } from '../../model/writes/row-change.js'
 import type { KeptMessage, KeptStep } from './baseline.js'
 import type { Call } from './stubs.js'
+import { valueAt } from './variables.js'
 
 /** Stands for a system's own host and port, which are others in each run. */
 export const OWN_HOST = 'system.invalid'
@@ -44,14 +48,15 @@ type Effects = Omit<KeptStep, 'step' | 'from' | 'ms'>
 export interface StepMasker {
   step(api: Api, seen: Seen): Effects
   request(api: Api, request: CapturedRequest): KeptRequest
-  value(api: Api, value: Value, at: string): string
+  /** An expectation that `result` does not meet. */
+  unmet(api: Api, difference: Difference, result: Value, request?: CapturedRequest): Difference
   text(text: string): string
 }
 
 /** Masks what a run sees. `aliases` are texts that differ between machines or runs, each with the name to keep instead. */
 export function createStepMasker(
   { global }: Directory,
-  key: Buffer,
+  { key, edition }: { key: Buffer; edition: number },
   aliases: [text: string, name: string][],
 ): StepMasker {
   const judgeOf = judges(key)
@@ -74,17 +79,20 @@ export function createStepMasker(
     return masker.request({ ...sent, url: aliased(sent.url) })
   }
 
-  function keptResponse(masker: Masker, response: Observation, method: string | undefined): KeptStep['response'] {
+  function keptResponse(masker: Masker, response: Observation, request?: CapturedRequest): KeptStep['response'] {
     const counts = (name: string): boolean =>
       (name === 'date' && headerValue(response.headers, 'expires') !== undefined) ||
       (name === 'content-length' &&
-        method === 'HEAD' &&
+        request?.method === 'HEAD' &&
         headerValue(response.headers, 'content-encoding') === undefined)
     // Only that a validator is there is compared, and its value would change a baseline each time it is recorded.
     const headers = response.headers.map((text, i, all) =>
       text && i % 2 && VALIDATORS.includes((all[i - 1] as string).toLowerCase()) ? 'any' : text,
     )
-    const kept = masker.observation(plain({ ...response, headers }, (name) => IGNORED.has(name) && !counts(name)))
+    const kept = masker.observation(
+      plain({ ...response, headers }, (name) => IGNORED.has(name) && !counts(name)),
+      request?.url,
+    )
     return { status: kept.status, ...inLines(kept) }
   }
 
@@ -97,7 +105,8 @@ export function createStepMasker(
             const text = row[name] ?? null
             const at = `$.rows${stepText(shortName(table.name))}[0]${stepText(name)}`
             if (text === null) return [name, null]
-            return [name, BINARY_TYPES.test(type) ? masker.binary(text) : JSON.parse(masker.value(aliased(text), at))]
+            if (BINARY_TYPES.test(type)) return [name, masker.token('masked', text)]
+            return [name, JSON.parse(masker.value(aliased(text), at, { siblings: after ?? before }))]
           }),
       )
     const matters = (name: string): boolean =>
@@ -111,7 +120,7 @@ export function createStepMasker(
   }
 
   function keptEffects(masker: Masker, { request, response, changes, tables, calls }: Seen): Effects {
-    const kept: Effects = { response: response && keptResponse(masker, response, request?.method) }
+    const kept: Effects = { response: response && keptResponse(masker, response, request) }
     if (changes.length > 0) {
       kept.rows = changes.map((change) =>
         keptChange(masker, change, tables.find(({ name }) => name === change.table) as TableFacts),
@@ -128,11 +137,20 @@ export function createStepMasker(
 
   return {
     step(api, seen) {
-      const { kept, masked } = judgeOf(global, api).keep((masker) => keptEffects(masker, seen))
-      return { ...kept, fitted: masked.fitted, gists: masked.gists, traits: masked.traits }
+      const { kept, masked } = judgeOf(global, api).keep((masker) => keptEffects(masker, seen), { edition })
+      return { ...kept, fitted: masked.fitted, gists: masked.gists, traits: masked.traits, outlines: masked.outlines }
     },
-    request: (api, request) => keptRequest(judgeOf(global, api).masker, request),
-    value: (api, value, at) => aliased(judgeOf(global, api).masker.value(value, at)),
+    request: (api, request) => judgeOf(global, api).keep((masker) => keptRequest(masker, request), { edition }).kept,
+    unmet(api, difference, result, request) {
+      const { masker } = judgeOf(global, api)
+      const { kind, at, place, legacy, candidate } = difference
+      const holder = valueAt(result, at.replace(/\.[^.[\]]+$|\['[^']*'\]$/, ''))
+      const around = { url: request?.url, siblings: isFields(holder) ? holder : undefined }
+      const masked = (json?: string): string | undefined =>
+        json && aliased(masker.value(parseJson(json) ?? null, at, around))
+      const values = contrasted(difference, masked(legacy), masked(candidate), masker.token)
+      return { kind, at: byLook.text(aliased(at)), place: byLook.text(aliased(place)), ...values }
+    },
     text: (text) => byLook.text(aliased(text)),
   }
 }

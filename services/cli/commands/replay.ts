@@ -32,7 +32,7 @@ export default defineCommand('replay', SUMMARY, FLAGS, async (flags, path: strin
   requireCredentials(config)
   const { UNDERSTUDY_SECRET: secret, UNDERSTUDY_OTHER_SECRET: otherSecret } = process.env
   // With no secret, what is shown is masked under a key that nobody keeps.
-  const keys = deriveKeys(secret || randomBytes(32).toString('hex'))
+  const keys = deriveKeys(secret || randomBytes(32).toString('hex'), otherSecret)
   const file = await openTraffic(path)
   prepareResultFiles([flags.junit, flags.html], [path, flags.config])
 

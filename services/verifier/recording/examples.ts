@@ -58,7 +58,9 @@ export interface Mismatch extends Pick<Example, 'differences' | 'systems' | 'del
 /** Masks a mismatch, and gives it as the store keeps it. */
 export function keepExample(judge: Judge, mismatch: Mismatch): KeptExample {
   const { exchange, legacy, candidate, differences, write, systems, delayMs, intermittent, provisional } = mismatch
-  const { kept, masked } = judge.keep((masker) => masker.evidence(exchange.request, legacy, candidate, differences))
+  const { kept, masked } = judge.keep((masker) =>
+    masker.evidence(exchange.request, legacy, candidate, differences, write?.rows),
+  )
   return {
     id: randomUUID(),
     requestKey: hash('sha256', `${kept.request.url} ${kept.request.body}`).slice(0, 16),
@@ -99,7 +101,7 @@ export function createSampler(maskKey: Buffer): Sampler {
       else if (at - taken.at < SAMPLE_REFRESH_MS) return undefined
       taken.at = at
       const { masker } = judgeOf(global, api)
-      return { request: masker.request(request), legacy: masker.observation(response) }
+      return { request: masker.request(request), legacy: masker.observation(response, request.url) }
     },
   }
 }
