@@ -1,7 +1,7 @@
 import pg from 'pg'
 import type { Driver } from '../driver.js'
 import { installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
-import { readLaterWrites, readLegacyWrites } from './legacy.js'
+import * as legacy from './legacy.js'
 import { survey } from './survey.js'
 
 export function postgresDriver(url: string): Driver<pg.ClientBase> {
@@ -16,15 +16,7 @@ export function postgresDriver(url: string): Driver<pg.ClientBase> {
   pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}))
 
   return {
-    operations: {
-      survey,
-      installJournal,
-      journalStatus,
-      removeJournal,
-      pruneJournal,
-      readLegacyWrites,
-      readLaterWrites,
-    },
+    operations: { survey, installJournal, journalStatus, removeJournal, pruneJournal, ...legacy },
     async connect() {
       const client = await pool.connect()
       return { client, release: client.release }

@@ -1,5 +1,7 @@
+import { hash } from 'node:crypto'
 import { expect, it } from 'vitest'
 import { UNKNOWN_CONFLICT } from '../../../packages/journal/rivals.js'
+import { assessOutcomes } from '../../../test/harness/evidence.js'
 import { recurrence } from './recurrence.js'
 
 const differs = (place, legacy = '7', candidate = '8') => ({ kind: 'value', at: place, place, legacy, candidate })
@@ -36,4 +38,22 @@ it('counts a write once however many rows differ, and each build by itself', () 
   const recurring = recurrence()
   const standing = (build) => recurring.inconclusive(build, [FEE, FEE], []).standing.length
   expect(['a', 'a', 'a', 'a', 'a', 'b'].map(standing)).toEqual([0, 0, 0, 0, 2, 0])
+})
+
+it.each([
+  ['a wrong fee that shows only beside a rival', [BALANCE, FEE], account, 'unproven'],
+  ['a fee that differs because a rival changed the rate', [FEE], rate, 'ready'],
+])('lets readiness judge 3,413 orders, a tenth of them with %s', (_, differences, conflict, expected) => {
+  const recurring = recurrence()
+  const outcomes = Array.from({ length: 3413 }, (_, n) => {
+    const common = { at: Date.now(), count: 1 }
+    if (n % 10 > 0) {
+      recurring.decided('api', () => conflict.parts)
+      return { ...common, verdict: 'match', success: hash('sha1', `${n}`, 'buffer').readUInt32LE() }
+    }
+    const { standing } = recurring.inconclusive('api', differences, [conflict])
+    const sightings = standing.map(({ kind, place }) => ({ kind, place, noise: false }))
+    return { ...common, verdict: 'inconclusive', reason: 'rival', sightings }
+  })
+  expect(assessOutcomes(outcomes).readiness.state).toBe(expected)
 })
