@@ -28,8 +28,6 @@ export interface Judgement extends Comparison {
     rows: ComparedRow[]
     /** The two sides did not start from the same rows, so their results cannot be expected to agree. */
     beforeImagesDiffer: boolean
-    /** Whether the responses alone would be a mismatch. */
-    responsesDiffer: boolean
   }
 }
 
@@ -62,8 +60,7 @@ export function pairComparator(policy: ApiPolicy, limits: Limits): (pair: Pair, 
         const waived = compareWithoutRules('one id', 'another id', wrong.at, context)
         return waived.verdict === 'waived' ? waived : comparisonOf([wrong])
       })
-    const responsesDiffer = answers[0]?.verdict === 'mismatch'
-    return { ...combined([...answers, comparison, ...ids]), write: { rows, beforeImagesDiffer, responsesDiffer } }
+    return { ...combined([...answers, comparison, ...ids]), write: { rows, beforeImagesDiffer } }
   }
 
   return (pair, uncapped) => {
