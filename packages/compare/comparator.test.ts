@@ -386,6 +386,15 @@ describe('a retry', () => {
       [json(range(11, () => 0)), json(range(11, () => 1)), ...range(2, () => json(range(11, (i) => +(i < 10))))],
       expect.stringMatching(/^mismatch intermittent/),
     ],
+    [
+      'an extra field that another item gained',
+      [
+        json([{ k: 1 }, { k: 2 }]),
+        json([{ k: 1, x: 1 }, { k: 2 }]),
+        ...range(2, () => json([{ k: 1 }, { k: 2, x: 1 }])),
+      ],
+      'mismatch intermittent extra $.body[0].x',
+    ],
     ['noise in text', range(4, (n) => text(`at ${n}\nfee 1`)), 'inconclusive noise '],
     ['steady on another line', range(4, (n) => text(`at ${n}\nfee ${n % 2}`)), 'mismatch undefined text $.body line 2'],
     ['steady on the same line', range(4, (n) => text(`${n},${n % 2}`)), 'mismatch undefined text $.body line 1'],

@@ -19,6 +19,16 @@ const PBKDF2 = (letter) => `pbkdf2_sha256$600000$${letter.repeat(12)}$${letter.r
 
 test.each([
   ['X-A', 'A', 'a'],
+  ['X-A', 'text/plain; charset=a', 'text/plain; charset=b'],
+  ['Location', 'http://shop.example/a', 'https://shop.example/a'],
+  ['Location', 'http://old:8080//a', '///a'],
+  ...['asrf', 'sessxid', `sess${'z'.repeat(32)}`].map((name) => ['Set-Cookie', `${name}=${ID}`, `${name}=${ID}x`]),
+  [
+    'Set-Cookie',
+    `session=${escaped({ at: 1798848000, user: 'a' })}`,
+    `session=${escaped({ at: 1798848000, user: 'b' })}`,
+  ],
+  ['Set-Cookie', `session=${escaped({ user: '1aaaaaaaaa' })}`, `session=${escaped({ user: '1bbbbbbbbb' })}`],
   ['Allow', 'GET', 'GET, PUT'],
   ['Allow', 'GET', 'get'],
   ['Allow', 'a, bc', 'ab, c'],
@@ -58,6 +68,25 @@ test.each([
   const pair = [ours, theirs].map((value) => headed('Date', date(0), name, value))
   expect(outcomeOf(...pair)).toMatch(DIFFERS)
   expect(maskedOutcomeOf(...pair)).toMatch(DIFFERS)
+})
+
+test('a header differs beside an equal Expires, behind one that is left out, and when it is empty', () => {
+  const fresh = (value) => headed('Date', date(0), 'Expires', date(60), 'X-A', value)
+  expect(outcomeOf(fresh('1'), fresh('2'))).toBe('value $.headers.x-a')
+  const pair = [
+    ['Date', '1', 'A', '2'],
+    ['A', '1'],
+  ].map((headers) => ({ ...json({}), headers }))
+  expect([outcomeOf(...pair), outcomeOf(...pair.reverse())]).toEqual(['value $.headers.a', 'value $.headers.a'])
+  expect(outcomeOf(headed('Allow', ''), headed())).toBe('missing $.headers.allow')
+})
+
+test('a time may have moved on with the clock since a recording, and not back', () => {
+  const against = (seconds) =>
+    outcomeOf(json({ v: date(0) }), json({ v: date(seconds) }), rule('timestamp', { within: '5s' }), {
+      replayedAt: NOW + 60_000,
+    })
+  expect([against(60), against(-60)]).toEqual(['match', 'value $.body.v'])
 })
 
 test('Expires may move with Date', () => {
@@ -127,7 +156,7 @@ test.each([
   [{ waivers: [{ at: '$.body', nullAsAbsent: true }] }, { a: 1 }, {}],
   [{ waivers: [{ at: '$.body', nullAsAbsent: true }] }, {}, { a: 0 }],
   [rule('pattern', { pattern: '\\w+' }), true, false],
-  [rule('jwt'), jwt(claims), `Bearer ${jwt(claims)}`],
+  [rule('jwt'), jwt(claims), `Bearer ${jwt({ ...claims, iat: claims.iat + 1 })}`],
   [rule('jwt'), jwt(claims), `${jwt({ ...claims, iat: claims.iat + 1 })} x`],
   [rule('jwt'), jwt({ jti: 'a' }), jwt({ jti: null })],
   [rule('jwt'), jwt({ exp: 'ab' }), jwt({ exp: 'cd' })],
@@ -136,6 +165,9 @@ test.each([
   [rule('password-hash'), PBKDF2('a'), `x${PBKDF2('b')}`],
   [rule('password-hash'), PBKDF2('a'), `${PBKDF2('b')}!`],
   [rule('timestamp'), '1798848000', 'x1798848000'],
+  [rule('timestamp'), '1798848000', '1798848000.x'],
+  [rule('timestamp'), 'Wed, 31 Dec 1969 00:00:00 GMT', 'Thu, 01 Jan 1970 00:00:00 GMT'],
+  [rule('unordered'), [{ v: [1] }, 0], [{ v: [2] }, 0]],
   [rule('timestamp'), '1798848000', '1798848000x'],
   [rule('timestamp'), '17988480001', '17988480002'],
   [rule('timestamp'), '2027-01-02T00:00:00Z', '1970-01-01T00:00:00Z'],
@@ -197,6 +229,7 @@ test('masked values differ, or are undecided, where the real ones would differ',
   expect(
     maskedOutcomeOf(secret(jwt(claims)), secret(jwt({ ...claims, iat: claims.iat + 61 })), rules({ as: 'jwt' })),
   ).toBe('value $.body.token')
+  expect(maskedOutcomeOf(json({ v: '[email:aaaaaaaaaa]' }), json({ v: '[email:bbbbbbbbbb]' }))).toBe('value $.body.v')
   const [plain, holding] = [json({ v: 'to a' }), json({ v: 'to kim@example.com' })]
   expect(maskedOutcomeOf(plain, holding, rule('pattern', { pattern: 'to \\w' }))).toBe('inconclusive')
   expect(maskedOutcomeOf(holding, plain, rule('pattern', { pattern: 'to \\w' }))).toBe('inconclusive')

@@ -13,6 +13,8 @@ test.each([
   '(.*)token(.*?)',
   '[\\s\\S]*token[^\\n]*',
   '(?:.|\\n)*token.{1,}',
+  '[[:print:]]*token[[:print:]]*',
+  '\\Qtoken\\E.*',
   'token=\\w+',
   '.*token=[a-z0-9]+.*',
 ])('the pattern %s frees a token and not the total beside it', (pattern) => {

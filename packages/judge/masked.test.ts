@@ -166,6 +166,9 @@ describe('without its secret, a recording is undecided', () => {
   it('if a secret stands beside a session id, if a waiver was needed, and if its cookie is a JWT', () => {
     const withCookie = (value, body = {}) => json(body, 'set-cookie', `sid=${value}`)
     expect(verdict(withCookie('k3j2h4g5', { pin: 1 }), withCookie('k3j2h4g5', { pin: 2 }), [])).toBe('other-secret')
+    expect(verdict(json({ pin: 1, cash: 1 }), json({ pin: 1, cash: 2 }), [])).toBe('mismatch')
+    const withTwo = (sub) => json({}, 'set-cookie', 'sid=k3j2h4g5', 'set-cookie', `jwt=${jwt({ sub })}`)
+    expect(verdict(withTwo(1), withTwo(2), [])).toBe('other-secret')
     const waivers = [{ at: '$.body.cash' }]
     expect(verdict(json({ pin: 1, cash: 1 }), json({ pin: 2, cash: 2 }), [], { waivers })).toBe('other-secret')
     expect(verdict(withCookie(jwt({ sub: 1 })), withCookie(jwt({ sub: 2 })), [])).toBe('other-secret')

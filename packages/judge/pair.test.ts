@@ -27,7 +27,13 @@ const tables = [
     foreignKeys: [{ columns: ['order_id'], table: 'orders', references: ['id'] }],
   },
   { name: 'carts', key: ['id'], columns: columns('id:uuid owner'), foreignKeys: [] },
-  { name: 'audit', key: [], columns: columns('entity_id:int4 order_id:int4 amount:int4 note'), foreignKeys: [] },
+  {
+    name: 'audit',
+    key: [],
+    columns: columns('entity_id:int4 order_id:int4 amount:int4 width:int4 note'),
+    foreignKeys: [],
+  },
+  { name: 'billing.sessions', key: ['id'], columns: columns('id:int4:sequence'), foreignKeys: [] },
 ]
 
 const texts = (row) =>
@@ -50,6 +56,7 @@ function compared(
     headers = [[], []],
     url = '/',
     sent = '',
+    asked = [],
     partlySeen = [],
     separateDatabases = false,
     ...policy
@@ -60,7 +67,7 @@ function compared(
     headers: ['content-type', 'application/json', ...headers[side]],
     body: Buffer.from(JSON.stringify(body)),
   }))
-  const request = { method: 'POST', url, headers: [], body: Buffer.from(sent) }
+  const request = { method: 'POST', url, headers: asked, body: Buffer.from(sent) }
   const context = { request, at: T, legacyHosts: [], candidateHosts: [] }
   const rows = { legacy, candidate, tables, partlySeen, runs, separateDatabases }
   return judgeWith(policy).compare({ legacy: ours, candidate: theirs, context, rows })
@@ -298,13 +305,15 @@ describe('next to what pairs, these differ:', () => {
       { a: [], b: [{ id: 1 }] },
     ],
     [{ a: { id: 2 } }, { b: { id: 1 } }],
+    [{ map: { 10: 'x' } }, { map: { 20: 'x' } }],
+    [{ ids: [7, 2] }, { ids: [1] }],
+    [{ ids: [2] }, { ids: [9, 1] }],
     [{ text: 'order 2-' }, { text: 'order 1-5' }],
     [{ text: 'O-002' }, { text: 'O-1' }],
     [{ text: 'O-2' }, { text: 'O-001' }],
-    ...['total', 'idle', 'casino', 'xo', 'xum', 'xey', 'xef', 'xeq', 'xode', 'nobody', 'bodyweight'].map((name) => [
-      { [name]: 2 },
-      { [name]: 1 },
-    ]),
+    ...['total', 'idle', 'sorder', 'casino', 'xo', 'xum', 'xey', 'xef', 'xeq', 'xode', 'nobody', 'bodyweight'].map(
+      (name) => [{ [name]: 2 }, { [name]: 1 }],
+    ),
     [{ total: '$2' }, { total: '$1' }],
     [{ total: '2%' }, { total: '1%' }],
     [{ id: '2' }, { id: 1 }],
@@ -321,7 +330,9 @@ describe('next to what pairs, these differ:', () => {
   it('a paired UUID in another letter case', () => {
     const [a, b] = ['a', 'b'].map((letter) => `${letter.repeat(8)}-0000-4000-8000-000000000000`)
     const carts = [a, b].map((id) => [insert('carts', { id })])
-    expect(outcome(...carts, { bodies: [{ id: a }, { id: b.toUpperCase() }] })).toEqual(['value $.body.id'])
+    expect(outcome(...carts, { bodies: [{ text: `cart ${a}` }, { text: `cart ${b.toUpperCase()}` }] })).toEqual([
+      'value $.body.text',
+    ])
   })
 
   it('an item that pairs only under a waiver, from a match', () => {
@@ -375,6 +386,19 @@ describe('next to what pairs, these differ:', () => {
     const line = insert('lines', { id: 9, item: 'a' })
     const same = { id: 2 }
     expect(compared([order(2), line], [order(1), line], { bodies: [same, same] }).verdict).toBe('mismatch')
+  })
+
+  it.each([
+    [{ orderId: 2 }, (id) => [order(id), insert('lines', { id, item: 'a' })]],
+    [{ id: 2 }, (id) => [order(id), insert('audit', { width: 2 })]],
+    [{ sessionId: 2 }, (id) => [insert('billing.sessions', { id })]],
+  ])('%j from a candidate whose own row is 1', (body, rowsOf) => {
+    expect(compared(rowsOf(2), rowsOf(1), { bodies: [body, body] }).verdict).toBe('mismatch')
+  })
+
+  it('a time that the client sent in a header, and one that is a second off', () => {
+    const rows = ['08:50:00', '08:50:01'].map((due, n) => [order(2 - n, { due: `2027-01-02 ${due}+00` })])
+    expect(compared(...rows, { asked: ['x-at', String(T - 600_000)] }).verdict).toBe('mismatch')
   })
 
   it('in databases of their own, an id that the client chose, and one that names no row', () => {
