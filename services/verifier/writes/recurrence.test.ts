@@ -34,6 +34,17 @@ it.each([
   expect(standingAfter(nth, differences, conflicts, parts)).toEqual(expected)
 })
 
+it('does not let undisturbed writes of other rows make up for a row that is always disturbed', () => {
+  const recurring = recurrence()
+  const standing = (conflict) => recurring.inconclusive('api', [FEE], [conflict]).standing.length
+  const rounds = Array.from({ length: 5 }, () => {
+    const harmless = standing(rate)
+    recurring.decided('api', () => rate.parts)
+    return [harmless, standing({ table: 'rates', parts: ['rates EUR'] })]
+  })
+  expect(rounds.at(-1)).toEqual([0, 1])
+})
+
 it('counts a write once however many rows differ, and each build by itself', () => {
   const recurring = recurrence()
   const standing = (build) => recurring.inconclusive(build, [FEE, FEE], []).standing.length

@@ -35,9 +35,12 @@ export interface Recurrence {
   decided(scope: string, partsOfWrite: () => string[]): void
 }
 
+/** The tallies for particular data are many, so they have a scope of their own and do not crowd the others out. */
+const byData = (scope: string): string => `${scope}\nby data`
+
 export function recurrence(): Recurrence {
   const scopes = new LRUCache<string, LRUCache<string, Tally>>({
-    max: MAX_BUILDS,
+    max: 2 * MAX_BUILDS,
     memoMethod: () => new LRUCache({ max: MAX_PLACES, memoMethod: () => ({ times: 0, open: 0, parts: new Set() }) }),
   })
   return {
@@ -47,15 +50,17 @@ export function recurrence(): Recurrence {
       for (const difference of differences) {
         const causes = conflicts.filter((conflict) => accountsFor(conflict, difference, differences))
         const key = `${difference.kind} ${difference.place} ${causes.map(({ table }) => table)}`
+        const parts = causes.flatMap((cause) => cause.parts)
         const tally = scopes.memo(scope).memo(key)
-        if (!counted.has(tally)) {
-          counted.add(tally)
-          tally.times++
-          tally.open++
-          for (const part of causes.flatMap(({ parts }) => parts))
-            if (tally.parts.size < MAX_PARTS) tally.parts.add(part)
+        // Undisturbed writes of other rows in the table must not make up for data that is always disturbed.
+        const ofData = scopes.memo(byData(scope)).memo(`${key} ${parts}`)
+        for (const each of [tally, ofData].filter((each) => !counted.has(each))) {
+          counted.add(each)
+          each.times++
+          each.open++
+          for (const part of parts) if (each.parts.size < MAX_PARTS) each.parts.add(part)
         }
-        if (tally.open >= RECURRENCES) recurring.standing.push(difference)
+        if (Math.max(tally.open, ofData.open) >= RECURRENCES) recurring.standing.push(difference)
         else if (tally.times >= RECURRENCES) recurring.explained.push(difference)
       }
       return recurring
@@ -65,9 +70,11 @@ export function recurrence(): Recurrence {
       const tallies = scopes.get(scope)
       if (!tallies) return
       const used = [ANYTHING, ...partsOfWrite()]
-      for (const tally of tallies.values()) {
+      const credit = (tally: Tally): void => {
         if (used.some((part) => tally.parts.has(part))) tally.open = Math.max(-MAX_CREDIT, tally.open - CREDIT)
       }
+      tallies.forEach(credit)
+      scopes.get(byData(scope))?.forEach(credit)
     },
   }
 }
