@@ -70,7 +70,7 @@ export function chargesOf(evidence: Evidence, terms: Terms): Charges {
   const notes: string[] = []
   if (waivers.length > 0) notes.push(waiversText(waivers))
   if (forgiven.length > 0) notes.push(`Left out as brief or long past: ${requestsText(forgiven)}.`)
-  const summary = count > 0 ? `Set aside, and counted against the candidate: ${requestsText(charged)}.` : ''
+  const summary = count > 0 ? `Set aside, and counted against readiness: ${requestsText(charged)}.` : ''
   return { against, count, lapsed: lapse.count, waivers, summary, advice, notes }
 }
 

@@ -152,6 +152,23 @@ describeWith(['chromium'], 'the console of a new installation', () => {
     expect([...(await violations(page)), ...problems]).toEqual([])
   })
 
+  it('sets what a success is, and takes it back', async () => {
+    const { page } = browser
+    const { id, name } = await serve.api.declare({ name: 'GET /coded' })
+    const success = async () => (await serve.api.api(name)).settings.success
+    async function save(values: string[]) {
+      const labels = ['Statuses of a success', 'Place of the result code', 'Codes of a success']
+      await page.goto(`${serve.admin}/apis/${id}`)
+      for (const [index, label] of labels.entries()) await page.getByLabel(label).fill(values[index])
+      await page.getByRole('button', { name: 'Save' }).click()
+    }
+    await save(['200, 302', '$.body.code', '0000,OK'])
+    await expect.poll(success).toEqual({ status: [200, 302], at: '$.body.code', equals: ['0000', 'OK'] })
+    await page.getByText('It covers the response').waitFor()
+    await save(['', '', ''])
+    await expect.poll(success).toBeNull()
+  })
+
   it('does not let one operator overwrite another unawares', async () => {
     const { page } = browser
     await page.goto(`${serve.admin}/settings`)

@@ -51,7 +51,7 @@ it('an API stops being ready when requests kill the connection, and cannot be cu
   expect((await readinessAfter(name, (n) => `/crash/${n}`)).state).toBe('ready')
   expect(await readinessAfter(name, (n) => `/crash/${n}`, ENOUGH, ENOUGH + 60)).toMatchObject({
     state: 'unproven',
-    statement: expect.stringContaining('counted against the candidate: 60 requests'),
+    statement: expect.stringContaining('counted against readiness: 60 requests'),
   })
   await expect(serve.api.change(name, { cutover: { share: 0.1 } })).rejects.toThrow('is not ready')
 })

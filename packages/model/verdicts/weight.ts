@@ -25,13 +25,14 @@ export const WEIGHTS: Record<Reason, Weight> = {
   'unsafe-database': 'none',
   'no-journal': 'none',
 
-  // The client, legacy or another writer decided.
+  // The client, legacy, another writer or the journal decided.
   stream: 'none',
   aborted: 'none',
   'no-response': 'none',
   rival: 'none',
   'before-images-differ': 'none',
   'late-write': 'none',
+  'journal-lapsed': 'none',
   'unknown-writer': 'none',
 
   // Only a replayed file has these, and it has no bearing on readiness.
@@ -58,7 +59,6 @@ export const WEIGHTS: Record<Reason, Weight> = {
   'no-proxy': 'outage',
   'database-unreadable': 'outage',
   'prediction-lost': 'outage',
-  'journal-lapsed': 'outage',
   'unreadable-table': 'outage',
   // Excused unless the candidate is slow.
   overload: 'outage',
