@@ -47,13 +47,21 @@ export async function recordTo(publisher: Publisher, options: RecorderOptions): 
   const { file, keys, log, fileBytes = DEFAULT_RECORDING_BYTES, queueBytes = DEFAULT_QUEUE_BYTES } = options
   const { port1: port, port2 } = new MessageChannel()
   const start: RecorderStart = { file, keys, fileBytes, port: port2 }
-  const thread = await startThread(new URL('recorder-thread.js', import.meta.url), start, [port2])
   const stats = { recordedExchanges: 0, droppedBatches: 0 }
   const mayLog = rateLimiter()
   /** The keys of records that the bus does not have yet, and that will come again. */
   const unsent = new Set<string>()
   let queued = 0
   let drained: (() => void) | undefined
+  let failure: string | undefined
+  const thread = await startThread(new URL('recorder-thread.js', import.meta.url), start, {
+    transferList: [port2],
+    onFailure(error) {
+      // A message might quote captured values.
+      failure = `the recorder has failed (${(error as NodeJS.ErrnoException).code ?? error.name})`
+      drained?.()
+    },
+  })
 
   function drop(cause: string): void {
     stats.droppedBatches++
@@ -75,7 +83,7 @@ export async function recordTo(publisher: Publisher, options: RecorderOptions): 
     async publish(record) {
       if (!unsent.has(record.key)) {
         unsent.add(record.key)
-        if (queued >= queueBytes) drop('masking cannot keep up')
+        if (failure || queued >= queueBytes) drop(failure ?? 'masking cannot keep up')
         else {
           queued += record.value.length
           port.postMessage({ sealed: record.value } satisfies ToRecorder)
@@ -87,7 +95,7 @@ export async function recordTo(publisher: Publisher, options: RecorderOptions): 
     async close() {
       await publisher.close()
       const stopped = thread.close()
-      if (queued > 0) {
+      if (queued > 0 && !failure) {
         await new Promise<void>((resolve) => {
           drained = resolve
         })

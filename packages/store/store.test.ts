@@ -1,17 +1,20 @@
 import { randomUUID } from 'node:crypto'
-import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest'
+import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished } from 'vitest'
 import { describeWith } from '../../test/servers/describe-with.js'
 import { freshDatabase } from '../../test/servers/index.js'
 import { MAX_DISCOVERED } from '../apis/discovery.js'
 import { apiId } from '../model/settings/api-name.js'
 import { configSchema } from '../model/settings/settings.js'
 import { EXAMPLES_PER_FINDING, MAX_FINDINGS_PER_API } from '../model/verdicts/outcome.js'
+import { copySettings, restoreSettings } from './embedded/settings-copy.js'
 import { applyConfig, overrideApi, overrideGlobal, readGlobal, readSnapshot } from './settings/settings.js'
 import { openStore } from './store.js'
+import { recordLegacyAnswers } from './verdicts/legacy-answers.js'
 import { readApis, readBuilds, readPeriods } from './verdicts/read-apis.js'
 import { readFindings } from './verdicts/read-findings.js'
 import { readPipeline } from './verdicts/read-pipeline.js'
 import { record } from './verdicts/record.js'
+import { BUILDS_PER_API, prune } from './verdicts/retention.js'
 
 const AT = Date.UTC(2027, 0, 2, 10, 30)
 const apiOf = (name: string) => ({ id: apiId(name), name })
@@ -48,6 +51,41 @@ describeWith(['postgres'], 'the store', () => {
   afterAll(() => store.close())
   const view = async () => (await store.transaction((sql) => readApis(sql, true, api.id)))[0]
   const findings = () => store.transaction((sql) => readFindings(sql, { limit: 1000, offset: 0 }))
+
+  it('keeps the newest builds of an API whose every answer names another', async () => {
+    const now = Date.now()
+    const outcomes = Array.from({ length: 3 * BUILDS_PER_API }, (_, n) =>
+      match({ at: now + n, answer: { build: `${n}`, candidateMs: 1 } }),
+    )
+    await record(store, [{ outcomes }])
+    await prune(store, 14)
+    const kept = await store.transaction((sql) => sql('select count(*), min(build::int) from builds'))
+    expect(kept).toEqual([{ count: BUILDS_PER_API, min: 2 * BUILDS_PER_API }])
+    expect((await view()).counts.match).toBe(3 * BUILDS_PER_API)
+  })
+
+  it("gives a store made anew the settings of a cutover, and legacy's answers that it is watched against", async () => {
+    await record(store, [{ outcomes: [match()] }])
+    const [copy, before] = await store.transaction(async (sql) => {
+      await recordLegacyAnswers(sql, [{ api_id: api.id, answers: 100, clientError: 40, signIn: 0, redirect: 0 }])
+      await overrideApi(sql, api.id, { cutover: { share: 1 } })
+      return [await copySettings(sql), await readSnapshot(sql, true)]
+    })
+    expect(before.apis[0].legacyAnswers).toMatchObject({ clientError: 40 })
+    expect(await store.transaction((sql) => restoreSettings(sql, copy))).toBe(false)
+    const fresh = openStore({ url: await freshDatabase() })
+    onTestFinished(fresh.close)
+    expect(await fresh.transaction((sql) => restoreSettings(sql, copy))).toBe(true)
+    expect(await fresh.transaction((sql) => readSnapshot(sql, true))).toEqual(before)
+  })
+
+  it('does not let the retry of a mismatch that was lost with an earlier store cancel another', async () => {
+    await store.transaction(async (sql) => restoreSettings(sql, { ...(await copySettings(sql)), made: 'earlier' }))
+    const retryOf = (at: number) => ({ outcomes: [mismatch('$.a', { at, count: -1 }), match({ at })] })
+    const [lost, counted] = [Date.now() - 60_000, Date.now() + 60_000]
+    await record(store, [{ outcomes: [mismatch('$.a', { at: counted, count: 2 })] }, retryOf(lost), retryOf(counted)])
+    expect((await view()).counts).toMatchObject({ match: 1, mismatch: 1 })
+  })
 
   describe('records verdicts', () => {
     it('under one API once a gateway has found that words are slugs, whenever they come', async () => {

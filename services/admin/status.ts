@@ -14,11 +14,15 @@ export function statusServer({ registry, checks }: StatusOptions): FastifyInstan
   const passed = (): Sample[] => Object.entries(checks()).map(([check, isThere]) => [{ check }, Number(isThere)])
   gaugesIn(registry)('understudy_ready', help, passed, ['check'])
   const app = Fastify()
-  app.get('/healthz', async () => ({ alive: true }))
-  app.get('/readyz', async (_, reply) => {
+  function readiness(): { ready: boolean; checks: Record<string, boolean> } {
     const results = checks()
-    const ready = Object.values(results).every(Boolean)
-    return reply.code(ready ? 200 : 503).send({ ready, checks: results })
+    return { ready: Object.values(results).every(Boolean), checks: results }
+  }
+  // Always 200: a restart mends none of the checks, and would cost clients their proxy and the verdicts that wait.
+  app.get('/healthz', async () => ({ alive: true, ...readiness() }))
+  app.get('/readyz', async (_, reply) => {
+    const body = readiness()
+    return reply.code(body.ready ? 200 : 503).send(body)
   })
   app.get('/metrics', async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()))
   return app

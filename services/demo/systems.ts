@@ -11,7 +11,7 @@ export async function startLedger(
   secret: string,
   manage: (running: Running) => Running,
 ): Promise<Record<'legacy' | 'candidate' | 'database', string>> {
-  const { url: database } = manage(await startEmbeddedPostgres())
+  const { url: database } = manage(await startEmbeddedPostgres(undefined, { vacuum: true }))
   const client = new pg.Client(database)
   await client.connect()
   await client.query(await readFile(new URL('ledger.sql', import.meta.url), 'utf8'))

@@ -50,17 +50,18 @@ export function createTaskRunner({ global, maskKey, log, timeLimitMs = TIME_LIMI
   let offThread = 0
 
   async function onThread(api: Api, task: Task): Promise<unknown> {
-    pool ??= import('piscina').then(
-      ({ Piscina }) =>
-        new Piscina({
-          filename: new URL('tasks.js', import.meta.url).href,
-          minThreads: 0,
-          maxThreads: 1,
-          idleTimeout: IDLE_MS,
-          // A thread that waits in Atomics.wait never collects the garbage of its last body.
-          atomics: 'disabled',
-          resourceLimits: { maxOldGenerationSizeMb: HEAP_LIMIT_MIB, maxYoungGenerationSizeMb: 8 },
-        }),
+    pool ??= import('piscina').then(({ Piscina }) =>
+      new Piscina({
+        filename: new URL('tasks.js', import.meta.url).href,
+        minThreads: 0,
+        maxThreads: 1,
+        idleTimeout: IDLE_MS,
+        // A thread that waits in Atomics.wait never collects the garbage of its last body.
+        atomics: 'disabled',
+        resourceLimits: { maxOldGenerationSizeMb: HEAP_LIMIT_MIB, maxYoungGenerationSizeMb: 8 },
+      })
+        // A thread that fails between tasks is replaced by the pool.
+        .on('error', ({ name }: Error) => log.warn({ cause: name }, 'The thread for large bodies failed')),
     )
     const threads = await pool
     const { packed, transferList } = pack(task)

@@ -50,6 +50,8 @@ export interface VerifierOptions extends Pick<WriteVerifierOptions, 'database' |
 
 export interface Verifier {
   ready(): boolean
+  /** False while the store refuses verdicts. One on a full disk may still answer reads. */
+  isRecording(): boolean
   /** Finishes the replays under way and records them. */
   close(): Promise<void>
 }
@@ -168,6 +170,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
 
   return {
     ready: () => subscription?.ready() ?? false,
+    isRecording: () => verdicts.stats().recording,
     async close() {
       closing = true
       verifiers.close()

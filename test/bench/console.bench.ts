@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import { startEmbeddedPostgres } from '../../dist/packages/store/embedded/start.js'
 import { openStore } from '../../packages/store/store.js'
 import { openDataFolder } from '../../services/cli/roles/data-folder.js'
@@ -34,7 +35,7 @@ const SEED = [
 async function seededFolder() {
   const data = scratchFolder()
   const folder = await openDataFolder(data)
-  const postgres = await startEmbeddedPostgres(folder.storeFolder)
+  const postgres = await startEmbeddedPostgres(join(folder.path, 'store'))
   const store = openStore({ url: postgres.url, maxConnections: 1 })
   for (const statement of SEED) await store.transaction((sql) => sql(statement))
   for (const resource of [store, postgres, folder]) await resource.close()

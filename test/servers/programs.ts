@@ -1,9 +1,20 @@
+import { spawnSync } from 'node:child_process'
 import { existsSync, readdirSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export type ServerName =
-  'postgres' | 'mariadb' | 'redis' | 'kafka' | 'hibernate' | 'nginx' | 'chromium' | 'promtool' | 'docker-compose'
+  | 'postgres'
+  | 'mariadb'
+  | 'redis'
+  | 'kafka'
+  | 'hibernate'
+  | 'nginx'
+  | 'chromium'
+  | 'promtool'
+  | 'docker-compose'
+  | 'unshare'
 
 export const KAFKA_JARS = fileURLToPath(new URL('../../.cache/kafka', import.meta.url))
 export const HIBERNATE_JARS = fileURLToPath(new URL('../../.cache/hibernate', import.meta.url))
@@ -20,9 +31,12 @@ const PROGRAMS: Record<ServerName, string> = {
   chromium: 'chromium',
   promtool: 'promtool',
   'docker-compose': 'docker-compose',
+  unshare: 'unshare',
 }
 
 export function isInstalled(server: ServerName): boolean {
+  // A system may have the program and forbid the namespaces.
+  if (server === 'unshare') return spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'tmpfs', tmpdir()]).status === 0
   const jars = JARS[server]
   return find(PROGRAMS[server]) !== undefined && (!jars || existsSync(jars))
 }

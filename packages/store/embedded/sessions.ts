@@ -1,6 +1,6 @@
 import { createServer, type Server, type Socket } from 'node:net'
 import type { PGlite } from '@electric-sql/pglite'
-import pLimit from 'p-limit'
+import pLimit, { type LimitFunction } from 'p-limit'
 import { CANCEL_REQUEST, type Frame, frame, int32, SSL_REQUEST, typeOf } from '../../database/postgres/frames.js'
 import { messageReader, readStartup } from '../../database/postgres/reader.js'
 
@@ -12,10 +12,10 @@ const ROLLBACK = Buffer.concat([frame('S'), frame('Q', 'rollback')])
 
 /**
  * Lets connections share PGlite's one session as a transaction pooler would. A connection has it from its first
- * message until it is idle again, with its own start-up options and its own names for prepared statements.
+ * message until it is idle again, with its own start-up options and its own names for prepared statements. Any other
+ * user of the session must go through `withSession` too.
  */
-export function sessionServer(db: PGlite): Server {
-  const withSession = pLimit(1)
+export function sessionServer(db: PGlite, withSession: LimitFunction = pLimit(1)): Server {
   let applied: Setting[] = []
   let connections = 0
 

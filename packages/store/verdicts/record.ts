@@ -1,6 +1,7 @@
 import { MAX_DISCOVERED, SLUG_PARAMETER } from '../../apis/discovery.js'
 import { apiId, catchAllName, parseApiName } from '../../model/settings/api-name.js'
 import type { Outcome } from '../../model/verdicts/outcome.js'
+import { RESTORE_ACTION } from '../access/audit.js'
 import { foldSlugs } from '../settings/template.js'
 import { lockForWriting, type Sql } from '../sql.js'
 import type { Store } from '../store.js'
@@ -26,7 +27,7 @@ export interface Entry extends Identity {
 export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]> {
   return store.transaction(async (sql) => {
     await lockForWriting(sql)
-    const fresh = await dropRepeats(sql, entries)
+    const fresh = await dropOrphanedRetries(sql, await dropRepeats(sql, entries))
     const { outcomes, hasNewNames } = await listApis(
       sql,
       fresh.flatMap((entry) => entry.outcomes),
@@ -44,6 +45,17 @@ export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]
     await recordHeartbeat(sql, fresh)
     return fresh
   })
+}
+
+/** A retry takes a mismatch back. If that was counted in a store that is lost, the retry would cancel another one. */
+async function dropOrphanedRetries<T extends Entry>(sql: Sql, entries: T[]): Promise<T[]> {
+  if (!entries.some(({ outcomes }) => outcomes.some(({ count }) => count < 0))) return entries
+  const [restored] = await sql<{ at: string }>('select at from audit where action = $1 order by id desc limit 1', [
+    RESTORE_ACTION,
+  ])
+  if (!restored) return entries
+  const since = Date.parse(restored.at)
+  return entries.filter(({ outcomes }) => !outcomes.some(({ count, at }) => count < 0 && at < since))
 }
 
 /** Lists the APIs that are new. Past the limit, their outcomes move to the catch-all of their method. */

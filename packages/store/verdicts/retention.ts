@@ -1,6 +1,8 @@
 import type { Store } from '../store.js'
 
 const BATCH = 5000
+/** A build header can hold something that changes far more often than the build does. */
+export const BUILDS_PER_API = 200
 const older = (column: string, days: number): string => `${column} < now() - interval '${days} days'`
 
 /**
@@ -14,7 +16,12 @@ export async function prune(store: Store, exampleDays: number): Promise<void> {
     samples: older('at', exampleDays),
     counts,
     totals: counts,
-    builds: `${older('last_seen', 400)} and (api_id, build) not in (select api_id, build from current_builds)`,
+    builds: `(api_id, build) in (
+      select api_id, build from (
+        select *, row_number() over (partition by api_id order by last_seen desc) as nth from builds
+      ) as ranked where nth > ${BUILDS_PER_API} or ${older('last_seen', 400)}
+    ) and (api_id, build) not in (select api_id, build from current_builds)`,
+    sources: older('last_seen', 400),
     reports: older('period_end', 400),
     deliveries: `report_id is null and ${older('created_at', 35)}`,
   }

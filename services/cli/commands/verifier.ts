@@ -44,7 +44,10 @@ export default defineCommand('verifier', SUMMARY, FLAGS, async (flags) => {
       database: flags.database ? manage(openSharedDatabase(flags.database)) : undefined,
     }
     const verifier = manage(startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes }))
-    const status = await serveStatus(lifecycle, flags, () => ({ store: relay.storeReady(), kafka: verifier.ready() }))
+    const status = await serveStatus(lifecycle, flags, () => ({
+      store: relay.storeReady() && verifier.isRecording(),
+      kafka: verifier.ready(),
+    }))
     log.info({ status }, 'The verifier is up')
   })
 })

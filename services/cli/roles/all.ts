@@ -4,7 +4,7 @@ import { portSubscribe } from '../../../packages/bus/in-process.js'
 import { localCoordination } from '../../../packages/coordination/in-process/coordination.js'
 import { localTurns } from '../../../packages/coordination/in-process/turns.js'
 import { openSharedDatabase } from '../../../packages/journal/shared-database.js'
-import { startEmbeddedPostgres } from '../../../packages/store/embedded/start.js'
+import { superviseEmbeddedStore } from '../../../packages/store/embedded/supervisor.js'
 import { relaySettings } from '../../../packages/store/settings/relay.js'
 import type { Store } from '../../../packages/store/store.js'
 import { gatewayMetrics } from '../../sidecar/metrics.js'
@@ -25,7 +25,7 @@ import { adminFlags, prepareAdmin } from './admin.js'
 import { openDataFolder } from './data-folder.js'
 import type { Lifecycle } from './lifecycle.js'
 import { startProxyThread } from './sidecar.js'
-import { reachStore, verifierLimits } from './wiring.js'
+import { verifierLimits } from './wiring.js'
 
 export const allRolesFlags = {
   ...legacyFlags,
@@ -66,8 +66,7 @@ export async function startAllRoles(lifecycle: Lifecycle, flags: Values<typeof a
   const token = adminToken(generated?.value)
   const keys = keysFromEnvironment(secret)
 
-  const postgres = manage(await startEmbeddedPostgres(folder.storeFolder))
-  const store = await reachStore(lifecycle, postgres.url, 1)
+  const store = manage(await superviseEmbeddedStore(folder, log))
   const channel = randomUUID()
   const coordination = manage(localCoordination(channel))
   const relay = manage(relaySettings({ store, coordination, log, verifyDiscovered: true }))
@@ -83,7 +82,7 @@ export async function startAllRoles(lifecycle: Lifecycle, flags: Values<typeof a
 
   let gateway: string | undefined
   const checks = (): Record<string, boolean> => ({
-    store: relay.storeReady(),
+    store: store.isUp() && relay.storeReady() && verifier.isRecording(),
     verifier: verifier.ready(),
     proxy: gateway !== undefined,
   })
@@ -93,5 +92,6 @@ export async function startAllRoles(lifecycle: Lifecycle, flags: Values<typeof a
   const proxy = manage(await startProxyThread({ ...flags, ...limits, bus: bus.port2, channel, secret, rehearse }))
   gatewayMetrics(registry, proxy.stats)
   gateway = proxy.url
+  manage({ close: store.beginClosing })
   return { proxy: proxy.url, admin, store, token, tokenFile: generated?.file, secretFile }
 }

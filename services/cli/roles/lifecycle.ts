@@ -1,3 +1,4 @@
+import { fstatSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import pino, { type Logger } from 'pino'
 import { collectDefaultMetrics, Registry } from 'prom-client'
@@ -7,6 +8,7 @@ import { withDeadline } from '../../../packages/runtime/deadline.js'
 const INTERRUPTED_MS = 2000
 /** Longer than any role's own drain. It ends the wait for a server that is frozen. */
 const CLOSE_MS = 35_000
+const UNWRITTEN_LOG_BYTES = 2 ** 20
 
 /** What a long-lived command is given: its log, its metrics, and a stack of resources to close. */
 export interface Lifecycle {
@@ -16,13 +18,27 @@ export interface Lifecycle {
   manage<T extends { close(): unknown }>(resource: T): T
 }
 
+/** A log on standard error that never ends the process. Lines that a full disk refuses go out with a later line. */
 export function createLog(level: string): Logger {
-  return pino({ level }, pino.destination(2))
+  const isFile = fstatSync(2).isFile()
+  // On exit, pino flushes an asynchronous destination until that works, which on a full disk is never.
+  const destination = pino.destination({ dest: 2, sync: isFile, maxLength: UNWRITTEN_LOG_BYTES })
+  let isBroken = false
+  destination.on('error', () => {
+    // A pipe or terminal that has failed does not come back.
+    if (isFile) return
+    isBroken = true
+    destination.destroy()
+  })
+  // Dropping a line does not try the older ones again.
+  destination.on('drop', () => destination.write(''))
+  return pino({ level }, { write: (line) => isBroken || destination.write(line) })
 }
 
 /** Runs `start`, then stays up until SIGTERM or SIGINT, and drains. A second signal ends the process at once. */
 export async function runUntilStopped(logLevel: string, start: (lifecycle: Lifecycle) => Promise<void>): Promise<void> {
   const log = createLog(logLevel)
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
   const registry = new Registry()
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 })
   const resources: { close(): unknown }[] = []

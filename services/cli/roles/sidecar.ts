@@ -26,7 +26,9 @@ export async function startProxyThread(options: Omit<ProxyStart, 'stats'>): Prom
   const { port1: stats, port2 } = new MessageChannel()
   const start: ProxyStart = { ...options, stats: port2 }
   return {
-    ...(await startThread(new URL('sidecar-thread.js', import.meta.url), start, [options.bus, port2])),
+    ...(await startThread(new URL('sidecar-thread.js', import.meta.url), start, {
+      transferList: [options.bus, port2],
+    })),
     async stats() {
       stats.postMessage(null)
       return (await once(stats, 'message'))[0]

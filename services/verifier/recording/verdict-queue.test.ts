@@ -82,6 +82,31 @@ describeWith(['postgres'], 'queued verdicts', () => {
     expect(JSON.stringify(log.lines)).not.toContain('secret')
   })
 
+  it('stop taking more while the store is away, and go in by parts, each once, when it is back', async () => {
+    let isAway = true
+    const transaction = vi.fn(store.transaction)
+    const queue = createVerdictQueue(
+      { ...store, transaction: (work) => (isAway ? Promise.reject(new Error('away')) : transaction(work)) },
+      recordingLog(),
+    )
+    onTestFinished(queue.close)
+    let sequence = 0
+    while (queue.stats().unrecordedBytes <= 64 * 2 ** 20) {
+      const record = queue.open({ batch: { source: 'gateway', sequence: sequence++ } })
+      for (let n = 0; n < 100; n++) record.add({ api, at: Date.now(), verdict: 'mismatch', count: 1 })
+      record.done()
+    }
+    const hasRoom = vi.fn()
+    void queue.room().then(hasRoom)
+    await expect.poll(() => queue.stats().recording).toBe(false)
+    expect(hasRoom).not.toHaveBeenCalled()
+    isAway = false
+    await expect.poll(queue.stats).toEqual({ unrecordedBytes: 0, recording: true })
+    await expect.poll(() => hasRoom).toHaveBeenCalled()
+    expect(await mismatches()).toBe(100 * sequence)
+    expect(transaction.mock.calls.length).toBeGreaterThanOrEqual(16)
+  })
+
   it('count apart a record of which the store takes nothing', async () => {
     const { add } = queueOn(store)
     add(0, { at: Number.NaN })

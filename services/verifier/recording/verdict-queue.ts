@@ -8,6 +8,11 @@ import { createBatchWriter } from './batch-writer.js'
 
 const SHORTEST_WAIT_MS = 150
 const LONGEST_WAIT_MS = 2000
+/** A transaction rewrites some rows for each of its APIs, however few its verdicts. This caps that at 40 APIs a second. */
+const WAIT_PER_API_MS = 25
+/** A backlog goes in by parts, so that a store with little room or time still makes headway. */
+const TRANSACTION_BYTES = 4 * 2 ** 20
+const RETRY_MS = 500
 const MAX_HELD_BYTES = 64 * 2 ** 20
 const OUTCOME_BYTES = 400
 const DRAIN_MS = 10_000
@@ -46,40 +51,52 @@ export function createVerdictQueue(store: Store, log: Log): VerdictQueue {
   let heldBytes = 0
   let writing: Promise<void> | undefined
   let giveUpAt = Number.POSITIVE_INFINITY
+  let nextWriteAt = 0
   const outage = outageLog(log, 'Recording verdicts')
   const write = createBatchWriter<Queued>(store, log)
 
-  async function writeFinished(): Promise<void> {
+  function forget(written: Queued[], fresh: Queued[]): void {
+    queue.splice(0, written.length)
+    for (const { bytes, recorded } of written) {
+      heldBytes -= bytes
+      recorded?.()
+    }
+    for (const { counted } of fresh) for (const run of counted) run()
+  }
+
+  /** Gives the number of APIs that it wrote for. */
+  async function writeFinished(): Promise<number> {
     const unfinished = queue.findIndex(({ waiting }) => waiting > 0)
     const finished = unfinished < 0 ? queue.slice() : queue.slice(0, unfinished)
-    if (finished.length === 0) return
-    await write(finished, (written, fresh) => {
-      queue.splice(0, written.length)
-      for (const { bytes, recorded } of written) {
-        heldBytes -= bytes
-        recorded?.()
-      }
-      for (const { counted } of fresh) for (const run of counted) run()
-    })
+    const apis = new Set<string>()
+    let part: Queued[] = []
+    let bytes = 0
+    for (const queued of finished) {
+      for (const { api } of queued.outcomes) apis.add(api.id)
+      part.push(queued)
+      bytes += queued.bytes
+      if (bytes < TRANSACTION_BYTES && queued !== finished.at(-1)) continue
+      await write(part, forget)
+      part = []
+      bytes = 0
+    }
+    return apis.size
   }
 
   async function writeUntilEmpty(): Promise<void> {
-    let waitMs = SHORTEST_WAIT_MS
     while (queue.length > 0 && Date.now() < giveUpAt) {
-      await sleep(waitMs)
+      await sleep(Math.min(Math.max(nextWriteAt - Date.now(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS))
       const started = Date.now()
+      let waitMs = RETRY_MS
       try {
-        await writeFinished()
+        waitMs = WAIT_PER_API_MS * (await writeFinished())
         outage.recovered()
       } catch (error) {
         // PostgreSQL's messages can quote a value; its codes cannot.
         outage.failed((error as NodeJS.ErrnoException).code ?? error)
       }
       // A busy store is asked less often, for more at a time.
-      waitMs = Math.min(
-        Math.max(outage.failing() ? 500 : SHORTEST_WAIT_MS, 3 * (Date.now() - started)),
-        LONGEST_WAIT_MS,
-      )
+      nextWriteAt = Date.now() + Math.max(waitMs, 3 * (Date.now() - started))
     }
     writing = undefined
   }
