@@ -4,8 +4,11 @@ import type { Media } from './media.js'
 import type { Value } from './value.js'
 
 /**
- * All that comparing and masking know about one body format. To add a format, write one file in `formats/` that
- * exports such an entry, and list it in `FORMATS` in `content.ts`.
+ * How comparing and masking read one body format. To add a format, write one file in `formats/` that exports such an
+ * entry, and list it in `FORMATS` in `content.ts`, before `plainText`, which takes every `text/` type.
+ *
+ * Give it `print` if it has `read`, or the paths that settings mask will not reach into its kept bodies. A body that is
+ * not printed is masked as text by `MaskingEditor.body`, which also holds the masking of CSV by its column names.
  */
 export interface BodyFormat {
   /** The media types that promise this format. */

@@ -109,6 +109,7 @@ export class Capture implements TapListener {
       this.rehearsal = result
       return
     }
+    // The exchange only carries the failure to a verifier, which counts it, so it holds none of the client's data.
     const blank = { headers: [], body: NO_BYTES }
     const exchange = { at: Date.now(), request: { ...blank, method: request.method, url: '/' }, response: NO_RESPONSE }
     context.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(result) })

@@ -42,7 +42,10 @@ export function addressedTo(
   return { path: stripPrefix || addPrefix ? movePath(url, stripPrefix, addPrefix) : url, headers }
 }
 
-/** A write as the candidate is to see it in a rehearsal. It has no replay mark, which would make it read-only. */
+/**
+ * A write as the candidate is to see it in a rehearsal. It has no replay mark, which would make it read-only. Undefined
+ * if the settings take a header from a variable that is not set.
+ */
 export function rehearsalOf(
   request: CapturedRequest,
   settings: CandidateSettings,

@@ -23,8 +23,12 @@ const ABANDONED_MS = 1000
 
 /** A write that has been rehearsed, and holds the lock while legacy has it. Exactly one of these is called. */
 export interface PendingWrite {
-  /** Legacy has answered. Resolves after the settle time. */
+  /**
+   * Legacy has answered. Resolves after the settle time, and releases the lock, unless the result has a `turn` for the
+   * verifier to release.
+   */
   close(): Promise<CompletedRehearsal>
+  /** Legacy's answer was not captured. Releases the lock at once. */
   abandon(): void
 }
 

@@ -21,7 +21,7 @@ const SPARE_MS = 1000
 export interface Proof {
   /** The connection to that process. Absent if it closes each after one answer. */
   connection?: Socket
-  /** The state of the proxy's clients. */
+  /** The version of the proxy's set of SQL connections. The proof lapses when one comes or goes, which changes it. */
   connections: string
 }
 

@@ -11,6 +11,7 @@ export type RefusalCounts = Record<Refusal | 'answers', number>
 /** Older answers fade, so that the counts stand for about this many recent ones. */
 export const REMEMBERED_ANSWERS = 10_000
 
+/** Tried on the whole `Location` without its query, so it also fits a page below such a word: `/admin/auth/user/`. */
 const SIGN_IN = /(log|sign)[-_]?[io]n|\b(sso|saml2?|cas|o?auth2?|authorize|authenticate)\b|sessions?\/new/i
 
 /** The kind of refusal that an answer below 500 is, if any. `headers` is called only for a redirect. */
