@@ -21,6 +21,7 @@ test.each([
   for (const at of ['$.body', '$.body[*]', '$..*']) {
     expect(outcomeOf(page('a1', '100.00'), page('b2', '100.00'), like(pattern, at))).toBe('match')
     expect(outcomeOf(page('a1', '100.00'), page('b2', '999.00'), like(pattern, at))).toBe('text $.body line 2')
+    expect(outcomeOf(text('100.00 token=a'), text('999.00 token=a'), like(pattern, at))).toBe('text $.body line 1')
     expect(outcomeOf(text('token=a 100.00'), text('token=a 999.00'), like(pattern, at))).toBe('text $.body line 1')
   }
 })

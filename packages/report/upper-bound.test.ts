@@ -8,3 +8,9 @@ it('gives the exact bound, and stays above it where it approximates', () => {
   const step = upperBound(100, 1e5, 0.95) - upperBound(99, 1e5, 0.95)
   expect(upperBound(101, 1e5, 0.95)).toBeGreaterThan(upperBound(100, 1e5, 0.95) + step)
 })
+
+it("takes Wilson's bound past a hundred mismatches", () => {
+  // The bound p for k of n is the one from which k / n lies 1.6449 standard deviations below.
+  const p = upperBound(199, 1000, 0.95)
+  expect((p - 200 / 1000) / Math.sqrt((p * (1 - p)) / 1000)).toBeCloseTo(1.6449, 6)
+})

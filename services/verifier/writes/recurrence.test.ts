@@ -27,6 +27,30 @@ it.each([
   ['a rival in every write', 1, [FEE], [rate], ['rates USD'], [FEE.place]],
   ['the column that a rival updated', 2, [BALANCE], [account], ['accounts 1'], []],
   ['a copy of that column', 2, [BALANCE, differs('$.body.left', '91', '90')], [account], ['accounts 1'], []],
+  [
+    'a value that only starts like a copy',
+    10,
+    [BALANCE, differs('$.body.left', '91', '5')],
+    [account],
+    ['accounts 1'],
+    ['$.body.left'],
+  ],
+  [
+    'a value that only ends like a copy',
+    10,
+    [BALANCE, differs('$.body.left', '5', '90')],
+    [account],
+    ['accounts 1'],
+    ['$.body.left'],
+  ],
+  [
+    'a field inside one of that name',
+    10,
+    [differs('$.body.balance.fee')],
+    [account],
+    ['accounts 1'],
+    ['$.body.balance.fee'],
+  ],
   ['another column', 10, [BALANCE, FEE], [account], ['accounts 1'], [FEE.place]],
   ['a request that overlapped', 3, [FEE], [UNKNOWN_CONFLICT], [], []],
   ['no rival at all, as with a late write', 100, [FEE], [], ['accounts 1'], [FEE.place]],
@@ -67,4 +91,12 @@ it.each([
     return { ...common, verdict: 'inconclusive', reason: 'rival', sightings }
   })
   expect(assessOutcomes(outcomes).readiness.state).toBe(expected)
+})
+
+it('lets one undisturbed write make up for three disturbed ones, and no more', () => {
+  const recurring = recurrence()
+  const standing = () => recurring.inconclusive('api', [FEE], [rate]).standing.length
+  expect(Array.from({ length: 4 }, standing)).toEqual([0, 0, 0, 0])
+  recurring.decided('api', () => rate.parts)
+  expect(Array.from({ length: 4 }, standing)).toEqual([0, 0, 0, 1])
 })
