@@ -74,6 +74,9 @@ it.each([
   [303, '/authors/7?from=login', 'redirect'],
   [302, '/accounts/login/?next=/', 'signIn'],
   [302, '/users/sign_in', 'signIn'],
+  [302, '/member/loginForm.do;jsessionid=1', 'signIn'],
+  [302, '/admin/auth/user/', 'redirect'],
+  [302, '/catalog-info/7', 'redirect'],
   [302, 'https://id.example/oauth2/authorize', 'signIn'],
 ])('takes a %d to "%s" as %s', (status, location, refusal) => {
   expect(refusalOf(status, () => ['Location', location])).toBe(refusal)

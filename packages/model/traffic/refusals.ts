@@ -11,14 +11,21 @@ export type RefusalCounts = Record<Refusal | 'answers', number>
 /** Older answers fade, so that the counts stand for about this many recent ones. */
 export const REMEMBERED_ANSWERS = 10_000
 
-/** Tried on the whole `Location` without its query, so it also fits a page below such a word: `/admin/auth/user/`. */
-const SIGN_IN = /(log|sign)[-_]?[io]n|\b(sso|saml2?|cas|o?auth2?|authorize|authenticate)\b|sessions?\/new/i
+/** A login page, by its host, a folder or its last name. A page that only lies below `/auth/` is none. */
+const SIGN_IN = new RegExp(
+  [
+    String.raw`//(sso|auth|login)\.`,
+    '/(sso|saml2?|cas|oauth2?|(log|sign)[-_]?[io]n)(/|$)',
+    String.raw`((log|sign)[-_]?[io]n(form|page)?|/auth(orize|enticate)?|sessions?/new)(\.\w+)?/?$`,
+  ].join('|'),
+  'i',
+)
 
 /** The kind of refusal that an answer below 500 is, if any. `headers` is called only for a redirect. */
 export function refusalOf(status: number, headers: () => HeaderList): Refusal | undefined {
   if (status >= 400) return 'clientError'
   if (status < 300 || status === 304) return undefined
-  const [target = ''] = (headerValue(headers(), 'location') ?? '').split('?')
+  const [target = ''] = (headerValue(headers(), 'location') ?? '').split(/[?;]/)
   return SIGN_IN.test(target) ? 'signIn' : 'redirect'
 }
 
