@@ -12,11 +12,13 @@ import { describeWith } from '../servers/describe-with.js'
 import { freePort, startRedis } from '../servers/index.js'
 import { recordingLog } from '../servers/recording-log.js'
 
-const BYTES = randomBytes(20_000)
+// Equal bodies would compress so well that the buffer might never fill.
+const BYTES = randomBytes(2000 * 10_000)
+const bodyOf = (n: number) => BYTES.subarray(n * 10_000, (n + 1) * 10_000)
 
 /** A gateway whose Kafka is away. */
 async function startGateway(redis: string, flags: string[] = []) {
-  const legacy = await startSystem((_, res) => res.end(BYTES))
+  const legacy = await startSystem(({ url }, res) => res.end(bodyOf(Number(url.split('=')[1]))))
   const servers = ['--kafka', `127.0.0.1:${await freePort()}`, '--redis', redis]
   const gateway = await start([
     'gateway',
@@ -36,9 +38,9 @@ async function startGateway(redis: string, flags: string[] = []) {
     legacy,
     counted: (fate: string) => metric(gateway.status, `understudy_gateway_requests_total{fate="${fate}"}`),
     expectLegacysBytes: (requests: number) =>
-      inParallel(requests, 8, async () => {
-        const { statusCode, body } = await pool.request({ method: 'GET', path: '/a' })
-        expect([statusCode, BYTES.equals(Buffer.from(await body.arrayBuffer()))]).toEqual([200, true])
+      inParallel(requests, 8, async (n) => {
+        const { statusCode, body } = await pool.request({ method: 'GET', path: `/a?n=${n}` })
+        expect([statusCode, bodyOf(n).equals(Buffer.from(await body.arrayBuffer()))]).toEqual([200, true])
       }),
   }
 }
