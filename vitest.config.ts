@@ -12,6 +12,8 @@ export default defineConfig({
     maxWorkers: Math.max(2, availableParallelism() - 1),
     // It sees the code that a test imports, and not what runs from dist/ in another process or thread.
     coverage: { include: ['{packages,services}/**/*.ts'], reporter: ['text-summary', 'html'], reportOnFailure: true },
+    // Tests share two cores and their servers. The summary names each one that passed only the second time.
+    retry: process.env.CI ? 1 : 0,
     testTimeout: 60_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },

@@ -213,7 +213,7 @@ describeWith(['kafka', 'redis', 'postgres'], 'fault drills', () => {
         expect(await old.stop()).toBe(0)
       })
       expect(unsettled).toBeGreaterThan(40)
-      expect(books.match + books.mismatch + books.ratio).toBe(sent - unsettled)
+      expect(books.match + books.mismatch + books.ratio, JSON.stringify(books)).toBe(sent - unsettled)
     })
   })
 

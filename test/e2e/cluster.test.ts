@@ -26,7 +26,7 @@ describeWith(['kafka', 'redis', 'postgres'], 'separate roles on real servers', (
     candidate = await startSystem()
     servers = await freshServers()
     cluster = clusterOn(servers, { legacy: legacy.url, candidate: candidate.url })
-    admin = (await cluster.admin({})).api
+    admin = (await cluster.admin({ apis: [{ name: 'GET /plain/:id' }] })).api
     ownGateway = kafkaPublisher({ ...servers.kafka, topic: `${servers.kafka.topic}.plain` }, recordingLog())
     // Publishing makes the topic, which a verifier leaves to its owner.
     await ownGateway.publish({ key: '', value: Buffer.from('{"at": 4111111111111111') })
@@ -89,7 +89,6 @@ describeWith(['kafka', 'redis', 'postgres'], 'separate roles on real servers', (
   })
 
   it("verify JSON exchanges from a team's own topic, under the same controls", async () => {
-    await admin.declare({ name: 'GET /plain/:id' })
     const exchange = (method: string, body: string, at = Date.now()) =>
       JSON.stringify({
         at,

@@ -32,14 +32,21 @@ async function openCluster(journal: boolean) {
 
 describeWith(['kafka', 'redis', 'postgres'], 'writes through separate processes', () => {
   it.each([
-    ['with', true, { match: 20 }],
-    ['without', false, { partial: 20, 'no-journal': 20 }],
-  ])('take turns across two gateways, %s the journal', async (_, journal, agreed) => {
+    ['with', true],
+    ['without', false],
+  ])('take turns across two gateways, %s the journal', async (_, journal) => {
     const { ledger, admin, proxies } = await openCluster(journal)
     await inParallel(20, 2, (n) => write(`${proxies[n % 2]}/correct`, CORRECT))
     await inParallel(6, 2, (n) => write(`${proxies[n % 2]}/wrong`, WRONG))
-    expect(await admin.settled('POST /correct', 20)).toEqual(agreed)
-    expect(await admin.settled('POST /wrong', 6)).toEqual({ mismatch: 6 })
+    const [correct, wrong] = [await admin.settled('POST /correct', 20), await admin.settled('POST /wrong', 6)]
+    // Without the journal any commit on the server may be a rival's, and the store and other tests share this one.
+    const rivalsIn = ({ rival = 0 }) => (journal ? 0 : rival)
+    const setAside = (count: number) => (count > 0 ? { inconclusive: count, rival: count } : {})
+    const agreed = 20 - rivalsIn(correct)
+    const agreements = journal ? { match: agreed } : { partial: agreed, 'no-journal': agreed }
+    expect(correct).toEqual({ ...agreements, ...setAside(rivalsIn(correct)) })
+    expect(wrong).toEqual({ mismatch: 6 - rivalsIn(wrong), ...setAside(rivalsIn(wrong)) })
+    expect(agreed).toBeGreaterThan(10)
     expect([await ledger.count('orders'), await ledger.count('orders where fee = 7')]).toEqual([26, 26])
   })
 

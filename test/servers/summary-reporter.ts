@@ -1,11 +1,15 @@
 import type { Reporter, TestModule } from 'vitest/node'
 
-/** Names the suites that were skipped, which Vitest only counts, and ends the run with one line of totals. */
+/** Names the suites that were skipped and the tests that were retried, and ends the run with one line of totals. */
 export const summaryReporter: Reporter = {
   onTestRunEnd(modules, unhandledErrors) {
     const suites = modules.flatMap((module) => [...module.children.allSuites()])
     for (const suite of suites) {
       if (suite.name.includes('(not installed: ')) console.log(`Skipped: ${suite.fullName}`)
+    }
+    for (const test of modules.flatMap((module) => [...module.children.allTests('passed')])) {
+      if (test.diagnostic()?.flaky)
+        console.log(`Passed only when retried: ${test.fullName}: ${test.result().errors?.[0]?.message}`)
     }
     // A file that does not load, or a hook that throws, fails without any test failing.
     const broken = [...modules, ...suites].filter((each) => each.errors().length > 0).length + unhandledErrors.length
