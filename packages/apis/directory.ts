@@ -15,6 +15,8 @@ export interface Api {
   settings: ApiSettings
   /** Whether sending it twice does no harm. A GET whose mode is `off` may be one that changes data. */
   isRead: boolean
+  /** The ids of the persisted GraphQL documents that only read: those listed, and the one that its `when` names. */
+  persistedQueries: ReadonlySet<string>
   cutoverVersion: number
   /** From the store, if the API is cut over. */
   legacyAnswers?: RefusalCounts
@@ -72,12 +74,13 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     const settings = settingsOf(snapshot, entry)
     const inWindow = settings.window ? windowTest(settings.window) : (): boolean => true
     const isRead = modeOf(entry) === 'read'
-    const { declared, cutoverVersion = 0, legacyAnswers } = entry
+    const { declared, when, cutoverVersion = 0, legacyAnswers } = entry
     return {
       id,
       name: entry.name,
       declared,
       isRead,
+      persistedQueries: new Set([...(settings.persistedQueries ?? []), ...(when ? [String(when.equals)] : [])]),
       cutoverVersion,
       legacyAnswers,
       settings,

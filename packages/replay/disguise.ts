@@ -1,31 +1,78 @@
 import type { RequestHead } from '../apis/router.js'
-import { isSafeMethod } from '../model/settings/api-name.js'
-import { headerValue } from '../model/traffic/headers.js'
+import { isSafeMethod, pathSegments } from '../model/settings/api-name.js'
+import { unlessThrown } from '../runtime/unless-thrown.js'
+import { definesMutation, documentsIn, hasEnvelope, isGraphqlPath, persistedIds } from './graphql.js'
+import { type Parameters, type Readings, readingsOf } from './readings.js'
 
-const OVERRIDE_HEADERS = ['x-http-method-override', 'x-http-method', 'x-method-override']
-const OVERRIDE_PARAMETER = /[?&]_method=(?!(get|head)(&|$))/i
+/** CGI and its heirs take `_` in a header's name for `-`. */
+const OVERRIDE_HEADER = /^(?:x[-_]http[-_]method|(?:x[-_])?(?:http[-_])?method[-_]override)$/i
+/** PHP takes a dot in a field's name for `_`. */
+const OVERRIDE_FIELD = /^(?:[_.$]+(?:http_?)?method_*|(?:x[-_])?(?:http[-_]?)?method[-_]?override|x-http-method)(?:\[|$)/
 const LEAVES_ITS_TEMPLATE = /^[^?]*(\/(\.|%2e){1,2}([/;?]|$)|%2f|%5c|\\)/i
-const GRAPHQL_WRITE = /(^|[}\n\r])[ \t,\uFEFF]*mutation\b/
+/** Outside a GraphQL endpoint, only a text with one of these words, or with an escaped letter, is worth parsing. */
+const TELLING = /method|mutation|persisted|variables|operationname|sha256| HTTP\/1|u00[4-7]|%[46][1-9a-f]|%[57][\da]/i
+/** What a lenient parser might find in malformed JSON, once its escapes are undone. */
+const WRITE_IN_JSON = /\bmutation\b|\b_method\b|persisted/i
+const WRITE_IN_BATCH = /^(?:POST|PUT|PATCH|MERGE|DELETE) \S+ HTTP\/1/m
+const NONE: ReadonlySet<string> = new Set()
 
 /**
- * Whether a request that fits a read's template may be a write all the same: it overrides its method, its path
- * climbs out of the template (`POST /quotes/../orders`), or it is a GraphQL mutation under a read's name.
+ * Whether a request that fits a read's template may be a write all the same. It may override its method, climb out of
+ * the template (`POST /quotes/../orders`), hold a GraphQL mutation or a batch with a write, name a persisted document
+ * that is not among `persistedQueries`, or have a part that cannot be read.
  */
-export function mayBeDisguisedWrite({ method, url, headers, body }: RequestHead): boolean {
-  for (const name of OVERRIDE_HEADERS) {
-    const override = headerValue(headers, name)
-    if (override !== undefined && !isSafeMethod(override.toUpperCase())) return true
+export function mayBeDisguisedWrite(request: RequestHead, persistedQueries = NONE): boolean {
+  const { method, url, headers } = request
+  for (let i = 0; i < headers.length; i += 2) {
+    if (OVERRIDE_HEADER.test(headers[i] as string) && overrides(method, headers[i + 1])) return true
   }
-  if (OVERRIDE_PARAMETER.test(url)) return true
-  if (isSafeMethod(method)) return false
-  return LEAVES_ITS_TEMPLATE.test(url) || (body?.includes('mutation') === true && isMutation(body))
+  if (!isSafeMethod(method) && LEAVES_ITS_TEMPLATE.test(url)) return true
+  const query = url.includes('?') ? url.slice(url.indexOf('?') + 1) : ''
+  if (isSafeMethod(method) && !query && !request.body?.length) return false
+
+  const segments = pathSegments(url)
+  const atEndpoint = isGraphqlPath(segments)
+  const readings = unlessThrown(() => readingsOf(query, request, (text) => atEndpoint || TELLING.test(text)))
+  if (!readings || readings.texts.some(isWriteText)) return true
+  if (readings.sets.some((parameters) => hasWrite(method, parameters))) return true
+  const ids = readings.sets.flatMap((parameters) => persistedIds(parameters, atEndpoint))
+  if (!ids.every((id) => persistedQueries.has(id))) return true
+  if (!atEndpoint || segments.some((segment) => persistedQueries.has(segment))) return false
+  return hasUnknownOperation(method, readings, persistedQueries)
 }
 
-function isMutation(body: Buffer): boolean {
-  try {
-    const operations: { query?: unknown }[] = [JSON.parse(body.toString())].flat()
-    return operations.some(({ query }) => typeof query === 'string' && GRAPHQL_WRITE.test(query))
-  } catch {
-    return GRAPHQL_WRITE.test(body.toString())
-  }
+function overrides(method: string, value: unknown): boolean {
+  const named = typeof value === 'string' ? value.trim().toUpperCase() : value
+  return Boolean(named) && named !== method && !(typeof named === 'string' && isSafeMethod(named))
+}
+
+function hasWrite(method: string, parameters: Parameters): boolean {
+  const isRequest = parameters.some(([name]) => /^(?:url|uri|path|relative_?url)$/.test(name))
+  return parameters.some(([name, value]) => {
+    if (OVERRIDE_FIELD.test(name)) return overrides(method, value)
+    if (name.startsWith('variables')) return false
+    if (/^(?:http_?)?method$/.test(name) && !isSafeMethod(method) && typeof value === 'string')
+      return (isRequest ? /^(?:post|put|patch|delete)$/i : /^(?:put|patch|delete)$/i).test(value)
+    return [value].flat().some((text) => typeof text === 'string' && definesMutation(text))
+  })
+}
+
+function isWriteText(text: string): boolean {
+  if (definesMutation(text) || WRITE_IN_BATCH.test(text)) return true
+  if (!/^\s*(?:\[|\/[/*]|\{\s*(?:["'/]|\w+\s*:\s*["']))/.test(text)) return false
+  const unescaped = text.replace(/\\(?:u([\da-f]{4})|[nrt])/gi, (_, code) =>
+    code ? String.fromCharCode(Number.parseInt(code, 16)) : ' ',
+  )
+  return WRITE_IN_JSON.test(unescaped)
+}
+
+/** Whether a request to a GraphQL endpoint asks for something that it neither spells out nor names by a known id. */
+function hasUnknownOperation(method: string, { sets, texts }: Readings, known: ReadonlySet<string>): boolean {
+  if (texts.length > 0 && texts.every((text) => /^[\s,]*(?:#|query\b|fragment\b|\{\s*[\w.#])/.test(text))) return false
+  const isKnown = (parameters: Parameters): boolean =>
+    documentsIn(parameters).length > 0 ||
+    persistedIds(parameters, true).length > 0 ||
+    parameters.some(([name, value]) => name === 'operationname' && known.has(value as string))
+  if (!isSafeMethod(method) && !sets.some(isKnown)) return true
+  return sets.some((parameters) => hasEnvelope(parameters) && !isKnown(parameters))
 }

@@ -36,7 +36,7 @@ export type Replayer = (
 
 /** Why sending a request again might do harm, or is not wanted. Undefined only for a read of an API that is on. */
 export function whyNotSentAgain(directory: Directory, api: Api, request: CapturedRequest): SkipReason | undefined {
-  return switchedOff(directory, api, request.method) ?? (mayBeDisguisedWrite(request) ? 'unsafe-method' : undefined)
+  return switchedOff(directory, api, request.method) ?? (mayBeDisguisedWrite(request, api.persistedQueries) ? 'unsafe-method' : undefined)
 }
 
 /** Gives the only function that makes replays. It refuses a request, or gives it addressed and with the replay mark. */

@@ -118,7 +118,9 @@ function SettingsPanel({ api }: { api: ApiDetail }): ReactNode {
       <Editor
         subject={api}
         submit={(fields, { settings, revision }) => {
+          const persistedQueries = fields.persistedQueries?.split(/[\s,]+/).filter(Boolean) ?? []
           const body = {
+            ...(persistedQueries.join() !== (settings.persistedQueries ?? []).join() && { persistedQueries }),
             ...changedControls(fields, settings),
             ...(fields.mode !== settings.mode && { mode: fields.mode }),
           }
@@ -135,6 +137,13 @@ function SettingsPanel({ api }: { api: ApiDetail }): ReactNode {
               hint="A replay really runs on the candidate, so choose read only for what changes nothing."
             />
             <ControlFields controls={settings} />
+            <Field
+              label="Persisted queries"
+              name="persistedQueries"
+              className="mono"
+              defaultValue={settings.persistedQueries?.join(', ')}
+              hint="For GraphQL: the hashes or ids of stored documents that only read. No other is replayed."
+            />
           </>
         )}
       </Editor>

@@ -6,7 +6,7 @@ import { addOccurrence, newFields, type Value } from '../value.js'
 /** Multipart inside multipart is opened this many times; deeper parts are compared as they stand. */
 const MAX_NESTING = 4
 
-interface Part {
+export interface Part {
   /** The form field that it carries, or `part`. */
   name: string
   headers: HeaderList
@@ -35,7 +35,7 @@ export const multipart: BodyFormat = {
 }
 
 /** The parts of a multipart body (RFC 2046 §5.1.1), or undefined if it is malformed or never closed. */
-function partsOf({ bytes, media: { boundary }, nesting }: Content): Part[] | undefined {
+export function partsOf({ bytes, media: { boundary }, nesting }: Content): Part[] | undefined {
   if (!boundary || nesting >= MAX_NESTING) return undefined
   const [, ...sections] = `\r\n${bytes.toString('latin1')}`.split(`\r\n--${boundary}`)
   if (!/^--\s*$/.test(sections.pop() ?? '')) return undefined

@@ -53,7 +53,7 @@ export interface CutoverSwitch {
 
 /** Whether a request can be sent to legacy after the candidate has had it. */
 function mayFallBack(api: Api, head: RequestHead, req: IncomingMessage): boolean {
-  return api.isRead && (head.body !== undefined || !hasBody(req)) && !mayBeDisguisedWrite(head)
+  return api.isRead && (head.body !== undefined || !hasBody(req)) && !mayBeDisguisedWrite(head, api.persistedQueries)
 }
 
 export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {

@@ -8,6 +8,7 @@ import { successSchema } from './success.js'
 import { windowSchema } from './window.js'
 
 const MAX_APIS = 10_000
+const MAX_PERSISTED_QUERIES = 10_000
 export const MAX_RULES = 1000
 
 const prefixSchema = z.string().regex(/^(\/[!-"$-.0->@-~]+)*\/?$/, 'must be a path such as /v2')
@@ -90,6 +91,11 @@ const policyShape = {
 export const apiSettingsSchema = z.strictObject({
   mode: modeSchema,
   cutover: cutoverSchema,
+  persistedQueries: z
+    .array(z.string().trim().min(1).max(200))
+    .max(MAX_PERSISTED_QUERIES)
+    .optional()
+    .describe('The hashes or ids of persisted GraphQL documents that only read'),
   ...controlsSchema.shape,
   ...policyShape,
 })
