@@ -5,6 +5,7 @@ import { windowTest } from '../model/settings/window.js'
 import type { RefusalCounts } from '../model/traffic/refusals.js'
 import { rateLimiter } from '../runtime/rate.js'
 import { createDiscovery, type Discovery, SLUG_PARAMETER } from './discovery.js'
+import { offRoutes } from './off-routes.js'
 import { createRouter, NEEDS_BODY, type RequestHead } from './router.js'
 
 /** An API with its settings in force. */
@@ -17,6 +18,8 @@ export interface Api {
   isRead: boolean
   /** The ids of the persisted GraphQL documents that only read: those listed, and the one that its `when` names. */
   persistedQueries: ReadonlySet<string>
+  /** An operator has declared it with `mode: read`, which holds for every path that fits it. */
+  isDeclaredRead: boolean
   cutoverVersion: number
   /** From the store, if the API is cut over. */
   legacyAnswers?: RefusalCounts
@@ -41,6 +44,8 @@ export interface Directory {
   find(request: RequestHead, route?: string): Api | undefined
   /** Whether it is the body that tells a request's API. */
   needsBody(request: RequestHead): boolean
+  /** Whether a request that counts under `api` may, on some server, reach a route that is off. */
+  mayReachOffRoute(api: Api, request: RequestHead): boolean
   /** The API of a request that legacy has answered. */
   settle(request: RequestHead, status: number, route?: string): Api
 }
@@ -80,6 +85,7 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
       name: entry.name,
       declared,
       isRead,
+      isDeclaredRead: declared && entry.settings.mode === 'read',
       persistedQueries: new Set([...(settings.persistedQueries ?? []), ...(when ? [String(when.equals)] : [])]),
       cutoverVersion,
       legacyAnswers,
@@ -120,6 +126,7 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
       snapshot.apis.filter(({ settings }) => settings.cutover?.share).map((api) => [api.id, api.cutoverVersion ?? 0]),
     ),
     named,
+    mayReachOffRoute: offRoutes(snapshot.apis, discovery),
     needsBody: (request) => route(request, pathSegments(request.url)) === NEEDS_BODY,
     find: (request, template) => resolve(request, template),
     settle: (request, status, template) => resolve(request, template, status) ?? named(catchAllName(request.method)),

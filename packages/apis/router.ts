@@ -1,7 +1,10 @@
+import { RE2JS } from 're2js'
 import { parseApiName } from '../model/settings/api-name.js'
+import { plainTemplate, segmentPattern } from '../model/settings/route-syntax.js'
 import type { When } from '../model/settings/settings.js'
-import type { ListedApi } from '../model/settings/snapshot.js'
+import { isOff, type ListedApi } from '../model/settings/snapshot.js'
 import { type HeaderList, headerValue, headerValues } from '../model/traffic/headers.js'
+import { entryOf } from '../runtime/maps.js'
 
 /** A request whose body may not have arrived yet. */
 export interface RequestHead {
@@ -16,44 +19,87 @@ type Found = ListedApi | typeof NEEDS_BODY | undefined
 
 interface Node {
   children: Map<string, Node>
+  /** For the segments that are part text and part placeholder, the longest first. */
+  patterns: { source: string; pattern: RE2JS; node: Node }[]
   /** Those with a `when` come first. */
   apis: ListedApi[]
 }
 
-/** Finds the declared API of a request. A literal segment beats a parameter, which beats `*`. */
-export function createRouter(declared: ListedApi[]): (request: RequestHead, segments: string[]) => Found {
-  const root: Node = { children: new Map(), apis: [] }
-  for (const api of declared) {
-    const { method, segments } = parseApiName(api.name)
-    let node = root
-    for (const segment of [method, ...segments]) {
-      const child = node.children.get(segment) ?? { children: new Map(), apis: [] }
-      node.children.set(segment, child)
-      node = child
-    }
-    if (api.when) node.apis.unshift(api)
-    else node.apis.push(api)
-  }
-  return (request, segments) => descend(root.children.get(request.method), request, segments, 0)
+interface Search {
+  request: RequestHead
+  segments: string[]
+  loose: boolean
 }
 
-function descend(node: Node | undefined, request: RequestHead, segments: string[], depth: number): Found {
+/**
+ * Finds the declared API of a request. A literal segment beats a pattern such as `*.do`, which beats a parameter, which
+ * beats `*`. A loose router ignores letter case, and prefers an API that is off wherever a server might.
+ */
+export function createRouter(
+  declared: ListedApi[],
+  matching: 'exact' | 'loose' = 'exact',
+): (request: RequestHead, segments: string[]) => Found {
+  const loose = matching === 'loose'
+  const cased = (segments: string[]): string[] => (loose ? segments.map((segment) => segment.toLowerCase()) : segments)
+  const root = newNode()
+  for (const api of declared) {
+    // A stored name may be from a version that kept `<id>` or `**` as it was typed.
+    const { method, segments } = parseApiName(api.name.replace(/ \S+/, plainTemplate))
+    const { apis } = cased(segments).reduce(childOf, entryOf(root.children, method, newNode))
+    if (api.when) apis.unshift(api)
+    else apis.push(api)
+    if (loose) apis.sort((a, b) => Number(!a.when) - Number(!b.when) || Number(isOff(b)) - Number(isOff(a)))
+  }
+  return (request, path) => descend(root.children.get(request.method), { request, segments: cased(path), loose }, 0)
+}
+
+function newNode(): Node {
+  return { children: new Map(), patterns: [], apis: [] }
+}
+
+function childOf(parent: Node, segment: string): Node {
+  const source = segment === '*' ? undefined : segmentPattern(segment)
+  if (source === undefined) return entryOf(parent.children, segment, newNode)
+  let entry = parent.patterns.find((each) => each.source === source)
+  if (!entry) {
+    entry = { source, pattern: RE2JS.compile(source, RE2JS.DOTALL), node: newNode() }
+    parent.patterns.push(entry)
+    parent.patterns.sort((a, b) => b.source.length - a.source.length)
+  }
+  return entry.node
+}
+
+function descend(node: Node | undefined, search: Search, depth: number): Found {
   if (!node) return undefined
-  const segment = segments[depth]
+  const segment = search.segments[depth]
   const found =
     segment === undefined
-      ? pick(node, request)
-      : ((segment === ':' ? undefined : descend(node.children.get(segment), request, segments, depth + 1)) ??
-        descend(node.children.get(':'), request, segments, depth + 1))
-  return found ?? pick(node.children.get('*'), request)
+      ? pick(node, search)
+      : ((segment === ':' ? undefined : descend(node.children.get(segment), search, depth + 1)) ??
+        descendPatterns(node, search, depth) ??
+        descend(node.children.get(':'), search, depth + 1))
+  return found ?? pick(node.children.get('*'), search)
 }
 
-function pick(node: Node | undefined, request: RequestHead): Found {
+function descendPatterns({ patterns }: Node, search: Search, depth: number): Found {
+  const { segments, loose } = search
+  for (const { pattern, node } of patterns) {
+    const found = pattern.matches(segments[depth] as string) ? descend(node, search, depth + 1) : undefined
+    if (found) return found
+    // In a servlet mapping or an Express route, `*` also stands for slashes.
+    const spanning = loose && pattern.matches(segments.slice(depth).join('/')) ? pick(node, search) : undefined
+    if (typeof spanning === 'object' && isOff(spanning)) return spanning
+  }
+  return undefined
+}
+
+function pick(node: Node | undefined, { request, loose }: Search): Found {
   if (!node) return undefined
   let fields: ((name: string) => unknown[]) | undefined
   for (const api of node.apis) {
     const { when } = api
     if (!when) return api
+    if (loose && isOff(api) && mayMeet(when, request)) return api
     if ('body' in when) {
       if (!request.body) return NEEDS_BODY
       fields ??= bodyFields(request.body, request)
@@ -67,6 +113,21 @@ function pick(node: Node | undefined, request: RequestHead): Found {
 function isOnly(values: unknown[], when: When): boolean {
   const [value] = values
   return values.length === 1 && typeof value !== 'object' && String(value) === String(when.equals)
+}
+
+/** Whether any value fits, in any letter case. Many servers merge the query and the form, so both are searched. */
+function mayMeet(when: When, request: RequestHead): boolean {
+  const { url, body } = request
+  const name = 'header' in when ? undefined : 'query' in when ? when.query : when.body
+  const values =
+    name === undefined
+      ? headValues(when as Exclude<When, { body: string }>, request)
+      : [
+          ...headValues({ query: name.toLowerCase(), equals: '' }, { ...request, url: url.toLowerCase() }),
+          ...(body?.length ? bodyFields(body, request)(name) : []),
+        ]
+  const wanted = String(when.equals).toLowerCase()
+  return values.flat().some((value) => typeof value !== 'object' && String(value).trim().toLowerCase() === wanted)
 }
 
 function headValues(when: Exclude<When, { body: string }>, { url, headers }: RequestHead): string[] {

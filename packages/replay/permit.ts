@@ -1,6 +1,10 @@
 import { switchedOff } from '../apis/admission.js'
 import type { Api, Directory } from '../apis/directory.js'
+import { resolvedSegments } from '../apis/off-routes.js'
+import type { RequestHead } from '../apis/router.js'
 import { holdsToken } from '../mask/token.js'
+import { actionAmong, actionInQuery } from '../model/settings/actions.js'
+import { parseApiName } from '../model/settings/api-name.js'
 import type { CandidateSettings } from '../model/settings/settings.js'
 import type { CapturedRequest } from '../model/traffic/exchange.js'
 import type { Origin } from '../model/traffic/origin.js'
@@ -36,7 +40,22 @@ export type Replayer = (
 
 /** Why sending a request again might do harm, or is not wanted. Undefined only for a read of an API that is on. */
 export function whyNotSentAgain(directory: Directory, api: Api, request: CapturedRequest): SkipReason | undefined {
-  return switchedOff(directory, api, request.method) ?? (mayBeDisguisedWrite(request, api.persistedQueries) ? 'unsafe-method' : undefined)
+  return switchedOff(directory, api, request.method) ?? whyMayWrite(directory, api, request)
+}
+
+/** Why one request of a read API may change data all the same. */
+export function whyMayWrite(directory: Directory, api: Api, request: RequestHead): SkipReason | undefined {
+  if (mayBeDisguisedWrite(request, api.persistedQueries)) return 'unsafe-method'
+  if (directory.mayReachOffRoute(api, request)) return 'off'
+  return hidesAction(api, request) ? 'action' : undefined
+}
+
+/** Whether a request names an action where its API's name does not, as `/users/logout` under `GET /users/:id`. */
+function hidesAction({ name, isDeclaredRead }: Api, { url }: RequestHead): boolean {
+  if (isDeclaredRead) return false
+  const { segments: own, label } = parseApiName(name)
+  if (actionAmong(resolvedSegments(url).map((segment) => (own.includes(segment) ? '' : segment)))) return true
+  return label === undefined && url.includes('?') && actionInQuery(url.slice(url.indexOf('?') + 1)) !== undefined
 }
 
 /** Gives the only function that makes replays. It refuses a request, or gives it addressed and with the replay mark. */

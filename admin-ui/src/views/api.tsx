@@ -69,6 +69,13 @@ export function ApiPage({ id }: { id: string }): ReactNode {
               </>
             }
           >
+            {api.offBecause && (
+              <div className="notice warn" role="status">
+                <p>
+                  <b>This API is off.</b> {api.offBecause} If it changes nothing, set its mode to read.
+                </p>
+              </div>
+            )}
             <ReadinessPanel api={api} />
             <CutoverPanel api={api} />
             <div className="columns">

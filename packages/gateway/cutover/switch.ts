@@ -12,7 +12,7 @@ import { hasOwnCredentials } from '../../model/settings/settings.js'
 import type { HeaderList } from '../../model/traffic/headers.js'
 import type { Origin } from '../../model/traffic/origin.js'
 import { type Refusal, refusalOf } from '../../model/traffic/refusals.js'
-import { mayBeDisguisedWrite } from '../../replay/disguise.js'
+import { whyMayWrite } from '../../replay/permit.js'
 import { type Addressed, addressedTo } from '../../replay/request.js'
 import { Attempt, type AttemptOutcome } from './attempt.js'
 import { clientOf } from './client.js'
@@ -52,8 +52,8 @@ export interface CutoverSwitch {
 }
 
 /** Whether a request can be sent to legacy after the candidate has had it. */
-function mayFallBack(api: Api, head: RequestHead, req: IncomingMessage): boolean {
-  return api.isRead && (head.body !== undefined || !hasBody(req)) && !mayBeDisguisedWrite(head, api.persistedQueries)
+function mayFallBack(directory: Directory, api: Api, head: RequestHead, req: IncomingMessage): boolean {
+  return api.isRead && (head.body !== undefined || !hasBody(req)) && !whyMayWrite(directory, api, head)
 }
 
 export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
@@ -89,7 +89,7 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
       const { cutover, candidate: addressing } = api.settings
       if (cutover.share === 0 || monitor.isRolledBack(api) || hasOwnCredentials(addressing)) return false
       // A read whose body was too large to keep stays with legacy, since it could not fall back.
-      const isFit = api.isRead ? mayFallBack(api, head, req) : commits
+      const isFit = api.isRead ? mayFallBack(directory() as Directory, api, head, req) : commits
       return isFit && isSampled(cutover.share, cutover.stickyBy ?? null, head.headers, 'cutover')
     },
     serve(api, head, req, res, decided) {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import { METHODS } from 'node:http'
 import { unescape as percentDecode } from 'node:querystring'
 import { z } from 'zod'
+import { plainTemplate, unknownPattern } from './route-syntax.js'
 
 /** `METHOD /template`, then a label if several APIs share both. */
 const NAME = /^(\S+) (\/[^\s?#]*)(?: (\S.*))?$/
@@ -21,7 +22,7 @@ export const apiNameSchema = z
       .trim()
       .replace(/\s+/g, ' ')
       .replace(/^\S+/, (method) => method.toUpperCase())
-      .replace(/\/\{([^/{}]+)\}(?=\/| |$)/g, '/:$1'),
+      .replace(/(?<=^\S+ )\S+/, plainTemplate),
   )
   .refine((name) => NAME.test(name) && METHODS.includes(parseApiName(name).method), {
     message: 'must be an HTTP method and a path template with no query, such as "GET /accounts/:id"',
@@ -29,6 +30,11 @@ export const apiNameSchema = z
   })
   .refine((name) => !/\p{Cc}/u.test(name), 'must not hold control characters')
   .refine((name) => !parseApiName(name).segments.slice(0, -1).includes('*'), 'may have * only as its last segment')
+  .superRefine((name, context) => {
+    const pattern = unknownPattern(NAME.exec(name)?.[2] ?? '')
+    const message = `has the pattern "${pattern}", which is not supported. Write :name for one segment, {name} or * for part of one, and a last /* for the rest of the path`
+    if (pattern) context.addIssue({ code: 'custom', message })
+  })
 
 export function parseApiName(name: string): ApiName {
   const [, method = '', template = '', label] = NAME.exec(name) ?? []

@@ -1,5 +1,6 @@
 import type { RefusalCounts } from '../traffic/refusals.js'
-import { apiId, isSafeMethod } from './api-name.js'
+import { actionAmong } from './actions.js'
+import { apiId, isSafeMethod, parseApiName } from './api-name.js'
 import type { ApiSettings, Config, Declaration, GlobalSettings, Mode, When } from './settings.js'
 
 export const SETTINGS_TOPIC = 'settings'
@@ -42,9 +43,22 @@ export function globalSettings(set: Partial<GlobalSettings>): GlobalSettings {
   }
 }
 
+/** The word for which a discovered GET or HEAD is off, such as `logout`, until an operator says what it is. */
+export function actionOf({ name, declared, settings }: Omit<ListedApi, 'id'>): string | undefined {
+  if (declared || settings.mode || settings.verify) return undefined
+  const { method, segments } = parseApiName(name)
+  return isSafeMethod(method) ? actionAmong(segments) : undefined
+}
+
 /** What an API is, whether or not it is verified. */
-export function modeOf({ name, settings }: Pick<ListedApi, 'name' | 'settings'>): Mode {
-  return settings.mode ?? (isSafeMethod(name.slice(0, name.indexOf(' '))) ? 'read' : 'off')
+export function modeOf(api: Omit<ListedApi, 'id'>): Mode {
+  const { name, settings } = api
+  return settings.mode ?? (isSafeMethod(name.slice(0, name.indexOf(' '))) && !actionOf(api) ? 'read' : 'off')
+}
+
+/** Whether an API's own settings keep its requests from being replayed. */
+export function isOff(api: ListedApi): boolean {
+  return modeOf(api) !== 'read' || api.settings.verify === false
 }
 
 /** An API's own settings over the defaults. Global rules, waivers and masking apply on top of these. */
@@ -74,6 +88,7 @@ export function settingsOf(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: Om
 
 /** An API's own settings, with what keeps it unverified once it is declared, which makes a GET a read. */
 export function settingsToDeclare(snapshot: Omit<Snapshot, 'apis' | 'version'>, api: ListedApi): Partial<ApiSettings> {
+  if (actionOf(api)) return { ...api.settings, mode: 'off' }
   return settingsOf(snapshot, api).mode === modeOf(api) ? api.settings : { ...api.settings, verify: false }
 }
 

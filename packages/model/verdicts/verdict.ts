@@ -21,6 +21,7 @@ export type SkipReason =
   | 'paused'
   | 'off'
   | 'unsafe-method'
+  | 'action'
   | 'window'
   | 'ratio'
   | 'rate'

@@ -15,6 +15,7 @@ export const WEIGHTS: Record<Reason, Weight> = {
   paused: 'none',
   off: 'none',
   'unsafe-method': 'none',
+  action: 'none',
   window: 'none',
   ratio: 'none',
   rate: 'none',

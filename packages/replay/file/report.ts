@@ -21,7 +21,8 @@ const MAX_HOSTS_SHOWN = 10
 
 const ADVICE: Partial<Record<Reason, string>> = {
   'unsafe-method': 'Not a GET or HEAD, or may hide a write. If an API only reads, give it mode: read in --config',
-  off: 'Switched off in --config',
+  off: 'Switched off in --config, or not declared there and named like an action, such as /logout',
+  action: 'Its URL names an action. If the API only reads, give it mode: read in --config',
   paused: '--config says paused: true',
   'no-response': 'The file has no answer to it. GoReplay needs --input-raw-track-response',
   'no-body': 'The export left the body out, or cut it short',

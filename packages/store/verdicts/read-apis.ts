@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { rollbackCauseSchema } from '../../model/settings/cutover.js'
 import { apiSettingsSchema, whenSchema } from '../../model/settings/settings.js'
-import { settingsOf } from '../../model/settings/snapshot.js'
+import { actionOf, settingsOf } from '../../model/settings/snapshot.js'
 import { type Histogram, quantile } from '../../model/verdicts/latency.js'
 import { type Counts, countsSchema, VERDICTS, zeroCounts } from '../../model/verdicts/verdict.js'
 import { criteriaSchema, readinessSchema, standingSchema } from '../../report/readiness.js'
@@ -25,6 +25,7 @@ export const apiViewSchema = figuresSchema.extend({
   source: z.enum(['file', 'operator', 'discovered']),
   when: whenSchema.optional(),
   settings: apiSettingsSchema.describe('In force, with defaults filled in'),
+  offBecause: z.string().optional().describe('Why Understudy itself keeps the API off, in a sentence'),
   overridden: z.array(z.string()).describe('The settings that were changed through this API'),
   revision: z.string().describe('Send it as If-Match, and a change is refused if another came first'),
   criteria: criteriaSchema.describe('What it takes to be ready, with what is inherited filled in'),
@@ -74,6 +75,7 @@ export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string)
       source: row.source,
       when: row.selector ?? undefined,
       settings,
+      offBecause: offBecause(row),
       overridden: Object.keys(row.overrides),
       revision: settingsRevision(row),
       ownCriteria: row.criteria,
@@ -84,6 +86,11 @@ export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string)
       rolledBack: row.rolled_back,
     }
   })
+}
+
+function offBecause(row: ApiRow): string | undefined {
+  const action = actionOf(listedApiOf(row))
+  return action && `Its path names an action, "${action}", which a replay would repeat.`
 }
 
 /** The newest `limit` periods in which an API had traffic, oldest first. */

@@ -1,4 +1,6 @@
 import { z } from 'zod'
+import type { Snapshot } from '../../../packages/model/settings/snapshot.js'
+import { readSnapshot } from '../../../packages/store/settings/settings.js'
 import { createDirectory } from '../../../packages/apis/directory.js'
 import { compareWithKept, contextOfExample, requestOf } from '../../../packages/judge/kept.js'
 import { observationOf } from '../../../packages/judge/masked.js'
@@ -16,6 +18,8 @@ const ONLY_READS = 'Only a request of an API whose mode is read can be run again
 const EXPLANATIONS: Partial<Record<Reason, string>> = {
   paused: 'Verification is paused.',
   off: 'Only a request of an API that is switched on, and whose mode is read, can be run again.',
+  'unsafe-method': 'This request may be a write, so it is not sent again.',
+  action: 'This URL names an action. Declare its API with the mode read if it changes nothing.',
   'masked-request': 'Part of this URL or body was masked, so it cannot be sent as it was. Try another example.',
   'no-credentials': 'A CANDIDATE_ variable that this API needs is not set in the admin process.',
 }
@@ -38,7 +42,7 @@ export async function runAgain(
   example: Example,
   headers: Record<string, string>,
 ): Promise<Rerun> {
-  const { candidate, keys, relay } = context
+  const { candidate, keys, relay, store } = context
   if (!candidate) throw refusal(409, 'This admin process was started without --candidate, so it has nobody to ask.')
   if (example.write) throw refusal(409, ONLY_READS)
   // The kept body is decompressed.
@@ -47,8 +51,8 @@ export async function runAgain(
     (name) => name === 'content-encoding' || Object.hasOwn(headers, name),
   )
   const request = { ...requestOf(example.request), headers: [...kept, ...Object.entries(headers).flat()] }
-  const listed = { ...api, declared: api.source !== 'discovered' }
-  const directory = createDirectory({ version: 0, global, verifyDiscovered: relay.verifyDiscovered, apis: [listed] })
+  const snapshot = await store.transaction((sql) => readSnapshot(sql, relay.verifyDiscovered))
+  const directory = createDirectory(snapshot as Snapshot)
   const replay = replayer(keys, candidate)(directory, directory.named(api.name), request, { masked: true })
   if ('verdict' in replay) throw refusal(409, EXPLANATIONS[replay.reason] ?? ONLY_READS)
 
