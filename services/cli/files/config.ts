@@ -4,6 +4,7 @@ import type { z } from 'zod'
 import { type Config, configSchema } from '../../../packages/model/settings/settings.js'
 import type { Log } from '../../../packages/runtime/log.js'
 import { parseOrExplain, placeOf, UsageError } from '../../../packages/runtime/usage-error.js'
+import { keepTypedText } from './typed-text.js'
 
 const POLL_MS = 200
 
@@ -19,6 +20,7 @@ export function readYaml<T extends z.ZodType>(file: string, schema: T): z.output
   const [error] = [...document.errors, ...document.warnings]
   if (error) throw new UsageError(`${at(error.pos[0])} this is not valid YAML or JSON: ${error.message}`)
   if (document.contents === null) throw new UsageError(`${file} is empty. Write {} for no settings.`)
+  keepTypedText(document)
   let value: unknown
   try {
     value = document.toJS({ maxAliasCount: 100_000 })

@@ -86,7 +86,7 @@ describe('the setting', () => {
     [{ at: '$.body.code', equals: '0000' }, answerOf({ code: 'E401' }), false],
     [{ at: '$.body.code', equals: '0000' }, answerOf({}), false],
     [{ at: '$.body.code', equals: '0000' }, answerOf({ code: '0000' }, 500), false],
-    [{ at: '$.body.code', equals: 0 }, answerOf({ code: '0000' }), true],
+    [{ at: '$.body.code', equals: 10 }, answerOf({ code: '0010' }), false],
     [{ at: '$.body.code', equals: 0 }, answerOf({ code: '' }), false],
     [{ at: '$.body.code', equals: ['1', '2'] }, answerOf({ code: 2, pad: 'x'.repeat(100_000) }), true],
     [{ at: '$.body.done', equals: 'true' }, answerOf({ done: true }), true],

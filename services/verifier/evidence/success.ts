@@ -92,8 +92,8 @@ function* valuesAt(value: Value, cursor: Cursor<boolean>): Generator<Value> {
   else if (isFields(value)) for (const name in value) yield* valuesAt(value[name] as Value, cursor.child(name))
 }
 
-/** XML and headers hold only text, and YAML reads an unquoted 0000 as the number 0, so types do not matter. */
+/** XML and headers hold only text, so types do not matter. Spelling does: 0010 is not 10. */
 function isCode(value: Value, code: string | number | boolean | null): boolean {
   const text = typeof value === 'string' ? value.trim() : jsonOf(value)
-  return text === String(code) || (typeof code === 'number' && text !== '' && Number(text) === code)
+  return (typeof code === 'boolean' ? text.toLowerCase() : text) === String(code)
 }
