@@ -14,6 +14,7 @@ const GENERATED = [
   /^[\da-f]{12,}$/i,
   /(?=[a-z\d]{16})[a-z]*\d+[a-z]/i, // a long run with a digit inside
   /^[A-Z]{16,}$/,
+  /.\$$/, // in an API's name, it would read as the end of a regular expression
   /^[A-Z][A-Z.]{0,5}$/, // AAPL, KRW
 ]
 const SCRIPT = /\.(?:do|action|jsp|php|aspx?|as[hm]x|svc|cgi|cfm)$/i

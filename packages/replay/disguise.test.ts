@@ -63,6 +63,7 @@ const MUTATIONS = [
   ',\t mutation # why\n Pay($a: In = {b: "}"}) @x { pay }',
   'fragment F on T { a }mutation { pay { ...F } }',
   'query A { a(s: """ \\""" { """) } # {\rmutation B { pay }',
+  '# \u2028{\nmutation { pay }',
   '"Pays" mutation Pay { pay }',
 ]
 const QUERIES = [
@@ -108,7 +109,9 @@ describe('a persisted document', () => {
 
   it('needs no declaring beside the query whose hash it is', () => {
     const sha256Hash = createHash('sha256').update('{ a }').digest('hex')
-    expect(suspect('POST', '/graphql', json({ query: '{ a }', extensions: { persistedQuery: { sha256Hash } } }))).toBe(false)
+    expect(suspect('POST', '/graphql', json({ query: '{ a }', extensions: { persistedQuery: { sha256Hash } } }))).toBe(
+      false,
+    )
   })
 })
 
@@ -121,7 +124,13 @@ it.each([
   ['a part', '/a', parts({ _method: 'DELETE' }), MULTIPART],
   ['a JSON member', '/a', json({ _method: 'DELETE' }), JSON_TYPE],
   ['a JSON batch', '/a', json({ requests: [{ method: 'POST', url: '/pay' }] }), JSON_TYPE],
-  ['an HTTP batch', '/a', '--b\r\nContent-Type: application/http\r\n\r\nDELETE /a HTTP/1.1\r\n--b--', typed('multipart/mixed; boundary=b')],
+  [
+    'an HTTP batch',
+    '/a',
+    '--b\r\nContent-Type: application/http\r\n\r\nDELETE /a HTTP/1.1\r\n--b--',
+    typed('multipart/mixed; boundary=b'),
+  ],
+  ['a wrapped mutation', '/a', json({ payload: { query: 'mutation { pay }' } }), JSON_TYPE],
   ['lenient JSON', '/a', "{'query': '\\u006dutation { pay }',}", JSON_TYPE],
   ['an unknown encoding', '/a', 'x', ['Content-Encoding', 'lzma']],
   ['a body that inflates too far', '/a', gzipSync(Buffer.alloc(5 * 2 ** 20)), ['Content-Encoding', 'gzip']],
@@ -137,6 +146,7 @@ it.each([
   ['GET', '/search?query=mutation+testing&payment_method=card&method=POST', ''],
   ['GET', '/documents?documentId=7&id=3', ''],
   ['GET', '/graphql', ''],
+  ['POST', '/graphql?operationName=A', json({ query: 'query A { a }' })],
   ['POST', '/graphql', json({ id: 1, query: 'query A($t: String) { a(t: $t) }', variables: { t: 'mutation { a }' } })],
   ['POST', '/rpc', json({ id: 1, method: 'getBalance', params: [] })],
   ['POST', '/search', '_method=POST&q=1'],

@@ -7,7 +7,8 @@ import { type Parameters, type Readings, readingsOf } from './readings.js'
 /** CGI and its heirs take `_` in a header's name for `-`. */
 const OVERRIDE_HEADER = /^(?:x[-_]http[-_]method|(?:x[-_])?(?:http[-_])?method[-_]override)$/i
 /** PHP takes a dot in a field's name for `_`. */
-const OVERRIDE_FIELD = /^(?:[_.$]+(?:http_?)?method_*|(?:x[-_])?(?:http[-_]?)?method[-_]?override|x-http-method)(?:\[|$)/
+const OVERRIDE_FIELD =
+  /^(?:[_.$]+(?:http_?)?method_*|(?:x[-_])?(?:http[-_]?)?method[-_]?override|x-http-method)(?:\[|$)/
 const LEAVES_ITS_TEMPLATE = /^[^?]*(\/(\.|%2e){1,2}([/;?]|$)|%2f|%5c|\\)/i
 /** Outside a GraphQL endpoint, only a text with one of these words, or with an escaped letter, is worth parsing. */
 const TELLING = /method|mutation|persisted|variables|operationname|sha256| HTTP\/1|u00[4-7]|%[46][1-9a-f]|%[57][\da]/i
@@ -53,8 +54,13 @@ function hasWrite(method: string, parameters: Parameters): boolean {
     if (name.startsWith('variables')) return false
     if (/^(?:http_?)?method$/.test(name) && !isSafeMethod(method) && typeof value === 'string')
       return (isRequest ? /^(?:post|put|patch|delete)$/i : /^(?:put|patch|delete)$/i).test(value)
-    return [value].flat().some((text) => typeof text === 'string' && definesMutation(text))
+    return holdsMutation(value)
   })
+}
+
+function holdsMutation(value: unknown): boolean {
+  if (typeof value === 'string') return definesMutation(value)
+  return Object.entries(value ?? {}).some(([name, member]) => name !== 'variables' && holdsMutation(member))
 }
 
 function isWriteText(text: string): boolean {
@@ -67,12 +73,15 @@ function isWriteText(text: string): boolean {
 }
 
 /** Whether a request to a GraphQL endpoint asks for something that it neither spells out nor names by a known id. */
-function hasUnknownOperation(method: string, { sets, texts }: Readings, known: ReadonlySet<string>): boolean {
-  if (texts.length > 0 && texts.every((text) => /^[\s,]*(?:#|query\b|fragment\b|\{\s*[\w.#])/.test(text))) return false
+function hasUnknownOperation(method: string, { query, sets, texts }: Readings, known: ReadonlySet<string>): boolean {
+  if (texts.length > 0 && texts.every((text) => /^[\s,]*(?:#|query[\s,({@#]|fragment\b|\{\s*[\w.#])/.test(text))) return false
   const isKnown = (parameters: Parameters): boolean =>
     documentsIn(parameters).length > 0 ||
     persistedIds(parameters, true).length > 0 ||
     parameters.some(([name, value]) => name === 'operationname' && known.has(value as string))
   if (!isSafeMethod(method) && !sets.some(isKnown)) return true
-  return sets.some((parameters) => hasEnvelope(parameters) && !isKnown(parameters))
+  // Servers merge the query string with the body, so either may hold the document.
+  if (isKnown(query)) return false
+  const isStray = (parameters: Parameters): boolean => hasEnvelope(parameters) && !isKnown(parameters)
+  return sets.some(isKnown) ? sets.some((parameters) => parameters !== query && isStray(parameters)) : sets.some(isStray)
 }

@@ -10,6 +10,9 @@ const ENVELOPE_FIELD = /^(?:variables|operationname|extensions)(?:\[|$)/
 /** Whether a text is a GraphQL document that defines a mutation, whichever of its operations is asked for. */
 export function definesMutation(text: string): boolean {
   if (!/mutation/i.test(text)) return false
+  // Parsers differ on whether these two characters end a comment.
+  if (/[\u2028\u2029]/.test(text))
+    return [' ', '\n'].some((space) => definesMutation(text.replace(/[\u2028\u2029]/g, space)))
   let depth = 0
   let first: string | undefined
   for (const [token] of text.matchAll(TOKEN)) {
@@ -48,7 +51,8 @@ export function persistedIds(parameters: Parameters, atEndpoint: boolean): strin
   const ids = parameters.flatMap(([name, value]): unknown[] => {
     if (name === 'extensions') return hashesIn(value)
     if (name.startsWith('extensions[')) return /hash\]$|id\]$/.test(name) ? [value] : []
-    if (ID_FIELD.test(name)) return isGraphql || (typeof value === 'string' && value.startsWith('sha256:')) ? [value] : []
+    if (ID_FIELD.test(name))
+      return isGraphql || (typeof value === 'string' && value.startsWith('sha256:')) ? [value] : []
     return name === 'id' && isGraphql && takesId ? [value] : []
   })
   const spelledOut = new Set(ids.length > 0 ? documents.map((document) => hash('sha256', document)) : [])

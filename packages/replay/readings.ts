@@ -13,6 +13,7 @@ import { type HeaderList, headerValue, headerValues } from '../model/traffic/hea
 export type Parameters = [name: string, value: unknown][]
 
 export interface Readings {
+  query: Parameters
   /** The query string, a form, and each JSON object that is a whole body, a field or a member of a batch. */
   sets: Parameters[]
   /** The bodies and parts that are not valid JSON. */
@@ -33,7 +34,7 @@ export function readingsOf(
   { headers, body }: { headers: HeaderList; body?: Buffer },
   matters: (text: string) => boolean,
 ): Readings {
-  const readings: Readings = { sets: [], texts: [] }
+  const readings: Readings = { query: [], sets: [], texts: [] }
 
   function addFields(fields: [string, string][]): void {
     readings.sets.push(
@@ -99,6 +100,7 @@ export function readingsOf(
   }
 
   if (query && matters(query)) addForm(query)
+  readings.query = readings.sets.at(-1) ?? []
   if (body?.length) {
     const isCompressed = headerValue(headers, 'content-encoding') !== undefined
     addContent(contentOf({ headers, body }, isCompressed ? COMPRESSED_LIMITS : FULL_LIMITS), headers)

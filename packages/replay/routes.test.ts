@@ -38,10 +38,17 @@ describe('a route in the syntax of a framework', () => {
     }
   })
 
-  it.each(['/a/(b|c)', '/a/[0-9]+', '/a/\\d+', '/a/<hex:id>', '/a/{id', '/a/b$', '/a(/:id)', '/a/x**', '/a/{b:[0-9]}.c'])(
-    '%s is refused',
-    (path) => expect(() => withApis(off(path))).toThrow('is not supported'),
-  )
+  it.each([
+    '/a/(b|c)',
+    '/a/[0-9]+',
+    '/a/\\d+',
+    '/a/<hex:id>',
+    '/a/{id',
+    '/a/b$',
+    '/a(/:id)',
+    '/a/x**',
+    '/a/{b:[0-9]}.c',
+  ])('%s is refused', (path) => expect(() => withApis(off(path))).toThrow('is not supported'))
 })
 
 describe('a route that is off', () => {

@@ -12,6 +12,7 @@ import type { Log } from '../../packages/runtime/log.js'
 import { rateLimiter } from '../../packages/runtime/rate.js'
 import type { Keys } from '../../packages/secret/keys.js'
 import type { Relay } from '../../packages/store/settings/relay.js'
+import { switchOff } from '../../packages/store/settings/switch-off.js'
 import type { Store } from '../../packages/store/store.js'
 import type { VerifierContext } from './context.js'
 import { backlogExcuser } from './evidence/slowness.js'
@@ -21,9 +22,11 @@ import { createTaskRunner } from './offload.js'
 import type { ReadContext } from './reads/context.js'
 import { createRetries } from './reads/retry.js'
 import { createReadVerifier } from './reads/verify.js'
+import { writingReads } from './reads/writing-reads.js'
 import { createSampler } from './recording/examples.js'
 import { createVerdictQueue, type PendingRecord } from './recording/verdict-queue.js'
 import { createScheduler } from './scheduler.js'
+import { storeChange } from './store-change.js'
 import { haltRehearsals } from './writes/halt.js'
 import { createWriteVerifier, type WriteVerifierOptions } from './writes/verify.js'
 
@@ -86,12 +89,23 @@ export function startVerifier(options: VerifierOptions): Verifier {
     log,
   }
   const cutovers = cutoverMonitor({ coordination: options.coordination, directory: () => directory, log })
+  const replayOf = replayer(keys, options.candidate)
+  const writing = writingReads(
+    (api, sign) =>
+      storeChange(
+        options,
+        (sql) => switchOff(sql, api, sign),
+        () => closing,
+      ),
+    log,
+  )
   const reading: ReadContext = {
     ...context,
     candidate,
     legacy,
     toLegacy: { keepHost: !options.rewriteHost },
-    replayOf: replayer(keys, options.candidate),
+    replayOf: (apis, api, ...rest) =>
+      writing.has(api) ? { verdict: 'skipped', reason: 'off' } : replayOf(apis, api, ...rest),
     maxAgeMs: options.maxAgeMs,
     judgedServed({ api: { name }, at, verdict }) {
       const api = context.directory().named(name)
@@ -108,6 +122,7 @@ export function startVerifier(options: VerifierOptions): Verifier {
   const verifyRead = createReadVerifier({
     ...reading,
     retries,
+    replayed: writing.note,
     answered: ({ latencyMs }) => metrics.replay.observe(latencyMs / 1000),
   })
   const verifyWrite = createWriteVerifier({

@@ -74,7 +74,7 @@ export function readVerifier(settings: object = {}) {
   }
   const retries = createRetries({ ...reading, coordination, verdicts: { open: () => record }, perSecond: 1e6 })
   retries.start()
-  const verify = createReadVerifier({ ...reading, retries, answered() {} })
+  const verify = createReadVerifier({ ...reading, retries, answered() {}, replayed() {} })
 
   return async ({ url = '/', headers = [], body = '', legacy, candidate = legacy }) => {
     const [response, ...later] = [legacy].flat()

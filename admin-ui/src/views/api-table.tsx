@@ -29,11 +29,12 @@ export function ApiTable({ apis }: { apis: Listed[] }): ReactNode {
   return <List label="APIs" rows={apis} columns={COLUMNS} keyOf={byId} />
 }
 
-function nameOf({ id, name, mode, ratio }: Listed): ReactNode {
+function nameOf({ id, name, mode, ratio, offBecause }: Listed): ReactNode {
   return (
     <div className="row">
       <ApiLink href={`/apis/${id}`} name={name} />
       {mode === 'write' && <Badge>write</Badge>}
+      {offBecause && <Badge title={offBecause}>may write</Badge>}
       {ratio < 1 && <Badge title="The share of requests that is verified">{toPercent(ratio)}%</Badge>}
     </div>
   )
@@ -58,7 +59,7 @@ function VerifySwitch({ api }: { api: Listed }): ReactNode {
     change({ method: 'PATCH', path: `/apis/${id}`, body, revision })
   async function flip(verify: boolean): Promise<unknown> {
     if (api.mode !== 'off') return save({ verify }, api)
-    return /^(GET|HEAD) /.test(api.name) ? save({ mode: 'read', verify }, api) : setAsking(true)
+    return /^(GET|HEAD) /.test(api.name) && !api.offBecause ? save({ mode: 'read', verify }, api) : setAsking(true)
   }
   return (
     <>

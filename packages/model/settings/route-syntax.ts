@@ -6,7 +6,8 @@ const REST =
 /** `<id>`, `<slug:title>`, `[id]` and `${id}` as a whole segment. */
 const PARAMETER = /^(?:<(?:(?:str|string|slug):)?([\w-]+)>|\[([\w-]+)\]|\$?\{([^{}]+)\})$/
 /** What varies inside a segment: `*`, `{name}`, `<name>`, `<int:id>`, `[name]`, or `:name` after punctuation. */
-const PLACEHOLDER = /(\*|\$?\{[\w-]+\}|<(?:(?:str|string|slug|int|uuid):)?[\w-]+>|\[[a-z_]\w+\]|(?<=[-.(@~]):[a-z_]\w*)/i
+const PLACEHOLDER =
+  /(\*|\$?\{[\w-]+\}|<(?:(?:str|string|slug|int|uuid):)?[\w-]+>|\[[a-z_]\w+\]|(?<=[-.(@~]):[a-z_]\w*)/i
 /** Rails lists each route with this ending. */
 const FORMAT = /\(\.:format\)$/
 
@@ -22,7 +23,8 @@ export function plainTemplate(template: string): string {
 /** The first segment of a plain template that looks like a pattern, but is none that can be honoured. */
 export function unknownPattern(template: string): string | undefined {
   return template.split('/').find((segment) => {
-    if (segment.startsWith(':')) return false
+    // An optional part, as in `/:id(/:page)`, leaves a bracket open.
+    if (segment.startsWith(':')) return /[({[]$/.test(segment)
     const text = segment.split(PLACEHOLDER).filter((_, i) => i % 2 === 0)
     return segment.includes('**') || /[<>{}[\]|^\\]|.\$$|\([^)]*$|^[^(]*\)|^\(|\.\+/.test(text.join('x'))
   })
@@ -32,7 +34,9 @@ export function unknownPattern(template: string): string | undefined {
 export function segmentPattern(segment: string): string | undefined {
   const pieces = segment.split(PLACEHOLDER)
   if (pieces.length === 1) return undefined
-  return pieces.map((piece, i) => (i % 2 === 0 ? piece.replace(/[^\w\P{ASCII}]/gu, '\\$&') : expressionOf(piece))).join('')
+  return pieces
+    .map((piece, i) => (i % 2 === 0 ? piece.replace(/[^\w\P{ASCII}]/gu, '\\$&') : expressionOf(piece)))
+    .join('')
 }
 
 function expressionOf(placeholder: string): string {

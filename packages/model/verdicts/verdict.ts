@@ -49,6 +49,7 @@ export type SkipReason =
   | 'network-write'
   | 'other-database'
   // Only a replayed file has these.
+  | 'replay-wrote'
   | 'no-body'
   | 'other-host'
   | 'masked-request'

@@ -16,6 +16,7 @@ export const WEIGHTS: Record<Reason, Weight> = {
   off: 'none',
   'unsafe-method': 'none',
   action: 'none',
+  'replay-wrote': 'none',
   window: 'none',
   ratio: 'none',
   rate: 'none',

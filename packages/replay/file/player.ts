@@ -15,6 +15,7 @@ import type { Result } from '../../report/runs/results.js'
 import type { Keys } from '../../secret/keys.js'
 import type { Answer, Client } from '../client.js'
 import { replayer } from '../permit.js'
+import { writeSigns } from '../write-signs.js'
 
 /** After this many requests in a row got no answer, the candidate is taken for dead. */
 export const MAX_FAILURES_IN_A_ROW = 200
@@ -40,6 +41,8 @@ export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOpt
   const judgeOf = judges(keys.mask)
   const replayOf = replayer(keys, candidate.system)
   const missedHeaders = new Set<string>()
+  const signOf = writeSigns()
+  const writing = new Set<string>()
   let failures = 0
 
   async function play(recorded: RecordedExchange, position: string): Promise<Result> {
@@ -53,6 +56,7 @@ export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOpt
     const headers = host && !headerValue(request.headers, 'host') ? ['Host', host, ...request.headers] : request.headers
     const replay = replayOf(directory, api, { ...request, headers }, { masked: exchange.masked !== undefined })
     if ('verdict' in replay) return end(replay.verdict, replay.reason)
+    if (writing.has(api.id)) return end('skipped', 'replay-wrote')
     if (isEndless(response.headers)) return end('skipped', 'stream')
     if (failures >= MAX_FAILURES_IN_A_ROW) return end('skipped', 'backoff')
 
@@ -60,6 +64,7 @@ export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOpt
     failures = typeof answer === 'string' ? failures + 1 : 0
     if (typeof answer === 'string') return end('error', answer)
     const result = verdictOn(api, exchange, answer, position)
+    if (signOf(exchange, answer, result.verdict === 'mismatch') === 'refused') writing.add(api.id)
     if (result.verdict !== 'mismatch' || replay.withheld.length === 0) return result
     for (const name of replay.withheld) if (missedHeaders.size < 20) missedHeaders.add(name)
     const isRefused = (answer.status === 401 || answer.status === 403) && answer.status !== response.status

@@ -23,6 +23,7 @@ const ADVICE: Partial<Record<Reason, string>> = {
   'unsafe-method': 'Not a GET or HEAD, or may hide a write. If an API only reads, give it mode: read in --config',
   off: 'Switched off in --config, or not declared there and named like an action, such as /logout',
   action: 'Its URL names an action. If the API only reads, give it mode: read in --config',
+  'replay-wrote': 'An earlier request of its API tried to write on the candidate. Give it mode: off in --config',
   paused: '--config says paused: true',
   'no-response': 'The file has no answer to it. GoReplay needs --input-raw-track-response',
   'no-body': 'The export left the body out, or cut it short',

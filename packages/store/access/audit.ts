@@ -3,6 +3,7 @@ import type { Sql } from '../sql.js'
 
 /** The authors of changes that Understudy makes by itself. No token's name can hold a colon, so none can pose as one. */
 export const HALT_AUTHOR = 'understudy: candidate committed'
+export const SWITCH_OFF_AUTHOR = 'understudy: replay wrote'
 export const ROLLBACK_AUTHOR = 'understudy: rollback for'
 export const RESTORE_AUTHOR = 'understudy: store lost'
 /** The action of giving the settings in force to a store that took the place of another. */

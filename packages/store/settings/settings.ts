@@ -1,5 +1,6 @@
 import type { ApiSettings, Config, Declaration, GlobalSettings, When } from '../../model/settings/settings.js'
-import { globalSettings, type ListedApi, listedApi, type Snapshot } from '../../model/settings/snapshot.js'
+import { actionOf, globalSettings, type ListedApi, listedApi, type Snapshot } from '../../model/settings/snapshot.js'
+import { WRITE_SIGNS, type WriteSign } from '../../model/verdicts/write-signs.js'
 import { type Criteria, DEFAULT_CRITERIA } from '../../report/readiness.js'
 import { lockForWriting, type Sql } from '../sql.js'
 import { readLegacyAnswers } from '../verdicts/legacy-answers.js'
@@ -18,6 +19,7 @@ export interface ApiRow extends Layers {
   source: ApiSource
   selector: When | null
   cutover_version?: number | null
+  write_sign?: WriteSign | null
 }
 
 export function settingsRevision({ from_file, overrides, criteria }: SettingsRow): string {
@@ -34,6 +36,13 @@ export function listedApiOf({ id, name, source, selector, from_file, overrides, 
     cutoverVersion: cutover_version ?? undefined,
     settings: { ...from_file, ...overrides },
   }
+}
+
+/** Why Understudy itself keeps an API off, in a sentence. */
+export function offBecause(row: ApiRow): string | undefined {
+  if (row.write_sign && row.overrides.mode === 'off') return WRITE_SIGNS[row.write_sign]
+  const action = actionOf(listedApiOf(row))
+  return action && `Its path names an action, "${action}", which a replay would repeat.`
 }
 
 export interface StoredGlobal {
@@ -127,6 +136,7 @@ export async function overrideApi(sql: Sql, id: string, change: Partial<ApiSetti
   const cutover = `coalesce((from_file || overrides) -> 'cutover', '{}') - 'override' || ($2::jsonb -> 'cutover')`
   const merged = change?.cutover ? `jsonb_set($2, '{cutover}', ${cutover})` : '$2'
   await sql(`update apis set overrides = coalesce(overrides || ${merged}, '{}') where id = $1`, [id, change])
+  if (change?.mode) await sql('update apis set write_sign = null where id = $1', [id])
 }
 
 /** Overrides some global settings. Null drops all overrides but a halt of rehearsals, which only its own change lifts. */

@@ -1,12 +1,12 @@
 import { z } from 'zod'
 import { rollbackCauseSchema } from '../../model/settings/cutover.js'
 import { apiSettingsSchema, whenSchema } from '../../model/settings/settings.js'
-import { actionOf, settingsOf } from '../../model/settings/snapshot.js'
+import { settingsOf } from '../../model/settings/snapshot.js'
 import { type Histogram, quantile } from '../../model/verdicts/latency.js'
 import { type Counts, countsSchema, VERDICTS, zeroCounts } from '../../model/verdicts/verdict.js'
 import { criteriaSchema, readinessSchema, standingSchema } from '../../report/readiness.js'
 import { stageOf, stageSchema } from '../../report/stage.js'
-import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
+import { type ApiRow, listedApiOf, offBecause, readGlobal, settingsRevision } from '../settings/settings.js'
 import type { Sql } from '../sql.js'
 import { assessRow, STANDINGS, type StandingRow } from './read-readiness.js'
 import type { Span } from './record-counts.js'
@@ -86,11 +86,6 @@ export async function readApis(sql: Sql, verifyDiscovered: boolean, id?: string)
       rolledBack: row.rolled_back,
     }
   })
-}
-
-function offBecause(row: ApiRow): string | undefined {
-  const action = actionOf(listedApiOf(row))
-  return action && `Its path names an action, "${action}", which a replay would repeat.`
 }
 
 /** The newest `limit` periods in which an API had traffic, oldest first. */

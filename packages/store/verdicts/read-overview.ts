@@ -4,7 +4,7 @@ import { settingsOf } from '../../model/settings/snapshot.js'
 import { VERDICTS, verdictSchema, zeroCounts } from '../../model/verdicts/verdict.js'
 import { type Readiness, readinessSchema } from '../../report/readiness.js'
 import { stageOf, stageSchema } from '../../report/stage.js'
-import { type ApiRow, listedApiOf, readGlobal, settingsRevision } from '../settings/settings.js'
+import { type ApiRow, listedApiOf, offBecause, readGlobal, settingsRevision } from '../settings/settings.js'
 import type { Sql } from '../sql.js'
 import { apiViewSchema, figuresOf, figuresSchema } from './read-apis.js'
 import { assessRow, STANDINGS, type StandingRow } from './read-readiness.js'
@@ -45,6 +45,7 @@ export const overviewSchema = z.object({
   apis: z.array(
     apiViewSchema.pick({ id: true, name: true, source: true, revision: true, readiness: true, stage: true }).extend({
       mode: z.enum(['off', 'read', 'write']),
+      offBecause: z.string().optional(),
       verify: z.boolean(),
       ratio: z.number(),
       share: z.number(),
@@ -146,6 +147,7 @@ export async function readOverview(
         stage,
         share,
         mode,
+        offBecause: offBecause(row),
         verify,
         ratio,
         openFindings: row.open,

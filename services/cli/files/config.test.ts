@@ -50,18 +50,21 @@ describe('a config file', () => {
   })
 })
 
-it.each(['0010', '0x1F', '0o17', '1e3', '1.50', '+1', '-0', '12345678901234567890'])('keeps %s as it was typed', (typed) => {
-  const { apis, defaults } = read(`
+it.each(['0010', '0x1F', '0o17', '1e3', '1.50', '+1', '-0', '12345678901234567890'])(
+  'keeps %s as it was typed',
+  (typed) => {
+    const { apis, defaults } = read(`
     defaults: { ratio: 0.50, success: { at: $.body.code, equals: [&code ${typed}, 7, true] } }
     apis:
       - name: POST /rpc a
         when: { body: code, equals: ${typed} }
         persistedQueries: [*code]
         candidate: { headers: { x-branch: ${typed}, x-test: True, x-gone: null } }`)
-  expect(defaults).toMatchObject({ ratio: 0.5, success: { equals: [typed, 7, true] } })
-  expect(apis[0]).toMatchObject({
-    when: { equals: typed },
-    persistedQueries: [typed],
-    candidate: { headers: { 'x-branch': typed, 'x-test': 'True', 'x-gone': null } },
-  })
-})
+    expect(defaults).toMatchObject({ ratio: 0.5, success: { equals: [typed, 7, true] } })
+    expect(apis[0]).toMatchObject({
+      when: { equals: typed },
+      persistedQueries: [typed],
+      candidate: { headers: { 'x-branch': typed, 'x-test': 'True', 'x-gone': null } },
+    })
+  },
+)

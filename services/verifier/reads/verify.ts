@@ -13,6 +13,7 @@ import { exampleQuota } from '../recording/examples.js'
 import type { PendingRecord } from '../recording/verdict-queue.js'
 import type { ReadContext } from './context.js'
 import type { Retries } from './retry.js'
+import type { WritingReads } from './writing-reads.js'
 
 /** The answers of an overloaded server, or of the proxy in front of a dead one. */
 const OVERLOADED = new Set([429, 502, 503, 504])
@@ -20,6 +21,7 @@ const OVERLOADED = new Set([429, 502, 503, 504])
 export interface ReadVerifierOptions extends ReadContext {
   retries: Retries
   answered(answer: Answer): void
+  replayed: WritingReads['note']
 }
 
 /** An exchange with legacy's response, and the candidate's answer to the same request. */
@@ -83,6 +85,7 @@ export function createReadVerifier(
     const systems = { legacy: legacyHost, candidate: candidate.system.host }
     const pair = { legacy: exchange.response, candidate: answer, context: contextOf(exchange, systems) }
     const comparison = await run(api, 'compare', pair)
+    if (!wasServed) options.replayed(api, exchange, answer, comparison?.verdict !== 'match')
     if (!comparison) return end({ verdict: 'skipped', reason: 'too-large' })
 
     const { verdict, reason, differences } = comparison

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { Api } from '../../../packages/apis/directory.js'
 import type { Log } from '../../../packages/runtime/log.js'
 import { HALT_AUTHOR } from '../../../packages/store/access/audit.js'
@@ -6,6 +5,7 @@ import { changeSettings } from '../../../packages/store/settings/change.js'
 import type { Relay } from '../../../packages/store/settings/relay.js'
 import { overrideGlobal } from '../../../packages/store/settings/settings.js'
 import type { Store } from '../../../packages/store/store.js'
+import { storeChange } from '../store-change.js'
 
 /** Puts the halt into the settings, where every gateway and the console see it. It tries until it has, or `givenUp`. */
 export async function haltRehearsals(
@@ -19,13 +19,9 @@ export async function haltRehearsals(
       'Mend the candidate, then resume in the console or with PATCH /api/settings {"halted": null}',
   )
   const halted = { at: new Date().toISOString(), apiId: api.id }
-  do {
-    try {
-      await store.transaction((sql) => changeSettings(sql, HALT_AUTHOR, () => overrideGlobal(sql, { halted })))
-      await relay.refresh()
-      return
-    } catch {
-      await sleep(500)
-    }
-  } while (!givenUp())
+  await storeChange(
+    { store, relay },
+    (sql) => changeSettings(sql, HALT_AUTHOR, () => overrideGlobal(sql, { halted })),
+    givenUp,
+  )
 }
