@@ -74,7 +74,8 @@ function isWriteText(text: string): boolean {
 
 /** Whether a request to a GraphQL endpoint asks for something that it neither spells out nor names by a known id. */
 function hasUnknownOperation(method: string, { query, sets, texts }: Readings, known: ReadonlySet<string>): boolean {
-  if (texts.length > 0 && texts.every((text) => /^[\s,]*(?:#|query[\s,({@#]|fragment\b|\{\s*[\w.#])/.test(text))) return false
+  if (texts.length > 0 && texts.every((text) => /^[\s,]*(?:#|query[\s,({@#]|fragment\b|\{\s*[\w.#])/.test(text)))
+    return false
   const isKnown = (parameters: Parameters): boolean =>
     documentsIn(parameters).length > 0 ||
     persistedIds(parameters, true).length > 0 ||
@@ -83,5 +84,7 @@ function hasUnknownOperation(method: string, { query, sets, texts }: Readings, k
   // Servers merge the query string with the body, so either may hold the document.
   if (isKnown(query)) return false
   const isStray = (parameters: Parameters): boolean => hasEnvelope(parameters) && !isKnown(parameters)
-  return sets.some(isKnown) ? sets.some((parameters) => parameters !== query && isStray(parameters)) : sets.some(isStray)
+  return sets.some(isKnown)
+    ? sets.some((parameters) => parameters !== query && isStray(parameters))
+    : sets.some(isStray)
 }

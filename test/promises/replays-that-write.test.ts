@@ -8,7 +8,7 @@ let candidate: System
 let serve: Serve
 const call = async (path: string, options = {}) => (await request(serve.proxy + path, options)).body.text()
 const replayed = (prefix: string) => candidate.seen.filter(({ url }) => url.startsWith(prefix))
-const view = (name: string) => serve.api.named(name)
+const view = (name: string) => serve.api.api(name)
 
 beforeAll(async () => {
   legacy = await startSystem()
@@ -27,7 +27,11 @@ it('replays only the queries of a GraphQL API', async () => {
   for (const body of [...reads, 'query=mutation+%7B+pay+%7D', 'id=pay'])
     await call('/graphql', { method: 'POST', headers, body })
   expect(await serve.api.settled('POST /graphql', 4)).toEqual({ match: 2, skipped: 2, 'unsafe-method': 2 })
-  expect(replayed('/graphql').map(({ body }) => String(body)).sort()).toEqual(reads)
+  expect(
+    replayed('/graphql')
+      .map(({ body }) => String(body))
+      .sort(),
+  ).toEqual(reads)
 })
 
 it('starts a discovered action off, and says why', async () => {
@@ -47,7 +51,10 @@ it('switches an API off when its replays move a counter, until an operator switc
     await call('/home')
     await serve.api.settled('GET /home', n)
   }
-  await vi.waitFor(async () => expect((await view('GET /home')).offBecause).toContain('moved on with each replay'), 10_000)
+  await vi.waitFor(
+    async () => expect((await view('GET /home')).offBecause).toContain('moved on with each replay'),
+    10_000,
+  )
   expect([await call('/home'), await call('/home')]).toEqual(['{"visits":7}', '{"visits":8}'])
   expect(await serve.api.settled('GET /home', 5)).toEqual({ mismatch: 3, skipped: 2, off: 2 })
 
