@@ -39,8 +39,8 @@ function isId(segment = ''): boolean {
 }
 
 function namesAction(segment: string, followsId: boolean): boolean {
-  if (!segment || segment.length > 64 || /\.(?:js|css|map|png|jpe?g|gif|svg|ico|webp|woff2?)$/i.test(segment))
-    return false
+  if (segment.length > 64 || !/[a-z]{3}/i.test(segment)) return false
+  if (/\.(?:js|css|map|png|jpe?g|gif|svg|ico|webp|woff2?)$/i.test(segment)) return false
   const words = segment
     .replace(/\.(?:do|action|jsp|php|as[hmp]x?|cgi|cfm|json|xml|html?)$/i, '')
     .replace(/([a-z])([A-Z])/g, '$1-$2')
