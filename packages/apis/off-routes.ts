@@ -1,9 +1,10 @@
 import { unescape as percentDecode } from 'node:querystring'
 import { apiId, parseApiName, pathSegments } from '../model/settings/api-name.js'
 import { isOff, type ListedApi } from '../model/settings/snapshot.js'
-import type { Api } from './directory.js'
 import type { Discovery } from './discovery.js'
 import { createRouter, type RequestHead } from './router.js'
+
+type Api = Pick<ListedApi, 'name' | 'declared'>
 
 const SCRIPT = /\.(?:php|aspx?|ashx|jsp|cgi|cfm)$/i
 const FRONT_CONTROLLER = /^(?:index|app)\.php$/i

@@ -26,6 +26,12 @@ it.each([
   expect(signAfter(legacy, candidate)).toBe(sign)
 })
 
+it('sees a counter in compact JSON', () => {
+  const signOf = writeSigns()
+  const json = (visits) => answer(JSON.stringify({ visits }))
+  expect([1, 3, 5].map((n) => signOf(exchange(json(n)), json(n + 1), true))).toEqual([undefined, undefined, 'counter'])
+})
+
 it('does not take the numbers of different pages for one counter', () => {
   expect(signAfter([1, 3, 5], [2, 4, 6], (i) => `/${i}`)).toBeUndefined()
 })

@@ -13,7 +13,7 @@ import { unlessThrown } from '../runtime/unless-thrown.js'
 const REFUSAL =
   /in a read[- ]only transaction|(?:INSERT|UPDATE|DELETE) command denied|running with the --(?:super-)?read-only|write a readonly database|READONLY You can.{1,6}t write/i
 /** A whole number that stands alone. Ten digits would also take in clocks, which move on by themselves. */
-const NUMBER = /(?<![\w.:-])\d{1,9}(?![\w:-]|\.\d)/g
+const NUMBER = /(?<![\w.-]|\d:)\d{1,9}(?![\w:-]|\.\d)/g
 const LIMITS = { ...FULL_LIMITS, bytes: 256 * 1024 }
 const MAX_COUNTERS = 8
 const MIN_PAIRS = 3
