@@ -50,9 +50,10 @@ services:
       UNDERSTUDY_REDIS: *redis
       UNDERSTUDY_LEGACY: http://legacy:3000
       UNDERSTUDY_STATUS_PORT: "8081"
+      UNDERSTUDY_CANDIDATE: http://candidate:3000
       # Rehearsals are for development and staging. Leave these two out in front of production.
       UNDERSTUDY_REHEARSE: "true"
-      UNDERSTUDY_CANDIDATE: http://candidate:3000
+      UNDERSTUDY_REHEARSAL_CANDIDATE: http://rehearsing:3000
     ports: ["127.0.0.1:8080:8080"]
     depends_on: [kafka, redis, legacy]
 
@@ -134,7 +135,7 @@ services:
     depends_on:
       ledger: { condition: service_healthy }
 
-  candidate:
+  candidate: &candidate
     <<: *demo
     command: [candidate]
     environment:
@@ -142,6 +143,9 @@ services:
       UNDERSTUDY_SECRET: *secret
       UNDERSTUDY_OTHER_SECRET: *other-secret
     depends_on: [legacy]
+
+  # A process that rehearses serves no clients, so rehearsals have an instance of their own.
+  rehearsing: *candidate
 
   traffic:
     <<: *demo

@@ -9,7 +9,7 @@ import { bareHost } from './origins.js'
 export const IGNORED_HEADERS: readonly string[] = `
   connection keep-alive proxy-connection transfer-encoding trailer content-length content-encoding accept-ranges
   content-md5 digest content-digest repr-digest
-  date age server x-powered-by via server-timing x-response-time x-runtime
+  date age server x-powered-by via server-timing x-response-time x-runtime x-understudy-note
   x-envoy-upstream-service-time x-kong-proxy-latency x-kong-upstream-latency
   request-id x-request-id x-correlation-id correlation-id x-trace-id trace-id x-span-id x-kong-request-id
   traceparent tracestate traceresponse b3 x-b3-traceid x-b3-spanid x-b3-parentspanid x-b3-sampled

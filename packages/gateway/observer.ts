@@ -27,6 +27,7 @@ export const DEFAULT_CAPTURE_BYTES = 8 * 2 ** 20
 export const MAX_CAPTURE_BYTES = 15 * 2 ** 20
 export const DEFAULT_BUFFER_BYTES = 64 * 2 ** 20
 const FIRST_SETTINGS_MS = 2000
+const SMALL_BODY_BYTES = 2 ** 20
 
 export interface ObserverOptions {
   publisher: Publisher
@@ -90,9 +91,19 @@ export function createObserver(options: ObserverOptions): Observer {
   function observe(req: IncomingMessage, res: ServerResponse, route: string | undefined, toLegacy: ToLegacy): void {
     const head = headOf(req, route)
     if (!head || !directory) toLegacy()
-    else if (cutover && directory.cutovers.size > 0 && hasBody(req) && needsBodyFirst(directory, head, route)) {
+    else if (cutover && directory.cutovers.size > 0 && hasBody(req) && needsBodyFirst(directory, head, req, route)) {
       void peekBody(req, res, limits).then((body) => direct({ ...head, body }, req, res, route, toLegacy))
     } else direct(head, req, res, route, toLegacy)
+  }
+
+  /** A cutover needs the body to tell which API a request is, or to give it to legacy after the candidate. */
+  function needsBodyFirst(apis: Directory, head: RequestHead, req: IncomingMessage, route?: string): boolean {
+    const api = apis.find(head, route)
+    if (!api) return apis.needsBody(head)
+    // Only an instance that rehearses hands a write back, so an upload is not held up where none is expected.
+    const isWorthIt =
+      api.isRead || rehearsals !== undefined || Number(req.headers['content-length']) <= SMALL_BODY_BYTES
+    return isWorthIt && api.settings.cutover.share > 0
   }
 
   /** Undefined for a request that needs no more attention: a replay, or one that has now been counted. */
@@ -144,12 +155,6 @@ export function createObserver(options: ObserverOptions): Observer {
       await Promise.all([outbox.close(), writes.close(), cutover?.close()])
     },
   }
-}
-
-/** A cutover needs the body to tell which API a request is, or to send a read a second time if it fails. */
-function needsBodyFirst(directory: Directory, head: RequestHead, route: string | undefined): boolean {
-  const api = directory.find(head, route)
-  return api ? api.isRead && api.settings.cutover.share > 0 : directory.needsBody(head)
 }
 
 function isWrite({ settings: { mode } }: Api, method: string): boolean {

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest'
 import { attribute } from './attribution.js'
 
 // The rehearsal ran from 90 to 100. Legacy had answered by 120, and the window ends at 150.
-const prediction = { strays: { connections: [7], tables: [] }, position: { run: { from: 90, to: 100 } } }
+const prediction = { position: { run: { from: 90, to: 100 } } }
 const commit = (transaction: string, from: number, more = {}) => ({
   transaction,
   from,
@@ -38,18 +38,6 @@ it.each([
     { role: 'app' },
     'a | b concurrent',
   ],
-  [
-    "the candidate's connection on the request's table",
-    [commit('a', 110), commit('b', 95, { connection: 7 })],
-    {},
-    'a | b concurrent escaped',
-  ],
-  [
-    "the candidate's connection on another table",
-    [commit('a', 110), commit('b', 95, { connection: 7, tables: ['logs'] })],
-    {},
-    'a | b concurrent',
-  ],
 ])('attributes %s', (_, logged, window, expected) => {
   expect(told(attribute(logged, [], prediction, { ms: 50, answeredMs: 20, ...window }))).toBe(expected)
 })
@@ -58,9 +46,7 @@ it('takes a transaction that was under way and that the journal missed for a riv
   expect(told(attribute([commit('a', 110)], ['a', 'b'], prediction, { ms: 50 }))).toBe('a | b concurrent')
 })
 
-function told({ legacy, others, concurrent, escaped }) {
+function told({ legacy, others, concurrent }) {
   const ids = (writers) => writers.map(({ transaction }) => transaction).join()
-  return [ids(legacy), '|', ids(others), concurrent.length && 'concurrent', escaped && 'escaped']
-    .filter(Boolean)
-    .join(' ')
+  return [ids(legacy), '|', ids(others), concurrent.length && 'concurrent'].filter(Boolean).join(' ')
 }

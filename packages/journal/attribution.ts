@@ -1,4 +1,4 @@
-import type { DatabasePosition, Prediction } from '../model/writes/prediction.js'
+import type { DatabasePosition } from '../model/writes/prediction.js'
 import { MAX_CHANGED_BYTES, MAX_CHANGED_ROWS } from '../model/writes/row-change.js'
 
 /** How long after the window a write of legacy's still casts doubt on the verdict. */
@@ -40,8 +40,6 @@ export interface Attribution {
   others: Writer[]
   /** Those of the others that wrote early enough to change what either side did. */
   concurrent: Writer[]
-  /** A connection of the candidate's wrote, during the rehearsal, to a table that the request writes. */
-  escaped: boolean
 }
 
 /**
@@ -51,7 +49,7 @@ export interface Attribution {
 export function attribute(
   logged: Writer[],
   committed: string[],
-  { strays, position: { run } }: Pick<Prediction, 'strays'> & { position: Pick<DatabasePosition, 'run'> },
+  { position: { run } }: { position: Pick<DatabasePosition, 'run'> },
   { ms, answeredMs = ms, role, application, isJob }: LegacyWindow,
 ): Attribution {
   const unlogged = committed
@@ -81,11 +79,7 @@ export function attribute(
   const lastChance = Math.max(run.to + answeredMs, ...legacy.map(({ to }) => to))
   const concurrent = others.filter(({ from }) => from <= lastChance)
 
-  const written = new Set(legacy.flatMap(({ tables }) => tables))
-  const escaped = others.some(
-    ({ connection, tables }) => strays.connections.includes(connection) && tables.some((table) => written.has(table)),
-  )
-  return { legacy, others, concurrent, escaped }
+  return { legacy, others, concurrent }
 }
 
 /** Whether they wrote more than can be compared. */

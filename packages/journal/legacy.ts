@@ -88,9 +88,8 @@ async function readWrites(view: ConsistentView, prediction: Prediction, window: 
 
   const underWay = committed.filter((id) => id !== position.transaction)
   const logged = await view.writers(position, window, 0)
-  const { legacy, others, concurrent, escaped } = attribute(logged, underWay, { ...prediction, position }, window)
+  const { legacy, others, concurrent } = attribute(logged, underWay, { position }, window)
   Object.assign(writes, { writers: legacy, others })
-  writes.candidateCommitted ||= escaped
   writes.tooLarge ||= areTooLarge(legacy)
   if (writes.tooLarge) return writes
 

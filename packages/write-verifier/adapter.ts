@@ -17,17 +17,11 @@ export type RehearsalHandle = Pick<Rehearsal<Backend>, 'stop' | 'stopped' | 'isO
 /** A rehearsal that an adapter has started. */
 export interface DriverRehearsal {
   rehearsal: RehearsalHandle
-  /** Gives the prediction and its login. Even a rehearsal that ran no query must switch the journal on. */
-  finish(): Promise<{ finished?: Finished; login?: string }>
+  /** Gives the prediction. Even a rehearsal that ran no query must switch the journal on. */
+  finish(): Promise<Finished | undefined>
 }
 
 export const SECOND_DATABASE: Stop = { reason: 'second-database', detail: 'the request uses a second database or role' }
-
-/** Running such a query could commit the rehearsal's write, and rehearsing it could lose another request's. */
-export const SHARED_CLIENT: Stop = {
-  reason: 'unsupported',
-  detail: 'a client that the rehearsal checked out was used for another request',
-}
 
 /** Both drivers give a list only if there are several results. */
 export function oneOrAll<T>(results: T[]): T | T[] {

@@ -1,24 +1,31 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http'
 import type { FastifyPluginCallback } from 'fastify'
 import fastifyPlugin from 'fastify-plugin'
+import { z } from 'zod'
 import type { RedisOptions } from '../coordination/redis/coordination.js'
 import { redisPredictions } from '../coordination/redis/predictions.js'
 import type { OutboundOptions } from '../rehearsal/outbound.js'
 import { REFUSAL_HEADER, sealRehearsalReply } from '../rehearsal/protocol/reply.js'
 import { REHEARSAL_PATH } from '../rehearsal/protocol/request.js'
 import type { Log } from '../runtime/log.js'
-import { UsageError } from '../runtime/usage-error.js'
+import { parseOrExplain, placeOf, UsageError } from '../runtime/usage-error.js'
 import { deriveKeys } from '../secret/keys.js'
 import { isReplayMark, REPLAY_HEADER } from '../secret/replay-mark.js'
 import type { DriverAdapter } from './adapter.js'
+import { surviveRefusals } from './block.js'
 import { type Handler, isInjected } from './inject.js'
+import { allowPaths } from './local/allowed-paths.js'
+import { guardFiles } from './local/files.js'
+import { guardPrograms } from './local/programs.js'
+import { guardThreads } from './local/threads.js'
 import { type Mysql2Module, mysqlAdapter } from './mysql/adapter.js'
 import { guardHttp } from './outbound/http.js'
 import { guardSockets } from './outbound/sockets.js'
 import { pgAdapter } from './pg/adapter.js'
 import type { PgModule } from './pg/backend.js'
 import { admission, type Library, rehearse } from './rehearse.js'
-import { bindEvents, inScope, type Scope, unscoped } from './scope.js'
+import { guardOtherServers, receiveOrdinary, receiveReplay } from './requests.js'
+import { unrestricted, unscoped } from './scope.js'
 
 export type { CannedAnswer, OutboundOptions } from '../rehearsal/outbound.js'
 
@@ -34,6 +41,10 @@ export interface WriteVerifierOptions {
   /** A second secret that is accepted while the first is being rotated. The default is `UNDERSTUDY_OTHER_SECRET`. */
   otherSecret?: string
   outbound?: OutboundOptions
+  /** Files, folders, programs and scripts of threads that a process may still use once it rehearses. */
+  allowPaths?: string[]
+  /** Paths that such a process still answers, besides the usual ones such as `/healthz`. */
+  healthPaths?: string[]
   /** Hears only of Redis going away and coming back. */
   log?: Log
 }
@@ -47,14 +58,18 @@ export interface WriteVerifier {
   close(): Promise<void>
 }
 
-const ORDINARY: Scope = { kind: 'ordinary' }
-const REPLAY: Scope = { kind: 'replay' }
+const list = z.array(z.string().min(1)).optional()
+const listsSchema = z.object({ allowPaths: list, healthPaths: list, outbound: z.object({ allow: list }).optional() })
 const SILENT: Log = { info() {}, warn() {}, error() {} }
 
-/** Lets a gateway rehearse writes on this process, and makes replayed reads read-only. Call it before any query. */
+/**
+ * Lets a gateway rehearse writes on this process, and makes replayed reads read-only. Call it before any query. From
+ * its first rehearsal on, the process commits nothing and serves no clients.
+ */
 export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
+  parseOrExplain(listsSchema, options, (path) => `writeVerifier's option ${placeOf(path)}`)
   const { redis, secret = process.env.UNDERSTUDY_SECRET, otherSecret = process.env.UNDERSTUDY_OTHER_SECRET } = options
-  const { outbound = {}, log = SILENT } = options
+  const { outbound = {}, healthPaths = [], log = SILENT } = options
   if (!secret) {
     throw new UsageError(
       "writeVerifier needs the gateway's secret in UNDERSTUDY_SECRET; serve keeps its own in .understudy/secret. " +
@@ -63,10 +78,18 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
   }
   const keys = deriveKeys(secret, otherSecret)
   const adapter = adapterFor(options)
-  const predictions = redis ? redisPredictions(typeof redis === 'string' ? { url: redis } : redis, log) : undefined
-  const library: Library = { keys, predictions, outbound, adapter, ordinary: { begun: 0, ended: 0 } }
+  const address = typeof redis === 'string' ? { url: redis } : redis
+  const predictions = redis && address ? unrestricted(() => redisPredictions(address, log)) : undefined
+  const library: Library = { keys, predictions, outbound, adapter }
+  const requests = { outbound, healthPaths }
   const admit = admission(library)
+  allowPaths(options.allowPaths ?? [])
   guardSockets()
+  guardFiles()
+  guardPrograms()
+  guardThreads()
+  guardOtherServers(requests)
+  surviveRefusals()
   const ready = Promise.all([adapter.ready, guardHttp()])
 
   async function answerRehearsal(handler: Handler, request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -89,17 +112,12 @@ export function writeVerifier(options: WriteVerifierOptions): WriteVerifier {
     if (asksForRehearsal(request)) {
       return unscoped(() => answerRehearsal(handler, request, response).catch(() => response.destroy()))
     }
-    if (isReplayMark(keys, request.headers[REPLAY_HEADER])) {
-      bindEvents(REPLAY, request, response)
-      return ready.then(() => inScope(REPLAY, next))
-    }
-    library.ordinary.begun++
-    response.once('close', () => library.ordinary.ended++)
-    return inScope(ORDINARY, next)
+    if (!isReplayMark(keys, request.headers[REPLAY_HEADER])) return receiveOrdinary(requests, request, response, next)
+    return ready.then(() => receiveReplay(requests, request, response, next))
   }
 
   async function close(): Promise<void> {
-    predictions?.close()
+    unrestricted(() => predictions?.close())
     await adapter.close()
   }
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Predictions } from '../coordination/redis/predictions.js'
-import type { Prediction } from '../model/writes/prediction.js'
+import type { Prediction, Stop } from '../model/writes/prediction.js'
 import { type OutboundOptions, outboundRecorder } from '../rehearsal/outbound.js'
 import { isUrgent, type Refusal, type Rehearsed, type Stopped, sealPrediction } from '../rehearsal/protocol/reply.js'
 import { MAX_REHEARSAL_BYTES, openRehearsalRequest, type RehearsalCommand } from '../rehearsal/protocol/request.js'
@@ -10,13 +10,23 @@ import { withDeadline } from '../runtime/deadline.js'
 import type { Keys } from '../secret/keys.js'
 import { singleUse } from '../secret/single-use.js'
 import type { DriverAdapter } from './adapter.js'
+import { deferredTables } from './attribution.js'
 import { type Handler, inject } from './inject.js'
-import type { RehearsalScope } from './scope.js'
-import { watchStrays } from './strays.js'
+import { removeTemporaryFiles } from './local/files.js'
+import { uncontainedProgram } from './local/programs.js'
+import { uncontainedThread } from './local/threads.js'
+import { currentRole, setLatestRehearsal, startRehearsing } from './role.js'
+import { type RehearsalScope, unrestricted } from './scope.js'
+import { alone, READS_WAIT_MS } from './turns.js'
 
 /** The part of the gateway's budget that is kept for rolling back and answering. */
 const MARGIN_MS = 25
 export const REDIS_WAIT_MS = 250
+
+const SERVING: Stop = {
+  reason: 'serving',
+  detail: 'this instance has served a write or a cut-over request; start a second instance for rehearsals',
+}
 
 /** What the rehearsals of one `writeVerifier` share. */
 export interface Library {
@@ -24,11 +34,9 @@ export interface Library {
   adapter: DriverAdapter
   outbound: OutboundOptions
   predictions?: Predictions
-  /** How many ordinary requests have begun, and how many have ended. */
-  ordinary: { begun: number; ended: number }
 }
 
-/** Runs one rehearsal to its end. `leftMs` is what remains of its budget. */
+/** Makes this a process that rehearses, unless it cannot be one, and runs one rehearsal within `leftMs`. */
 export async function rehearse(
   library: Library,
   handler: Handler,
@@ -37,24 +45,46 @@ export async function rehearse(
   gateway: Socket,
 ): Promise<Rehearsed | Stopped> {
   const deadline = performance.now() + leftMs - MARGIN_MS
+  const stop = whyNotRehearse()
+  if (stop) return { outcome: 'stopped', stop, outbound: [] }
+  startRehearsing({ kind: 'read', outbound: outboundRecorder(library.outbound) })
+  return alone(Math.min(READS_WAIT_MS, leftMs / 4), () => run(library, handler, command, deadline, gateway))
+}
+
+function whyNotRehearse(): Stop | undefined {
+  if (currentRole() === 'serving') return SERVING
+  const detail = currentRole() === 'undecided' && (uncontainedProgram() ?? uncontainedThread())
+  return detail ? { reason: 'uncontained', detail } : undefined
+}
+
+async function run(
+  library: Library,
+  handler: Handler,
+  command: RehearsalCommand,
+  deadline: number,
+  gateway: Socket,
+): Promise<Rehearsed | Stopped> {
   const { rehearsal, finish } = library.adapter.start({ deadline, watchMs: command.watchMs + MARGIN_MS })
   const outbound = outboundRecorder(library.outbound)
-  const scope: RehearsalScope = { kind: 'rehearsal', rehearsal, outbound }
+  const scope: RehearsalScope = { kind: 'rehearsal', rehearsal, outbound, adopted: new Set(), temporary: [] }
+  setLatestRehearsal(scope)
   const abandoned = (): void => void rehearsal.stop({ reason: 'deadline', detail: 'the gateway hung up' })
   gateway.once('close', abandoned)
-  const { ended } = library.ordinary
-  const strays = watchStrays()
 
   async function runHandler(): Promise<Rehearsed> {
     const from = Date.now()
     const response = await inject(handler, scope, command.request, gateway)
-    const { finished, login } = await finish()
+    const finished = await finish()
+    scope.completed = true
     const run = { from, to: Date.now() }
     const endedAt = finished?.endedAt ?? performance.now()
+    const seen = finished?.prediction ?? { changes: [], tables: [], selects: [], statements: [], unfollowed: [] }
+    const deferred = deferredTables()
     const prediction: Prediction = {
-      ...(finished?.prediction ?? { changes: [], tables: [], selects: [], statements: [], unfollowed: [] }),
-      // An ordinary request's callbacks can lose their scope too, so strays count only if none was running.
-      strays: strays(library.ordinary.begun === ended ? login : undefined),
+      ...seen,
+      unfollowed: [...seen.unfollowed, ...deferred.map((name) => ({ kind: 'deferred' as const, name }))],
+      uncertain: [...new Set([...scope.adopted, ...deferred])],
+      strays: { tables: [] },
     }
     const sealed = sealPrediction(library.keys, command.id, prediction)
     const sealedPrediction = (await store(library, command.id, sealed)) ? undefined : sealed
@@ -78,14 +108,18 @@ export async function rehearse(
   })
   return Promise.race([rehearsed, stopped]).finally(() => {
     gateway.off('close', abandoned)
-    strays()
+    removeTemporaryFiles(scope)
   })
 }
 
 /** Puts the prediction into Redis. Gives false if it has to travel in the reply instead. */
 async function store({ predictions }: Library, id: string, sealed: Buffer): Promise<boolean> {
   if (!predictions) return false
-  return withDeadline(REDIS_WAIT_MS, 'Redis', predictions.put(id, sealed)).then(
+  return withDeadline(
+    REDIS_WAIT_MS,
+    'Redis',
+    unrestricted(() => predictions.put(id, sealed)),
+  ).then(
     () => true,
     () => false,
   )
@@ -109,7 +143,12 @@ export function admission(library: Library): (request: IncomingMessage) => Promi
     if (refusal) return refusal
     // While Redis is down, only this process's memory detects a second use. A second use would commit nothing.
     const claimed =
-      !predictions || (await withDeadline(REDIS_WAIT_MS, 'Redis', predictions.claim(command.id)).catch(() => true))
+      !predictions ||
+      (await withDeadline(
+        REDIS_WAIT_MS,
+        'Redis',
+        unrestricted(() => predictions.claim(command.id)),
+      ).catch(() => true))
     return claimed ? command : 'reused'
   }
 }

@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url'
 import Fastify from 'fastify'
 import pg from 'pg'
 import { listen } from '../../packages/http/listen.js'
@@ -6,12 +7,15 @@ import { writeVerifier } from '../../packages/write-verifier/index.js'
 import { candidateLedger } from './candidate.js'
 import { legacyLedger } from './legacy.js'
 
+// The demo's other threads take no work from the candidate.
+const allowPaths = [fileURLToPath(import.meta.url)]
+
 await runThread(
   async ({ system, database, secret }: { system: 'legacy' | 'candidate'; database: string; secret: string }) => {
     const pool = new pg.Pool({ connectionString: database, max: 4 })
     const candidate =
       system === 'candidate'
-        ? candidateLedger(pool, Fastify().register(writeVerifier({ pg, secret }).plugin))
+        ? candidateLedger(pool, Fastify().register(writeVerifier({ pg, secret, allowPaths }).plugin))
         : undefined
     await candidate?.ready()
     const server = candidate?.server ?? legacyLedger(pool)

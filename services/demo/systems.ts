@@ -6,11 +6,11 @@ import { startEmbeddedPostgres } from '../../packages/store/embedded/start.js'
 
 export const DEMO_CONFIG = new URL('config.yaml', import.meta.url)
 
-/** Starts the ledger's database, legacy and the candidate, each on its own thread, and gives their URLs. */
+/** Starts the ledger's database, legacy and two instances of the candidate, each on its own thread, and gives their URLs. */
 export async function startLedger(
   secret: string,
   manage: (running: Running) => Running,
-): Promise<Record<'legacy' | 'candidate' | 'database', string>> {
+): Promise<Record<'legacy' | 'candidate' | 'rehearsing' | 'database', string>> {
   const { url: database } = manage(await startEmbeddedPostgres(undefined, { vacuum: true }))
   const client = new pg.Client(database)
   await client.connect()
@@ -20,6 +20,6 @@ export async function startLedger(
   await shared.installJournal().finally(shared.close)
   const start = async (system: string): Promise<string> =>
     manage(await startThread(new URL('system-thread.js', import.meta.url), { system, database, secret })).url
-  const [legacy, candidate] = await Promise.all([start('legacy'), start('candidate')])
-  return { legacy, candidate, database }
+  const [legacy, candidate, rehearsing] = await Promise.all([start('legacy'), start('candidate'), start('candidate')])
+  return { legacy, candidate, rehearsing, database }
 }

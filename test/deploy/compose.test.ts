@@ -34,7 +34,7 @@ describeWith(['kafka', 'redis', 'postgres'], "docker-compose.yml's own services,
       return [command, { env, cwd: ROOT, program: entrypoint && [process.execPath, entrypoint.at(-1)] }] as const
     }
 
-    for (const name of ['legacy', 'candidate']) {
+    for (const name of ['legacy', 'candidate', 'rehearsing']) {
       running.push(launch(...service(name)))
       addresses[`${name}:3000`] = (await running.at(-1).printed(/Listening on (\S+)\n/))[1]
     }

@@ -125,8 +125,8 @@ describeWith(['postgres'], 'serve with a shared database', () => {
   })
 
   it('halts all rehearsals when the candidate commits, until an operator resumes them', async () => {
-    const audit = `insert into audit values (3, 'stray')`
-    const script = { legacy: audit, candidate: { stray: audit, sql: 'select 1 limit 0' } }
+    // No application can make the library commit on PostgreSQL, so this one reports it as the database would.
+    const script = { legacy: 'select 1', candidate: { stop: { reason: 'committed', detail: 'for the test' } } }
     expect(await verified('leaky', [script])).toEqual({ error: 1, committed: 1 })
     await serve.printed(/All rehearsals are halted/)
     expect((await serve.api.get('/settings')).halted).toMatchObject({ apiId: (await serve.api.api('POST /leaky')).id })

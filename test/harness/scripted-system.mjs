@@ -10,20 +10,16 @@ const library = side === 'candidate' ? await import('../../dist/packages/write-v
 const verifier = library?.writeVerifier({ pg, redis: url && { url, prefix } })
 const pool = new pg.Pool({ connectionString })
 
-// Work that is queued here runs outside any request, as a home-made job queue's does.
-const queued = []
-setInterval(() => queued.shift()?.(), 2)
-
 async function handle(request, response) {
   try {
     const script = await json(request)
     const own = (side === 'legacy' ? script.legacy : script.candidate) ?? script.sql
-    const { sql, later, call, waitMs, stray } = typeof own === 'string' ? { sql: own } : own
+    const { sql, later, call, waitMs, stop } = typeof own === 'string' ? { sql: own } : own
     if (waitMs) await sleep(waitMs)
     if (call && !(await fetch(call, { method: 'POST', body: 'to=holder%40example.com&password=hunter2' })).ok) {
       throw new Error('The call failed')
     }
-    if (stray) await new Promise((resolve) => queued.push(() => resolve(pool.query(stray))))
+    if (stop) (await import('../../dist/packages/write-verifier/role.js')).openRehearsal().rehearsal.stop(stop)
     const result = [await pool.query(sql)].flat().findLast(({ command }) => command !== 'COMMIT')
     if (later) setTimeout(() => pool.query(later.sql), later.ms)
     response.setHeader('content-type', 'application/json').end(JSON.stringify(result.rows))

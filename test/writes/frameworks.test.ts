@@ -109,7 +109,7 @@ const charged = (id) => ['accounts 1,ann,100 > 1,ann,90', `orders - > ${id},1,10
 
 describeWith(['postgres'], 'a candidate', () => {
   it.each(Object.keys(ORMS).flatMap((name) => MODES.map((mode) => [name, mode])))(
-    'on %s is rehearsed, then commits an ordinary request (%s)',
+    'on %s is rehearsed, and leaves its connections able to commit (%s)',
     async (name, mode) => {
       const candidate = await startCandidate({ mode })
       const [order, disconnect] = await ORMS[name](candidate.url)
@@ -117,14 +117,12 @@ describeWith(['postgres'], 'a candidate', () => {
       const reply = await candidate.rehearse(order)
       expect([reply.stop, reply.error, reply.value]).toEqual([undefined, undefined, 1])
       expect(brief(reply.prediction.changes)).toEqual(charged(1))
-      expect(brief((await candidate.legacy(reply, () => fetch(candidate.origin, { method: 'POST' }))).changes)).toEqual(
-        charged(2),
-      )
+      expect(brief((await candidate.legacy(reply, order)).changes)).toEqual(charged(2))
     },
   )
 
   it.each(['Express', 'Fastify'])(
-    'under %s is rehearsed, served and replayed through its own body parser and routes',
+    'under %s is rehearsed and replayed through its own body parser and routes',
     async (name) => {
       const candidate = await startCandidate()
       onTestFinished(candidate.close)
@@ -153,10 +151,10 @@ describeWith(['postgres'], 'a candidate', () => {
         '{"n":7}',
         ['notes - > hi,7'],
       ])
-      await fetch(`${origin}/notes/8`, { method: 'POST', headers, body })
+      expect((await fetch(`${origin}/notes/8`, { method: 'POST', headers, body })).status).toBe(503)
       const replayed = { ...headers, [REPLAY_HEADER]: replayMarker(keys)() }
       expect((await fetch(`${origin}/notes/9`, { method: 'POST', headers: replayed, body })).status).toBe(500)
-      expect(await candidate.rows("SELECT n FROM notes WHERE body = 'hi'")).toEqual([[8]])
+      expect(await candidate.rows("SELECT n FROM notes WHERE body = 'hi'")).toEqual([])
     },
   )
 })

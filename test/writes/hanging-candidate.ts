@@ -9,7 +9,7 @@ const pool = engine.pool(process.env.DATABASE_URL)
 const server = createServer(
   writeVerifier(engine.driver).wrap(async () => {
     await pool.query('UPDATE accounts SET balance = 0 WHERE id = 1')
-    process.send('written')
+    console.log('written')
   }),
 )
 server.listen(0, '127.0.0.1', () => process.send(server.address().port))

@@ -4,7 +4,7 @@ import { readLegacyWrites } from '../../packages/journal/postgres/legacy.js'
 import { describeWith } from '../servers/describe-with.js'
 import { testCandidate as candidateInMode, describeEngines } from './contract.js'
 import { postgres } from './postgres-engine.js'
-import { brief, LEDGER, MODES, signal } from './setup.js'
+import { brief, LEDGER, MODES } from './setup.js'
 
 const CHARGE = 'UPDATE accounts SET balance = balance - 10 WHERE id = 1'
 const CHARGED = 'accounts 1,ann,100 > 1,ann,90'
@@ -62,27 +62,6 @@ describeEngines('the journal', (engine) => {
     expect((await candidate.shared.readLegacyWrites(prediction, { ms: 60_000 })).unfollowed[0].kind).toBe(
       'journal-lapsed',
     )
-  })
-
-  it.each([
-    ['journal', 'SELECT 1', 'SELECT charge()'],
-    ['journal', '', CHARGE],
-    ['statements', CHARGE.replace('id = 1', 'id = 2'), CHARGE],
-  ])('shows a write that escaped the rehearsal and was committed (%s, %s, %s)', async (mode, inside, escaping) => {
-    const candidate = await testCandidate({
-      engine,
-      mode,
-      schema: engine.LEDGER + engine.routine('charge', CHARGE),
-    })
-    const { fire: enqueue, fired } = signal()
-    const worker = fired.then((sql) => candidate.pool.query(sql))
-    const reply = await candidate.rehearse(async (pool) => {
-      if (inside) await pool.query(inside)
-      enqueue(escaping)
-      await worker
-    })
-    expect((await candidate.legacy(reply, CHARGE)).candidateCommitted).toBe(true)
-    expect((await candidate.legacy(await candidate.rehearse(CHARGE), CHARGE)).candidateCommitted).toBe(false)
   })
 
   it.each(MODES)('notices a write that comes after the window (%s)', async (mode) => {

@@ -59,18 +59,18 @@ describeEngines('the library', (engine) => {
     expect((await candidate.rehearse(answerFirst('SELECT 1'))).prediction.changes).toEqual([])
   })
 
-  it('keeps rehearsals and ordinary requests apart on a crowded pool', async () => {
+  it('keeps rehearsals and replays apart on a crowded pool', async () => {
     const candidate = await testCandidate({ engine })
     candidate.act = (pool, { url }) =>
-      new Promise((resolve) => pool.query(note(url), () => pool.query(note(url)).then(resolve)))
+      new Promise((resolve) => pool.query(note(url), () => code(pool.query(note(url))).then(resolve)))
     const replies = await Promise.all(
       Array.from({ length: 60 }, (_, i) =>
         i % 4
-          ? fetch(`${candidate.origin}/real`, { method: 'POST' })
+          ? fetch(`${candidate.origin}/read`, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
           : send(candidate.origin, commandFor({ url: `/${i}` })),
       ),
     )
-    expect(await candidate.rows('SELECT body FROM notes WHERE n = 0')).toEqual(Array(90).fill(['/real']))
+    expect(await candidate.rows('SELECT body FROM notes WHERE n = 0')).toEqual([])
     for (let i = 0; i < 60; i += 4)
       expect(brief(replies[i].prediction.changes)).toEqual(Array(2).fill(`notes - > /${i},0`))
   })
@@ -139,7 +139,7 @@ describeEngines('the library', (engine) => {
     }
     await fetch(candidate.origin, { headers: { [REPLAY_HEADER]: replayMarker(keys)() } })
     expect(seen.splice(0).join(' ')).toBe('25006 25006 ok 25006 ok 25006 ok 25006 ok')
-    await fetch(candidate.origin, { headers: { [REPLAY_HEADER]: 'forged' } })
+    await candidate.act(candidate.pool)
     expect(seen).toEqual(Array(9).fill('ok'))
     expect(await candidate.rows('SELECT n FROM notes ORDER BY n')).toEqual([[0], [0], [1], [1]])
   })

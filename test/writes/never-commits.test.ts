@@ -6,6 +6,7 @@ import Cursor from 'pg-cursor'
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from 'vitest'
 import { BEGIN_UNCOMMITTABLE, STARTUP_OPTIONS } from '../../packages/rehearsal/postgres/opening.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
+import { inScope } from '../../packages/write-verifier/scope.js'
 import { describeWith } from '../servers/describe-with.js'
 import { ATTEMPTS, ROUTINES, WRITE } from './commit-attempts.js'
 import { code, describeEngines } from './contract.js'
@@ -46,7 +47,7 @@ describeEngines('a rehearsal never commits', (engine) => {
     const { fire, fired } = signal()
     const { value } = await candidate.rehearse((pool) => ({ late: fired.then(() => pool.query(WRITE)) }))
     fire()
-    await expect(value.late).rejects.toThrow('rehearsal is over')
+    expect(await code(value.late)).toBe('25006')
   })
 
   it('not when the handler throws', async () => {
@@ -68,11 +69,15 @@ describeEngines('a rehearsal never commits', (engine) => {
     ['frozen past its deadline', 'SIGSTOP', 2000],
   ])('not when the candidate is %s', async (_, signal, budgetMs) => {
     const env = { ...process.env, DATABASE_URL: candidate.url, ENGINE: engine.name, UNDERSTUDY_SECRET: SECRET }
-    const child = fork(new URL('hanging-candidate.ts', import.meta.url), { env, execArgv: ['--import', 'tsx'] })
+    const child = fork(new URL('hanging-candidate.ts', import.meta.url), {
+      env,
+      silent: true,
+      execArgv: ['--import', 'tsx'],
+    })
     onTestFinished(() => child.kill('SIGKILL'))
     const [port] = await once(child, 'message')
     send(`http://127.0.0.1:${port}`, commandFor({}, { budgetMs })).catch(() => {})
-    await once(child, 'message')
+    await once(child.stdout, 'data')
     expect(await isLocked()).toBe(true)
     child.kill(signal)
     await expect.poll(isLocked, { timeout: 10_000 }).toBe(false)
@@ -113,11 +118,9 @@ describeEngines(
     watchDump(engine)
 
     it('not when its context is lost while it holds a client', async () => {
-      const { fire: handOver, fired } = signal()
-      const outside = fired.then((client) => client.query(WRITE).finally(() => client.release()))
       const reply = await candidate.rehearse(async (pool) => {
-        handOver(await pool.connect())
-        await outside
+        const client = await pool.connect()
+        await inScope(undefined, () => client.query(WRITE).finally(() => client.release()))
       })
       expect(reply.prediction.changes).toHaveLength(1)
     })

@@ -112,8 +112,8 @@ describeWith(['postgres', 'redis'], "a rehearsal's network traffic", () => {
     const require = createRequire(import.meta.url)
     delete require.cache[require.resolve('pg/lib/client.js')]
     const client = new (require('pg/lib/client.js'))(candidate.url).on('error', () => {})
-    await client.connect()
-    expect((await candidate.rehearse(() => client.query('DELETE FROM notes'))).stop.reason).toBe('network-write')
+    const write = () => client.connect().then(() => client.query('DELETE FROM notes'))
+    expect((await candidate.rehearse(write)).stop.reason).toBe('network-write')
     expect(await candidate.rows('SELECT count(*)::int FROM notes')).toEqual([[3]])
   })
 

@@ -6,6 +6,7 @@ import { openPrediction, readRehearsalReply } from '../../packages/rehearsal/pro
 import { rehearsalRequest } from '../../packages/rehearsal/protocol/request.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
 import { writeVerifier } from '../../packages/write-verifier/index.js'
+import { unrestricted } from '../../packages/write-verifier/scope.js'
 import { postgres } from './postgres-engine.js'
 
 export { connect, dump, LEDGER } from './postgres-engine.js'
@@ -15,7 +16,7 @@ export const keys = deriveKeys(SECRET)
 export const MODES = ['statements', 'journal']
 
 export async function listen(handler) {
-  const server = createServer(handler)
+  const server = createServer((request, response) => unrestricted(() => handler(request, response)))
   await once(server.listen(0, '127.0.0.1'), 'listening')
   return { origin: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() }
 }

@@ -17,6 +17,7 @@ const WHY_UNFOLLOWED: Record<string, string> = {
   routine: 'Only the row journal sees what a routine writes.',
   unreadable: "The verifier's role or the candidate's cannot read all of this table. Grant it SELECT.",
   'too-large': 'Its rows could only be found by a scan, and it is too large for one.',
+  deferred: 'The candidate writes there after it has answered, as from a timer, when the rehearsal is over.',
   'not-journaled': 'The row journal does not cover it. Run understudy journal install again.',
   'journal-lapsed': "The row journal had stopped logging, or was pruned, before legacy's write was read.",
   database: 'The candidate used no database, or another than the verifier.',

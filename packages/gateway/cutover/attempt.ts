@@ -22,6 +22,8 @@ export interface AttemptOptions {
   maxLatencyMs: number
   /** Called with the head of an answer that came in time. For a read, false has legacy answer instead. */
   answered(status: number, headers: HeaderList): boolean
+  /** Whether this answer says that the candidate did not execute the request. */
+  isTurnedAway(status: number, headers: HeaderList): boolean
   /** Called once, before anything is written to the client. */
   decided(outcome: AttemptOutcome): void
   /** Called once, with the candidate's fault if it had one. */
@@ -30,7 +32,8 @@ export interface AttemptOptions {
 
 /**
  * One request to the candidate on a client's behalf. A read's answer is withheld until it is whole, so that any
- * failure can fall back to legacy. A write falls back only if no connection was made, and so no byte of it was sent.
+ * failure can fall back to legacy. A write falls back only if no connection was made, or if it was turned away unexecuted
+ * and its body is still at hand.
  */
 export class Attempt implements Dispatcher.DispatchHandler {
   private readonly timer: NodeJS.Timeout
@@ -56,9 +59,14 @@ export class Attempt implements Dispatcher.DispatchHandler {
   }
 
   onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
-    const { req, isRead, answered } = this.options
+    const { req, isRead, upload, answered, isTurnedAway } = this.options
     if (status < 200 || this.outcome) return true
     const headers = headerText(raw)
+    if (isTurnedAway(status, headers) && !upload) {
+      this.reportHealth('errors')
+      this.fallBack()
+      return true
+    }
     const isWanted = answered(status, headers)
     if (status >= 500) this.fail('errors')
     else if (!isWanted) this.fail(undefined)
@@ -90,7 +98,10 @@ export class Attempt implements Dispatcher.DispatchHandler {
 
   private fail(fault: Rollback['cause'] | undefined): void {
     this.reportHealth(fault)
-    if (this.outcome || (this.abort && !this.options.isRead)) return
+    if (!this.outcome && (this.options.isRead || !this.abort)) this.fallBack()
+  }
+
+  private fallBack(): void {
     this.decide('fell-back')
     this.abort?.()
   }

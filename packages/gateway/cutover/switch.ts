@@ -9,9 +9,10 @@ import { connectionsTo } from '../../http/pool.js'
 import { buildHeaderOf, buildIn } from '../../judge/policy.js'
 import { DEFAULT_MAX_LATENCY_MS } from '../../model/settings/cutover-bounds.js'
 import { hasOwnCredentials } from '../../model/settings/settings.js'
-import type { HeaderList } from '../../model/traffic/headers.js'
+import { type HeaderList, headerValue } from '../../model/traffic/headers.js'
 import type { Origin } from '../../model/traffic/origin.js'
 import { type Refusal, refusalOf } from '../../model/traffic/refusals.js'
+import { CUTOVER_HEADER, REFUSAL_HEADER, REHEARSING } from '../../rehearsal/protocol/reply.js'
 import { whyMayWrite } from '../../replay/permit.js'
 import { type Addressed, addressedTo } from '../../replay/request.js'
 import { Attempt, type AttemptOutcome } from './attempt.js'
@@ -40,7 +41,7 @@ export interface Decision {
 /** Sends a share of clients' requests to the candidate instead of legacy. */
 export interface CutoverSwitch {
   takes(api: Api, head: RequestHead, req: IncomingMessage): boolean
-  /** `head` has the body of a read that has one. `decided` is called once, before the client is sent anything. */
+  /** `head` has the body, if that was read ahead. `decided` is called once, before the client is sent anything. */
   serve(
     api: Api,
     head: RequestHead,
@@ -67,6 +68,15 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
       commits = !same
       if (same) log.warn({}, 'The candidate is the rehearsal-only instance, so no write will be cut over to it')
     })
+  }
+
+  let hasWarned = false
+  /** An instance with the write library says so itself, and so also from behind a load balancer. */
+  function isTurnedAway(status: number, headers: HeaderList): boolean {
+    if (status !== 503 || headerValue(headers, REFUSAL_HEADER) !== REHEARSING) return false
+    if (!hasWarned) log.warn({}, 'The candidate rehearses, so it serves no clients. Start a second instance for that')
+    hasWarned = true
+    return true
   }
 
   /** A write that is refused too often rolls back. A read is first put to legacy, for which this gives the check. */
@@ -98,6 +108,7 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
       const upload = !body && hasBody(req) ? new PassThrough() : undefined
       const length = upload && req.headers['content-length']
       if (length) headers.push('content-length', length)
+      headers.push(CUTOVER_HEADER, '1')
       const address = publicAddress(candidate, head.headers, 'encrypted' in req.socket)
       const seen: Omit<Decision, 'outcome'> = {}
       const attempt = new Attempt({
@@ -107,6 +118,7 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
         isRead: api.isRead,
         upload,
         maxLatencyMs: api.settings.cutover.maxLatencyMs ?? DEFAULT_MAX_LATENCY_MS,
+        isTurnedAway,
         answered(status, answer) {
           const { global } = directory() as Directory
           const named = buildIn(answer, buildHeaderOf(global))

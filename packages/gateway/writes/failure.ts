@@ -18,6 +18,8 @@ const STOPS: Record<StopReason, Omit<FailedRehearsal, 'detail'>> = {
   unsupported: { verdict: 'skipped', reason: 'unsupported' },
   'second-database': { verdict: 'skipped', reason: 'other-database' },
   'network-write': { verdict: 'skipped', reason: 'network-write' },
+  uncontained: { verdict: 'skipped', reason: 'uncontained' },
+  serving: { verdict: 'skipped', reason: 'serving' },
 }
 
 /** The verdict of a write whose rehearsal gave no prediction. */

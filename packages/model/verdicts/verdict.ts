@@ -47,6 +47,8 @@ export type SkipReason =
   | 'procedure-commits'
   | 'unsupported'
   | 'network-write'
+  | 'uncontained'
+  | 'serving'
   | 'other-database'
   // Only a replayed file has these.
   | 'replay-wrote'
@@ -73,6 +75,8 @@ export type Reason =
   | 'unknown-writer'
   | 'unreadable-table'
   | 'blocked-call'
+  | 'background-work'
+  | 'rehearsed-state'
   | 'journal-lapsed'
   | 'masked-value'
   | 'other-secret'

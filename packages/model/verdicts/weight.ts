@@ -24,6 +24,7 @@ export const WEIGHTS: Record<Reason, Weight> = {
   cutover: 'none',
   'not-rehearsing': 'none',
   unproven: 'none',
+  serving: 'none',
   'unsafe-database': 'none',
   'no-journal': 'none',
 
@@ -73,8 +74,11 @@ export const WEIGHTS: Record<Reason, Weight> = {
   'procedure-commits': 'fault',
   unsupported: 'fault',
   'network-write': 'fault',
+  uncontained: 'fault',
   'other-database': 'fault',
   'blocked-call': 'fault',
+  'background-work': 'fault',
+  'rehearsed-state': 'fault',
   // Equal bodies are never opened, so only an answer that differs can break a comparison.
   internal: 'fault',
   // Excused if the gateway could not capture the request or legacy's answer.

@@ -51,12 +51,14 @@ export interface Reads {
   locked?: string[]
 }
 
-/** Queries that the candidate really ran during the rehearsal, and that no request accounts for. */
+/** Writes that the database proxy saw being committed during the rehearsal, by others than itself. */
 export interface Strays {
-  connections: number[]
   /** The tables that their DML names, as SQL spells them. */
   tables: string[]
 }
+
+/** Stands for the tables of a statement that names none, such as the call of a routine. */
+export const ANY_TABLE = '*'
 
 /** What the candidate would have written. It holds real values: seal it, and never log it. */
 export interface Prediction {
@@ -69,6 +71,8 @@ export interface Prediction {
   statements: string[]
   unfollowed: Unfollowed[]
   strays: Strays
+  /** The bare names of the tables whose changes may be another request's, or may come only after the rehearsal. */
+  uncertain?: string[]
   /** If absent, it may have read anything. */
   reads?: Reads
   /** Absent if the candidate has never connected to a database. */
@@ -100,6 +104,8 @@ export type StopReason =
   | 'unsupported' // a cursor object, COPY, or transactions that cannot share one connection
   | 'second-database'
   | 'network-write'
+  | 'uncontained' // a thread, a program or a file
+  | 'serving' // the instance serves clients
   | 'handler-failed'
   | 'database-failed'
   | 'committed' // all rehearsals must halt

@@ -44,6 +44,7 @@ export interface Unfollowed {
     | 'routine'
     | 'unreadable' // the role may not read all of this table
     | 'too-large' // its rows could only be found by a scan, and it is too large for one
+    | 'deferred' // the candidate writes this table between rehearsals, as from a timer
     | 'not-journaled'
     | 'journal-lapsed' // the journal stopped logging, or was pruned, before the window could be read
     | 'database' // the candidate used no database, or another than the verifier

@@ -13,6 +13,10 @@ import { seal, unseal } from '../../secret/seal.js'
 import { joinHead, splitHead } from './request.js'
 
 export const REFUSAL_HEADER = `${OWN_HEADER_PREFIX}refused`
+/** The value of that header when an instance that rehearses turns a client's request away, unexecuted. */
+export const REHEARSING = 'rehearsing'
+/** Marks a request that the gateway has cut over. */
+export const CUTOVER_HEADER = `${OWN_HEADER_PREFIX}cutover`
 const REFUSALS = ['wrong-secret', 'expired', 'reused', 'too-large'] as const
 export type Refusal = (typeof REFUSALS)[number]
 

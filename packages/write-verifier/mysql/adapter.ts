@@ -40,8 +40,7 @@ export function mysqlAdapter(module: Mysql2Module): DriverAdapter {
         async finish() {
           while (context.underWay.size > 0) await Promise.allSettled(context.underWay)
           rehearsedAs = context.login ?? rehearsedAs
-          const finished = await rehearsal.finish(connectAs(context, rehearsedAs ?? lastLogin()))
-          return { finished, login: context.login?.id }
+          return rehearsal.finish(connectAs(context, rehearsedAs ?? lastLogin()))
         },
       }
     },

@@ -5,6 +5,7 @@ import pLimit, { type LimitFunction } from 'p-limit'
 import type { Statement } from '../../rehearsal/dialect.js'
 import { type Analysis, classify } from '../../rehearsal/mysql/classify.js'
 import { entryOf } from '../../runtime/maps.js'
+import type { Session } from '../attribution.js'
 import type { Scope } from '../scope.js'
 
 const MAX_SETTINGS = 32
@@ -51,7 +52,7 @@ export interface Login {
 }
 
 /** What the library knows of one connection of the application's. */
-export interface ConnectionState {
+export interface ConnectionState extends Session {
   /** Statements that changed its session, oldest first. A rehearsal repeats them on its own connection. */
   settings: Map<string, Sent>
   /** The database of its latest USE. */
@@ -59,8 +60,6 @@ export interface ConnectionState {
   /** It has been sent nothing but settings so far, as by a pool that is preparing it. */
   fresh: boolean
   preparedBy?: Scope
-  /** The scope that took it from its pool. */
-  holder?: Scope
   /** Commands wait here while a rehearsed or replayed one is running. */
   queue: LimitFunction
   /** It is in a transaction that a replay began. */

@@ -1,17 +1,11 @@
-import { type RehearsalHandle, SECOND_DATABASE, SHARED_CLIENT } from '../adapter.js'
+import { errorMonitor } from 'node:events'
+import { ANY_TABLE } from '../../model/writes/prediction.js'
+import { type RehearsalHandle, SECOND_DATABASE } from '../adapter.js'
+import { attribute } from '../attribution.js'
 import { intercept, type Method } from '../intercept.js'
-import { claimSockets } from '../outbound/sockets.js'
-import {
-  bindEvents,
-  boundTo,
-  currentScope,
-  detached,
-  enqueue,
-  type RehearsalScope,
-  type Scope,
-  unscoped,
-} from '../scope.js'
-import { noteStray } from '../strays.js'
+import { claimSockets, exempt } from '../outbound/sockets.js'
+import { restriction } from '../role.js'
+import { bindEvents, boundTo, currentScope, detached, enqueue, type RehearsalScope, unscoped } from '../scope.js'
 import {
   ask,
   asksForVersion,
@@ -62,6 +56,7 @@ export function routeCommands({ Connection: Plain, Pool }: Classes): void {
 
   intercept<Connection>(base, 'addCommand', (connection, [command], proceed) => {
     claimSockets(false)
+    exempt(connection.stream)
     if (sendingInternal || ownConnections.has(connection)) return proceed(command)
     route(connection, command as Command, Plain, () => {
       // A connection that closed while the command waited has an `addCommand` of its own, which refuses it.
@@ -83,25 +78,22 @@ export function routeCommands({ Connection: Plain, Pool }: Classes): void {
   intercept<Connection>(base, 'connect', (_, args, proceed) => detached(args, proceed))
 
   intercept<Connection>(base, 'close', (connection, args, proceed) => {
-    endSession(connection, currentScope())
+    endSession(connection)
     return detached(args, proceed)
   })
 
   const pool = ownerOf(Pool.prototype, 'getConnection')
   // A pool serves its waiters from whichever request frees a connection, so the waiter's scope is taken here.
   intercept(pool, 'getConnection', (_, [callback], proceed) => {
-    const scope = currentScope()
     const served = (error: Error | null, connection?: Connection): unknown => {
-      if (connection) stateOf(connection).holder = scope
+      if (connection) stateOf(connection).fresh = false
       return (callback as Method)(error, connection)
     }
-    return unscoped(() => proceed(boundTo(scope, served)))
+    return detached([served], proceed)
   })
 
   intercept<{ config: { resetOnRelease?: boolean } }>(pool, 'releaseConnection', (self, [connection], proceed) => {
-    const state = stateOf(connection as Connection)
-    if (self.config.resetOnRelease) endSession(connection as Connection, state.holder)
-    state.holder = undefined
+    if (self.config.resetOnRelease) endSession(connection as Connection)
     return unscoped(() => proceed(connection))
   })
 }
@@ -111,7 +103,8 @@ function ownerOf(prototype: object, method: string): object {
 }
 
 /** Ends the connection's transaction in the rehearsal, after the commands that it has queued. */
-function endSession(connection: Connection, scope: Scope | undefined): void {
+function endSession(connection: Connection): void {
+  const scope = restriction()
   if (scope?.kind !== 'rehearsal') return
   void enqueue(stateOf(connection), async () => {
     scope.rehearsal.disconnect(connection)
@@ -121,36 +114,38 @@ function endSession(connection: Connection, scope: Scope | undefined): void {
 
 function route(connection: Connection, command: Command, Plain: Classes['Connection'], send: () => void): void {
   const state = stateOf(connection)
-  const { holder } = state
-  const scope = currentScope() ?? holder
+  const caller = currentScope()
   const sent = sentBy(command)
+  const { scope, failed } = attribute(state, sent?.sql ?? '', () => (sent ? tablesWrittenBy(connection, sent) : []))
   const kind = command.constructor.name
   const answer = (outcome: Promise<Result[] | undefined>): void => {
     // On a tick of its own, what a callback throws is an uncaught exception, as it is with mysql2.
     const end = (given?: Result[] | Error): unknown =>
-      given && process.nextTick(boundTo(scope, () => complete(command, given)))
+      given && process.nextTick(boundTo(caller, () => complete(command, given)))
     outcome.then(end, end)
   }
-  if (scope && scope.kind !== 'ordinary') {
-    bindEvents(scope, command)
-    command.onResult &&= boundTo(scope, command.onResult)
+  if (scope) watch(command, failed)
+  if (scope || caller) {
+    bindEvents(caller, command)
+    command.onResult &&= boundTo(caller, command.onResult)
   }
 
-  if (sent && holder?.kind === 'rehearsal' && holder !== scope && !holder.rehearsal.isOver()) {
-    answer(Promise.reject(holder.rehearsal.stop(SHARED_CLIENT)))
-  } else if (scope?.kind === 'rehearsal' && kind === 'Prepare' && executing) {
+  if (scope?.kind === 'rehearsal' && kind === 'Prepare' && executing) {
     // The rehearsal prepares it on its own connection, which alone knows its temporary tables.
   } else if (sent && scope?.kind === 'rehearsal' && !preparesConnection(scope, connection, sent)) {
     answer(rehearse(scope, connection, loginOf(connection, Plain), sent))
   } else {
     if (sent) noteSent(connection, sent)
-    if (sent && !scope) noteStrayOn(connection, Plain, sent)
     if (/^(Quit|ChangeUser|ResetConnection)$/.test(kind)) {
-      endSession(connection, scope)
-      Object.assign(state, { settings: new Map() }, kind === 'ChangeUser' && { database: undefined })
+      endSession(connection)
+      Object.assign(
+        state,
+        { settings: new Map(), inTransaction: false },
+        kind === 'ChangeUser' && { database: undefined },
+      )
     }
     latest = { connection, Plain }
-    if (sent && scope?.kind === 'replay') answer(enqueue(state, () => replay(connection, sent, send)))
+    if (sent && scope?.kind === 'read') answer(enqueue(state, () => replay(connection, sent, send)))
     else if (state.queue.activeCount > 0) void enqueue(state, async () => send())
     else send()
   }
@@ -168,12 +163,12 @@ function rehearse({ rehearsal }: RehearsalScope, connection: Connection, login: 
 
 /**
  * Pools other than mysql2's prepare a new connection in the scope of whichever request asked for it. That must reach
- * the real connection, which ordinary requests will use afterwards. So must a later setting that may undo it.
+ * the real connection, which replays will use afterwards. So must a later setting that may undo it.
  */
 function preparesConnection(scope: RehearsalScope, connection: Connection, sent: Sent): boolean {
   const state = stateOf(connection)
   if (state.fresh && asksForVersion(sent)) return true
-  const analyses = state.holder ? undefined : settingsIn(connection, sent)
+  const analyses = settingsIn(connection, sent)
   const sets =
     analyses?.every(
       ({ replacement, modes = {} }) =>
@@ -208,10 +203,19 @@ async function replay(connection: Connection, sent: Sent, send: () => void): Pro
   return undefined
 }
 
-function noteStrayOn(connection: Connection, Plain: Classes['Connection'], sent: Sent): void {
-  const tables = (): string[] =>
-    statementsIn(connection, sent)
-      .flatMap((each) => (each.kind === 'write' && each.analysis.dml?.tables) || [])
-      .map(({ database, name }) => (database ? `${database}.${name}` : name))
-  noteStray({ login: () => loginOf(connection, Plain).id, connection: () => connection.threadId, tables })
+/** Shows `failed` the command's error, whether that goes to a callback or to a listener. */
+function watch(command: Command, failed: (error: unknown) => void): void {
+  const { onResult } = command
+  command.on(errorMonitor, failed)
+  command.onResult &&= (error, ...results) => {
+    failed(error)
+    onResult?.(error, ...results)
+  }
+}
+
+function tablesWrittenBy(connection: Connection, sent: Sent): string[] {
+  return statementsIn(connection, sent).flatMap((each) => {
+    if (each.kind !== 'write') return []
+    return each.analysis.dml?.tables.map(({ name }) => name.toLowerCase()) ?? [ANY_TABLE]
+  })
 }

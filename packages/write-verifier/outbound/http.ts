@@ -3,9 +3,12 @@ import { Agent, type ClientRequest, type RequestOptions } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Dispatcher } from 'undici'
 import { destinationOf } from '../../rehearsal/outbound.js'
+import { block } from '../block.js'
 import { intercept } from '../intercept.js'
 import { connectInMemory } from '../memory-socket.js'
-import { currentRehearsal, type RehearsalScope, unscoped } from '../scope.js'
+import { currentRole, restriction } from '../role.js'
+import { type RestrictedScope, unscoped } from '../scope.js'
+import { exemptHttp, isSafeCall } from './sockets.js'
 
 /** Where Node's fetch and every copy of undici keep the dispatcher that they share. */
 const GLOBAL_DISPATCHERS = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`))
@@ -14,11 +17,14 @@ interface UndiciRequest {
   origin: string
   method: string
   path: string
+  upgrade: string | null
 }
 
 let undici: Promise<typeof import('undici')> | undefined
+/** Set while a call is given to a client whose only connection is in memory. */
+let isAnswering = false
 
-/** Has the HTTP calls of rehearsals answered in memory. Call it before each, since the dispatcher can be replaced. */
+/** Has restricted code's HTTP calls answered in memory. Call it before each rehearsal: the dispatcher can be replaced. */
 export async function guardHttp(): Promise<void> {
   undici ??= start()
   const { Client } = await undici
@@ -26,33 +32,41 @@ export async function guardHttp(): Promise<void> {
     const dispatcher = Reflect.get(globalThis, symbol)
     if (!dispatcher) continue
     intercept(dispatcher, 'dispatch', (_, args, proceed) => {
-      const scope = currentRehearsal()
+      const scope = restriction()
       if (!scope) return proceed(...args)
       const [options, handler] = args as Parameters<Dispatcher['dispatch']>
       const origin = new URL(options.origin as string)
-      // The pool's sockets and timers will serve other requests too.
-      if (letsThrough(scope, origin, options.method, options.path)) return unscoped(() => proceed(...args))
-      return unscoped(() => {
-        const client = new Client(origin.origin, {
-          connect: (_options, connected) => queueMicrotask(() => connected(null, inMemoryServer(scope, origin))),
-        })
-        client.dispatch(options, handler)
-        client.close(() => {})
-        return true
+      if (mayLeave(scope, origin, options.method)) {
+        // In a process that serves, the pool's sockets and timers will work for clients too.
+        return currentRole() === 'rehearsing' ? proceed(...args) : unscoped(() => proceed(...args))
+      }
+      const server = inMemoryServer(scope, origin)
+      const client = new Client(origin.origin, {
+        connect: (_options, connected) => queueMicrotask(() => connected(null, server)),
       })
+      isAnswering = true
+      try {
+        client.dispatch(options, handler)
+      } finally {
+        isAnswering = false
+      }
+      client.close(() => {})
+      return true
     })
   }
 }
 
 function start(): Promise<typeof import('undici')> {
   intercept(Agent.prototype, 'addRequest', (_, args, proceed) => {
-    const scope = currentRehearsal()
-    if (!scope) return proceed(...args)
     const [request, { port }] = args as [ClientRequest, RequestOptions]
-    const host = request.host.includes(':') ? `[${request.host}]` : request.host
-    const origin = new URL(`${request.protocol}//${host}:${port}`)
-    if (letsThrough(scope, origin, request.method, request.path)) return proceed(...args)
-    return request.onSocket(unscoped(() => inMemoryServer(scope, origin)))
+    const scope = restriction()
+    if (scope) {
+      const host = request.host.includes(':') ? `[${request.host}]` : request.host
+      const origin = new URL(`${request.protocol}//${host}:${port}`)
+      if (!letsThrough(scope, origin, request)) return request.onSocket(unscoped(() => inMemoryServer(scope, origin)))
+    }
+    if (!request.hasHeader('upgrade')) request.prependOnceListener('socket', exemptHttp)
+    return proceed(...args)
   })
   guardOwnDispatchers()
   // Whichever undici loads first provides the shared dispatcher. Touching `Headers` keeps that Node's own.
@@ -65,26 +79,32 @@ function guardOwnDispatchers(): void {
   const blocked = new WeakMap<UndiciRequest, Error>()
   subscribe('undici:request:create', (message) => {
     const { request } = message as { request: UndiciRequest }
-    const scope = currentRehearsal()
+    const scope = !isAnswering && restriction()
     if (!scope) return
     const origin = new URL(request.origin)
-    if (letsThrough(scope, origin, request.method, request.path)) return
+    if (letsThrough(scope, origin, request)) return
     scope.outbound.record({ method: request.method, url: origin.origin + request.path, outcome: 'blocked' })
     const detail = `a call to ${origin.host} went through a dispatcher other than the global one`
-    blocked.set(request, scope.rehearsal.stop({ reason: 'network-write', detail }))
+    blocked.set(request, block(scope, { reason: 'network-write', detail }))
   })
   subscribe('undici:client:sendHeaders', (message) => {
     const { request, socket } = message as { request: UndiciRequest; socket: Socket }
     if (blocked.has(request)) socket.destroy(blocked.get(request))
+    else if (!request.upgrade) exemptHttp(socket)
   })
 }
 
-function letsThrough({ outbound }: RehearsalScope, origin: URL, method: string, path: string): boolean {
-  const allowed = outbound.allows(destinationOf(origin))
-  if (allowed) outbound.record({ method, url: origin.origin + path, outcome: 'allowed' })
+function mayLeave({ outbound }: RestrictedScope, origin: URL, method: string): boolean {
+  return isSafeCall(method) || outbound.allows(destinationOf(origin))
+}
+
+function letsThrough(scope: RestrictedScope, origin: URL, { method, path }: { method: string; path: string }): boolean {
+  const allowed = mayLeave(scope, origin, method)
+  if (allowed) scope.outbound.record({ method, url: origin.origin + path, outcome: 'allowed' })
   return allowed
 }
 
-function inMemoryServer({ outbound }: RehearsalScope, origin: URL): Socket {
-  return connectInMemory((request, response) => outbound.answer(origin, request, response))
+function inMemoryServer(scope: RestrictedScope, origin: URL): Socket {
+  if (scope.kind === 'read') scope.note ??= 'call'
+  return connectInMemory((request, response) => scope.outbound.answer(origin, request, response))
 }

@@ -1,35 +1,77 @@
 import { Socket as DatagramSocket } from 'node:dgram'
-import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2'
+import { type ClientHttp2Session, type ClientHttp2Stream, connect as connectHttp2 } from 'node:http2'
 import { Socket } from 'node:net'
 import { duplexPair } from 'node:stream'
-import type { Command, Redis } from 'ioredis'
 import type { Destination } from '../../rehearsal/outbound.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
-import { intercept, loadedModules } from '../intercept.js'
-import { currentRehearsal, unscoped } from '../scope.js'
+import { callingFile, isTool } from '../callers.js'
+import { intercept } from '../intercept.js'
+import { currentRole, restriction } from '../role.js'
+import { currentScope, type RestrictedScope, unscoped } from '../scope.js'
+import { blockUnlessAllowed, destinationIn, destinations, peerOf } from './destinations.js'
+import { guardRedis, isGuardedRedisClient } from './redis.js'
 
-const destinations = new WeakMap<Socket, Destination>()
+const SAFE_METHOD = /^(GET|HEAD|OPTIONS)$/i
 
+const exempted = new WeakSet<object>()
+/** The sockets of HTTP clients, whose requests are checked one by one. */
+const httpSockets = new WeakSet<object>()
 let claimed = false
+let isHttp2Guarded = false
+let closedWhileServing = false
 
-/** While set, the next socket that connects is a database driver's: it is allowed, and belongs to no request. */
+/** Lets all that is written to `socket` through, because it is checked where it is made, as a driver's queries are. */
+export function exempt(socket: object): void {
+  exempted.add(socket)
+}
+
+/** Does the same for an HTTP client's socket, but only until the process rehearses. */
+export function exemptHttp(socket: object): void {
+  httpSockets.add(socket)
+}
+
+/** While set, the next socket that connects is a database driver's: it is exempt, and belongs to no request. */
 export function claimSockets(claim: boolean): void {
   claimed = claim
 }
 
-/** Makes any network write of a rehearsal stop it, before the bytes leave. */
+/** Whether a replayed read has cost this process a connection that its clients' requests may have shared. */
+export function hasClosedSharedSocket(): boolean {
+  return closedWhileServing
+}
+
+/** Whether a replayed read may send this. Nothing is safe in a process that rehearses, where it may be a write's. */
+export function isSafeCall(method: unknown): boolean {
+  return currentRole() !== 'rehearsing' && SAFE_METHOD.test(String(method))
+}
+
+/** Refuses what restricted code writes to the network, before the bytes leave. */
 export function guardSockets(): void {
-  guardIoredis()
+  guardRedis()
+  guardStreams()
+  guardHttp2()
+  intercept<DatagramSocket>(DatagramSocket.prototype, 'send', (socket, args, proceed) => {
+    const scope = restriction()
+    const error = scope && blockUnlessAllowed(scope, datagramPeer(socket, args))
+    if (!error) return proceed(...args)
+    const callback = args.at(-1)
+    return typeof callback === 'function' ? process.nextTick(callback, error) : undefined
+  })
+}
+
+function guardStreams(): void {
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, proceed) => {
-    // A copy of ioredis that is loaded later has to connect before it can send.
-    guardIoredis()
-    const destination = destinationIn(args)
-    destinations.set(socket, destination)
-    if (claimed) {
+    // A Redis client that is loaded later has to connect before it can send.
+    guardRedis()
+    destinations.set(socket, destinationIn(args))
+    if (claimed || currentScope()?.kind === 'own') {
       claimed = false
+      exempt(socket)
       return unscoped(() => proceed(...args))
     }
-    const error = refusal(() => destination)
+    // A replayed read may connect, since only what it sends shows whether it is safe.
+    const scope = currentRole() === 'rehearsing' && restriction()
+    const error = scope && refusal(scope, socket)
     if (!error) return proceed(...args)
     // As with a connection that is refused, the caller has until the next turn to listen for the error.
     setImmediate(() => socket.destroy(error))
@@ -38,71 +80,66 @@ export function guardSockets(): void {
 
   for (const method of ['write', 'end']) {
     intercept<Socket>(Socket.prototype, method, (socket, args, proceed) => {
-      if (!currentRehearsal() || !args[0] || typeof args[0] === 'function') return proceed(...args)
-      const error = socket !== process.stdout && socket !== process.stderr && refusal(() => peerOf(socket))
-      // On a connection that stayed open, the client would pair later answers with the wrong requests.
-      if (error) socket.destroy(error)
+      const scope = hasData(args) && restriction()
+      const error = scope && !socket.destroyed && refusal(scope, socket)
+      if (error) {
+        closedWhileServing ||= currentRole() === 'serving' && socket.bytesWritten > 0
+        // On a connection that stayed open, the client would pair later answers with the wrong requests.
+        socket.on('error', () => {}).destroy(error)
+      }
       return proceed(...args)
     })
   }
+}
 
-  intercept<DatagramSocket>(DatagramSocket.prototype, 'send', (socket, args, proceed) => {
-    const error = refusal(() => datagramPeer(socket, args))
-    if (!error) return proceed(...args)
-    const callback = args.at(-1)
-    return typeof callback === 'function' ? process.nextTick(callback, error) : undefined
-  })
+function refusal(scope: RestrictedScope, socket: Socket): Error | undefined {
+  if (isExempt(socket)) return undefined
+  const peer = peerOf(socket)
+  if (scope.outbound.allows(peer)) return undefined
+  const caller = callingFile()
+  if (!isTool(caller) && !isGuardedRedisClient(caller)) return blockUnlessAllowed(scope, peer)
+  exempt(socket)
+  return undefined
+}
 
-  // An HTTP/2 session writes past its socket's methods, and Node does not export its class.
-  const sample = connectHttp2('http://localhost', { createConnection: () => duplexPair()[0] })
+function isExempt(socket: Socket): boolean {
+  // A TLS socket has the one that it wraps as `_parent`.
+  const { _parent: wrapped, server, parser } = socket as { _parent?: Socket; server?: unknown; parser?: unknown }
+  if (exempted.has(socket) || (wrapped && exempted.has(wrapped))) return true
+  if (socket === process.stdout || socket === process.stderr) return true
+  // An HTTP server answers on this. An upgraded connection has no parser any more.
+  if (server && parser) return true
+  return currentRole() !== 'rehearsing' && httpSockets.has(socket)
+}
+
+/** An HTTP/2 session writes past its socket's methods, and Node exports neither its class nor that of its streams. */
+function guardHttp2(): void {
+  if (isHttp2Guarded) return
+  isHttp2Guarded = true
+  const sample = connectHttp2('http://localhost', { createConnection: () => duplexPair()[0] }).on('error', () => {})
+  const stream = sample.request().on('error', () => {})
+  sample.destroy()
+  const refusalOn = (session: ClientHttp2Stream['session']): Error | undefined => {
+    const scope = restriction()
+    return scope && session?.socket && blockUnlessAllowed(scope, peerOf(session.socket))
+  }
   intercept<ClientHttp2Session>(Object.getPrototypeOf(sample), 'request', (session, args, proceed) => {
-    const error = refusal(() => peerOf(session.socket))
+    const { ':method': method = 'GET' } = (args[0] ?? {}) as Record<string, string>
+    const error = !isSafeCall(method) && refusalOn(session)
     if (error) throw error
     return proceed(...args)
   })
-  sample.on('error', () => {}).destroy()
-}
-
-/** ioredis sends a command again when its socket is closed, so the command is refused before it gets to the socket. */
-function guardIoredis(): void {
-  for (const { exports } of loadedModules('ioredis')) {
-    if (!exports?.prototype?.sendCommand || !Object.hasOwn(exports, 'Cluster')) continue
-    intercept<Redis>(exports.prototype, 'sendCommand', ({ stream, options }, args, proceed) => {
-      const error = refusal(() => (stream ? peerOf(stream) : destinationIn([options])))
-      if (!error) return proceed(...args)
-      const command = args[0] as Command
-      // A handler that does not await its command must not bring the process down.
-      command.promise.catch(() => {})
-      command.reject(error)
-      return command.promise
+  for (const method of ['write', 'end']) {
+    intercept<ClientHttp2Stream>(Object.getPrototypeOf(stream), method, (self, args, proceed) => {
+      const error = hasData(args) && refusalOn(self.session)
+      if (error) self.destroy(error)
+      return proceed(...args)
     })
   }
 }
 
-/** Stops the running rehearsal, if there is one and it may not write to `destination`. */
-function refusal(destination: () => Destination): Error | undefined {
-  const scope = currentRehearsal()
-  if (!scope) return undefined
-  const { host, port } = destination()
-  if (scope.outbound.allows({ host, port })) return undefined
-  const detail = `the candidate tried to write to ${port ? `${host}:${port}` : host}`
-  return scope.rehearsal.stop({ reason: 'network-write', detail })
-}
-
-/** `net.connect` passes its arguments on as one array. */
-function destinationIn(args: unknown[]): Destination {
-  const [first, second] = args.flat()
-  if (typeof first === 'object') {
-    const { path, host, port } = first as { path?: string; host?: string; port?: number }
-    return path ? { host: path } : { host: host ?? 'localhost', port }
-  }
-  if (Number.isNaN(Number(first))) return { host: String(first) }
-  return { host: typeof second === 'string' ? second : 'localhost', port: Number(first) }
-}
-
-function peerOf(socket: Socket): Destination {
-  const host = Reflect.get(socket, '_host') ?? socket.remoteAddress ?? 'a local socket'
-  return destinations.get(socket) ?? { host, port: socket.remotePort }
+function hasData([data]: unknown[]): boolean {
+  return Boolean(data) && typeof data !== 'function'
 }
 
 function datagramPeer(socket: DatagramSocket, args: unknown[]): Destination {

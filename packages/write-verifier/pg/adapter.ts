@@ -1,12 +1,15 @@
 import type pg from 'pg'
+import { ANY_TABLE } from '../../model/writes/prediction.js'
 import { type Analysis, classify } from '../../rehearsal/postgres/classify.js'
 import { loadParser, postgres } from '../../rehearsal/postgres/dialect.js'
 import { startRehearsal } from '../../rehearsal/rehearsal.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
-import { type DriverAdapter, SHARED_CLIENT } from '../adapter.js'
+import type { DriverAdapter } from '../adapter.js'
+import { attribute, bareName } from '../attribution.js'
 import { intercept, type Method } from '../intercept.js'
-import { boundTo, currentScope, detached, enqueue, type RehearsalScope, type Scope, unscoped } from '../scope.js'
-import { noteStray } from '../strays.js'
+import { exempt } from '../outbound/sockets.js'
+import { restriction } from '../role.js'
+import { detached, enqueue, unscoped } from '../scope.js'
 import { checkVersion } from '../versions.js'
 import {
   type Login,
@@ -46,7 +49,7 @@ export function pgAdapter(module: PgModule): DriverAdapter {
           const login = context.login ?? rehearsedAs ?? latestLogin
           const finished = await rehearsal.finish(login && (() => connect(login)))
           rehearsedAs = context.login ?? rehearsedAs
-          return { finished, login: login?.id }
+          return finished
         },
       }
     },
@@ -55,18 +58,20 @@ export function pgAdapter(module: PgModule): DriverAdapter {
 
 /** Routes each query by the request that it belongs to. */
 function routeQueries({ Client, Pool }: PgModule): void {
-  intercept<pg.Client>(Client.prototype, 'query', (client, args, proceed) =>
-    ownClients.has(client) || !args[0] ? unscoped(() => proceed(...args)) : route(client, args, proceed),
-  )
+  intercept<pg.Client>(Client.prototype, 'query', (client, args, proceed) => {
+    exempt(client.connection.stream)
+    return ownClients.has(client) || !args[0] ? unscoped(() => proceed(...args)) : route(client, args, proceed)
+  })
 
   intercept<pg.Client>(Client.prototype, 'connect', (client, args, proceed) => {
+    exempt(client.connection.stream)
     if (!ownClients.has(client)) latestLogin = stateOf(client).login
     return detached(args, proceed)
   })
 
   intercept<pg.Client>(Client.prototype, 'end', (client, args, proceed) => {
-    const scope = currentScope()
-    if (scope?.kind === 'rehearsal') scope.rehearsal.disconnect(client)
+    exempt(client.connection.stream)
+    endSession(client)
     return detached(args, proceed)
   })
 
@@ -74,27 +79,30 @@ function routeQueries({ Client, Pool }: PgModule): void {
   const pool = Object.getPrototypeOf(Pool.prototype)
   // A pool serves its waiters from whichever request frees a client, so the waiter's scope is taken here.
   intercept<pg.Pool>(pool, 'connect', (self, [callback], proceed) => {
-    const scope = currentScope()
-    const hold = (client: pg.PoolClient): pg.PoolClient => checkOut(self, client, scope)
+    const hold = (client: pg.PoolClient): pg.PoolClient => checkOut(self, client)
     if (!callback) return (unscoped(proceed) as Promise<pg.PoolClient>).then(hold)
     const connected: Connected = (error, client, release) =>
       (callback as Connected)(error, client && hold(client), client?.release ?? release)
-    return unscoped(() => proceed(boundTo(scope, connected)))
+    return detached([connected], proceed)
   })
 }
 
-function checkOut(pool: pg.Pool, pooled: pg.PoolClient, scope: Scope | undefined): pg.PoolClient {
+function endSession(client: pg.Client): void {
+  const scope = restriction()
+  if (scope?.kind === 'rehearsal') scope.rehearsal.disconnect(client)
+}
+
+function checkOut(pool: pg.Pool, pooled: pg.PoolClient): pg.PoolClient {
   const client = pooled as pg.PoolClient & pg.Client
   // pg-pool also serves other copies of pg, and its native client.
   if (!Reflect.has(client, 'connectionParameters')) return pooled
   const state = stateOf(client)
   state.login.config.stream = pool.options.stream
-  state.holder = scope
+  state.fresh = false
   const { release } = client
   client.release = (error) => {
     // The pool closes a client that is released with an error.
-    if (error && scope?.kind === 'rehearsal') scope.rehearsal.disconnect(client)
-    if (state.holder === scope) state.holder = undefined
+    if (error) endSession(client)
     unscoped(() => release(error))
   }
   return client
@@ -103,49 +111,43 @@ function checkOut(pool: pg.Pool, pooled: pg.PoolClient, scope: Scope | undefined
 function route(client: pg.Client, args: unknown[], proceed: Method): unknown {
   const state = stateOf(client)
   const query = queryIn(args)
-  const scope = currentScope() ?? state.holder
-  const { holder } = state
-  if (holder?.kind === 'rehearsal' && holder !== scope && !holder.rehearsal.isOver()) {
-    return deliver(client, scope as Scope, query, Promise.reject(holder.rehearsal.stop(SHARED_CLIENT)))
-  }
-  if (scope?.kind === 'rehearsal' && !preparesClient(scope, state, query)) {
-    return deliver(client, scope, query, rehearseQuery(scope, client, query))
+  const { text = '' } = query.config
+  const { scope, failed } = attribute(state, text, () => tablesWrittenBy(text))
+  if (scope?.kind === 'rehearsal' && !preparesClient(state, query)) {
+    return deliver(client, query, rehearseQuery(scope, client, query))
   }
 
   noteQuery(state, query.config)
   latestLogin = state.login
-  if (!scope) {
-    const tables = (): string[] => tablesWrittenBy(query.config.text ?? '')
-    noteStray({ login: () => state.login.id, connection: () => Reflect.get(client, 'processID'), tables })
-  }
-  if (scope?.kind === 'replay') {
+  if (scope?.kind === 'read') {
     const outcome = enqueue(state, () => replayQuery(client, query, proceed))
-    return deliver(client, scope, query, outcome)
+    outcome.catch(failed)
+    return deliver(client, query, outcome)
   }
-  if (scope?.kind === 'rehearsal') {
-    pgContexts.get(scope.rehearsal)?.clients.delete(client)
-    const outcome = enqueue(state, async () => proceed({ ...query.config, callback: undefined }))
-    return deliver(client, scope, query, outcome)
-  }
-  if (state.queue.activeCount === 0) return proceed(...args)
+  if (scope) pgContexts.get(scope.rehearsal)?.clients.delete(client)
+  else if (state.queue.activeCount === 0) return proceed(...args)
   // It must not land inside the read-only transaction around a replayed query.
   const plain = query.submittable ?? { ...query.config, callback: undefined }
   const outcome = enqueue(state, async () => proceed(plain))
-  return deliver(client, scope ?? { kind: 'ordinary' }, query, outcome)
+  return deliver(client, query, outcome)
 }
 
 /**
  * Pools other than pg's prepare a new connection in the scope of whichever request asked for it. That must reach the
- * real connection, which ordinary requests will use afterwards.
+ * real connection, which replays will use afterwards and from which later rehearsals take their settings.
  */
-function preparesClient({ rehearsal }: RehearsalScope, state: ClientState, { config, submittable }: Query): boolean {
+function preparesClient(state: ClientState, { config, submittable }: Query): boolean {
   const sets = isSetting(config.text) && consistsOf(config, 'setting')
-  state.fresh &&= !submittable && !state.holder && (sets || consistsOf(config, 'read'))
-  return state.fresh && (sets || (rehearsal.isOver() && /^\s*select version\(\)/i.test(config.text ?? '')))
+  state.fresh &&= !submittable && (sets || consistsOf(config, 'read'))
+  return state.fresh && sets
 }
 
 function tablesWrittenBy(text: string): string[] {
   // What does not parse here, the server could not parse either.
   const statements = unlessThrown(() => classify(text)) ?? []
-  return statements.flatMap((each) => (each.kind === 'write' ? each.analysis.targets.map(({ name }) => name) : []))
+  return statements.flatMap((each) => {
+    if (each.kind !== 'write') return []
+    const { targets } = each.analysis
+    return targets.length > 0 ? targets.map(({ name }) => bareName(name)) : [ANY_TABLE]
+  })
 }

@@ -5,7 +5,7 @@ import { hangUp } from '../../rehearsal/hang-up.js'
 import { STARTUP_OPTIONS } from '../../rehearsal/postgres/opening.js'
 import type { Backend, Rehearsal } from '../../rehearsal/rehearsal.js'
 import type { RehearsalHandle } from '../adapter.js'
-import { unscoped } from '../scope.js'
+import { unrestricted, unscoped } from '../scope.js'
 
 const IDLE_MS = 30_000
 
@@ -67,7 +67,7 @@ export function pgBackends({ Client }: PgModule): PgBackends {
 
   return {
     async connect(login) {
-      const client = take(login.id) ?? (await unscoped(() => open(login)))
+      const client = take(login.id) ?? (await unrestricted(() => open(login)))
       return {
         client,
         run: runWith((config) => client.query(config)),

@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit'
 import type pg from 'pg'
 import { entryOf } from '../../runtime/maps.js'
-import type { Scope } from '../scope.js'
+import type { Session } from '../attribution.js'
 import type { Login } from './backend.js'
 import type { QueryConfig } from './query.js'
 
@@ -10,14 +10,12 @@ const MAX_SETTING_LENGTH = 2000
 const SETTING = /^\s*(set\s(?!\s*(local|transaction|constraints)\b)|reset\s|select\s+(pg_catalog\.)?set_config\b)/i
 
 /** What the library knows of one client of the application's. */
-export interface ClientState {
+export interface ClientState extends Session {
   login: Login
   /** Statements that changed its session, oldest first. A rehearsal repeats them on its own connection. */
   settings: Map<string, QueryConfig>
   /** It has been sent nothing but settings so far, as by a pool that is preparing it. */
   fresh: boolean
-  /** The scope that checked it out of its pool. */
-  holder?: Scope
   /** Queries wait here while a replayed one is running. */
   queue: LimitFunction
   /** The transaction status that the server last reported. It is tracked from the first replayed query on. */

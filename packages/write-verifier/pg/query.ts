@@ -1,5 +1,5 @@
 import type pg from 'pg'
-import { boundTo, type Scope } from '../scope.js'
+import { boundTo, currentScope } from '../scope.js'
 
 type Callback = (error: Error | null, result?: unknown) => void
 
@@ -39,8 +39,9 @@ export function queryIn([first, second, third]: unknown[]): Query {
 }
 
 /** Gives the caller `outcome` in the way that it asked for, and gives what `client.query` must return. */
-export function deliver(client: pg.Client, scope: Scope, query: Query, outcome: Promise<unknown>): unknown {
+export function deliver(client: pg.Client, query: Query, outcome: Promise<unknown>): unknown {
   const { submittable, config } = query
+  const scope = currentScope()
   // On a tick of its own, what a callback throws is an uncaught exception, as it is with pg.
   const later = (call: () => void): void => process.nextTick(boundTo(scope, call))
   if (submittable) {

@@ -17,7 +17,8 @@ import { allRolesFlags, startAllRoles } from '../roles/all.js'
 import { type Lifecycle, runUntilStopped } from '../roles/lifecycle.js'
 
 /** The demo brings its own systems, settings and database. */
-const { legacy, candidate, config, data, database, rehearsalTimeout, turnTimeout, ...demoFlags } = allRolesFlags
+const { legacy, candidate, rehearsalCandidate, config, data, database, rehearsalTimeout, turnTimeout, ...demoFlags } =
+  allRolesFlags
 const VISITORS = 4
 const WRITE_TIMEOUT_MS = 20_000
 const TRADES = 20
@@ -39,6 +40,7 @@ export default defineCommand('demo', SUMMARY, demoFlags, async (flags) => {
     const systems = {
       legacy: parseOrigin(ledger.legacy, 'legacy'),
       candidate: parseOrigin(ledger.candidate, 'candidate'),
+      rehearsalCandidate: parseOrigin(ledger.rehearsing, 'candidate'),
     }
     const { proxy, admin, token, tokenFile, store } = await startAllRoles(lifecycle, {
       ...flags,

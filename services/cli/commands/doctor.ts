@@ -47,7 +47,7 @@ export default defineCommand('doctor', SUMMARY, FLAGS, async (flags) => {
 })
 
 function checksOf(flags: Values<typeof FLAGS>): Check[] {
-  const { config, legacy, candidate, rehearsalUrl, database, kafka, redis, store } = flags
+  const { config, legacy, candidate, rehearsalCandidate, rehearsalUrl, database, kafka, redis, store } = flags
   const dbProxy = flags.dbProxy ?? (rehearsalUrl && allRolesFlags.dbProxy.parse(undefined, '--db-proxy'))
   const rehearses = flags.rehearse || database !== undefined
   const secret = secretCheck(flags.data, Boolean(kafka || redis || store))
@@ -59,7 +59,9 @@ function checksOf(flags: Values<typeof FLAGS>): Check[] {
     kafka && kafkaCheck(kafkaOptions({ ...flags, kafka }), flags.kafkaTopic, flags.plainTopic),
     legacy && connectionCheck('legacy', '--legacy', legacy),
     candidate && connectionCheck('candidate', '--candidate', candidate, legacy),
-    candidate && rehearses && !dbProxy && libraryCheck(candidate, probing),
+    rehearsalCandidate
+      ? libraryCheck(rehearsalCandidate, '--rehearsal-candidate', probing)
+      : candidate && rehearses && !dbProxy && libraryCheck(candidate, '--candidate', probing),
     rehearsalUrl && connectionCheck('instance', '--rehearsal-url', rehearsalUrl, legacy),
     dbProxy && dbProxyCheck(dbProxy, probing),
     database && databaseCheck(database),

@@ -17,7 +17,7 @@ const FLAGS = {
   ...legacyFlags,
   ...proxyFlags,
   ...rehearseFlags,
-  candidate: optional('URL', 'the system that rehearses them, and that serves APIs which are cut over', parseOrigin),
+  candidate: optional('URL', 'the system that rehearses them, or that serves APIs which are cut over', parseOrigin),
   ...rehearsalFlags,
   ...kafkaFlags,
   ...redisFlags,

@@ -41,12 +41,12 @@ export function connectionCheck(name: string, flag: string, system: Origin, lega
 }
 
 /** Sends a rehearsal that expired long ago. The library refuses it, in words that tell whether it could open it. */
-export function libraryCheck(candidate: Origin, { legacy, keys, timeoutMs }: ProbeOptions): Check {
+export function libraryCheck(candidate: Origin, flag: string, { legacy, keys, timeoutMs }: ProbeOptions): Check {
   return {
     name: 'library',
-    fix: 'Start the candidate, or correct --candidate.',
+    fix: `Start the candidate, or correct ${flag}.`,
     async run() {
-      if (await mayBeLegacy(candidate, legacy)) return [notAsked('--candidate')]
+      if (await mayBeLegacy(candidate, legacy)) return [notAsked(flag)]
       const used = keys ?? deriveKeys(randomUUID())
       const { id, headers, ...command } = rehearsalRequest(used, NOTHING, { budgetMs: -Date.now() })
       const [answer, clock] = await ask(candidate, { ...command, headers: Object.entries(headers).flat() }, timeoutMs)

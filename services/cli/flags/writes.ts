@@ -20,6 +20,11 @@ export const rehearseFlags = {
 }
 
 export const rehearsalFlags = {
+  rehearsalCandidate: optional(
+    'URL',
+    'a second instance with the library, to rehearse instead of --candidate',
+    parseOrigin,
+  ),
   rehearsalUrl: optional('URL', 'a rehearsal-only instance of the candidate, behind understudy db-proxy', parseOrigin),
   dbProxy: required('URL', 'that proxy', parseOrigin, DEFAULT_DB_PROXY),
   rehearsalProbe: optional('PATH', "a GET that queries the database, instead of a client's", checked(probeSchema)),
@@ -33,12 +38,17 @@ export function rehearsalOptions(
   switchedOn: boolean,
   switchName: string,
 ): RehearsalOptions | undefined {
-  const { candidate, rehearsalUrl, dbProxy } = flags
+  const { rehearsalCandidate, candidate: given, rehearsalUrl, dbProxy } = flags
+  const candidate = rehearsalCandidate ?? given
   const { rehearsalProbe: probe, rehearsalTimeout: timeoutMs, turnTimeout: turnMs } = flags
-  if (rehearsalUrl && !switchedOn) throw new UsageError(`--rehearsal-url needs ${switchName}, or nothing is rehearsed.`)
+  if (rehearsalUrl && rehearsalCandidate)
+    throw new UsageError('Give --rehearsal-url or --rehearsal-candidate, not both.')
+  const instance = rehearsalUrl ?? rehearsalCandidate
+  const instanceFlag = rehearsalUrl ? '--rehearsal-url' : '--rehearsal-candidate'
+  if (instance && !switchedOn) throw new UsageError(`${instanceFlag} needs ${switchName}, or nothing is rehearsed.`)
   if (!switchedOn) return undefined
   if (timeoutMs < 100 || timeoutMs > 60_000) throw new UsageError('--rehearsal-timeout must be between 100ms and 60s')
-  if (isDeepStrictEqual(rehearsalUrl, flags.legacy)) throw new UsageError('--rehearsal-url must not be --legacy.')
+  if (isDeepStrictEqual(instance, flags.legacy)) throw new UsageError(`${instanceFlag} must not be --legacy.`)
   if (rehearsalUrl) return { candidate: rehearsalUrl, dbProxy, probe, timeoutMs, turnMs }
   if (candidate) return { candidate, timeoutMs, turnMs }
   throw new UsageError('--rehearse needs --candidate URL, the system that is to replace legacy, or --rehearsal-url.')

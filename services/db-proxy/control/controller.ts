@@ -182,7 +182,7 @@ function outcomeOf(
   const rehearsed = new Set(changes.map(({ table }) => table))
   const strayed = writers.flatMap(({ tables = [] }) => tables).filter((table) => table && !rehearsed.has(table))
 
-  const prediction = { ...finished.prediction, strays: { connections: [], tables: [...new Set(strayed)] } }
+  const prediction = { ...finished.prediction, strays: { tables: [...new Set(strayed)] } }
   const sealed = sealPrediction(keys, command.turn, prediction)
   const ageMs = performance.now() - finished.endedAt
   return [{ outcome: 'rehearsed', outbound, urgent: isUrgent(prediction), ageMs, statements }, sealed]

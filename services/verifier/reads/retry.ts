@@ -11,6 +11,7 @@ import { rateLimiter } from '../../../packages/runtime/rate.js'
 import { weighAgreement } from '../evidence/agreement.js'
 import type { VerdictQueue } from '../recording/verdict-queue.js'
 import type { ReadContext } from './context.js'
+import { doubtAbout } from './doubt.js'
 
 const QUEUE = 'retries'
 const MAX_BODY_BYTES = 2 ** 20
@@ -78,7 +79,8 @@ export function createRetries(options: RetryOptions): Retries {
     const toCandidate = replayOf(directory, api, request)
     if (!legacy || 'verdict' in toLegacy || 'verdict' in toCandidate) return standing
     const [freshLegacy, freshCandidate] = await Promise.all([legacy.ask(toLegacy), candidate.ask(toCandidate)])
-    if (typeof freshLegacy === 'string' || typeof freshCandidate === 'string') return standing
+    if (typeof freshLegacy === 'string' || typeof freshCandidate === 'string' || doubtAbout(freshCandidate))
+      return standing
 
     const judge = options.judgeOf(directory.global, api)
     const pairs = {

@@ -12,6 +12,7 @@ import type { CapturedRead } from '../intake.js'
 import { exampleQuota } from '../recording/examples.js'
 import type { PendingRecord } from '../recording/verdict-queue.js'
 import type { ReadContext } from './context.js'
+import { doubtAbout } from './doubt.js'
 import type { Retries } from './retry.js'
 import type { WritingReads } from './writing-reads.js'
 
@@ -88,7 +89,9 @@ export function createReadVerifier(
     if (!wasServed) options.replayed(api, exchange, answer, comparison?.verdict !== 'match')
     if (!comparison) return end({ verdict: 'skipped', reason: 'too-large' })
 
-    const { verdict, reason, differences } = comparison
+    const { differences } = comparison
+    const doubt = comparison.verdict === 'mismatch' && doubtAbout(answer)
+    const { verdict, reason } = doubt ? { verdict: 'inconclusive' as const, reason: doubt } : comparison
     const timing = { build: judge.buildOf(answer), legacyMs: exchange.latencyMs, candidateMs: answer.latencyMs }
     const outcome: Outcome = { api, at, verdict, reason, count: 1, answer: timing }
     if (isAgreement(verdict)) Object.assign(outcome, await weighAgreement(options, api, pair, comparison.waivers))

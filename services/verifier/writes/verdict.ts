@@ -3,9 +3,10 @@ import { JOURNAL } from '../../../packages/journal/legacy.js'
 import { contextOf } from '../../../packages/judge/context.js'
 import type { Judgement, Pair } from '../../../packages/judge/pair.js'
 import type { Exchange } from '../../../packages/model/traffic/exchange.js'
+import type { Difference } from '../../../packages/model/verdicts/difference.js'
 import type { Systems } from '../../../packages/model/verdicts/example.js'
 import type { Reason } from '../../../packages/model/verdicts/verdict.js'
-import type { Span } from '../../../packages/model/writes/prediction.js'
+import { ANY_TABLE, type Prediction, type Span } from '../../../packages/model/writes/prediction.js'
 import type { Unfollowed } from '../../../packages/model/writes/row-change.js'
 import type { Result } from '../context.js'
 import type { WriteFacts } from './collect.js'
@@ -26,7 +27,9 @@ export function pairOf(exchange: Exchange, systems: Systems, facts: WriteFacts):
       legacy: writes.changes,
       candidate: prediction.changes,
       tables: [...writes.tables, ...prediction.tables],
-      partlySeen: unfollowedIn(facts).flatMap(({ kind, name }) => (kind === 'not-journaled' ? [] : name)),
+      partlySeen: unfollowedIn(facts).flatMap(({ kind, name }) =>
+        kind === 'not-journaled' || kind === 'deferred' ? [] : name,
+      ),
       runs: runsOf(facts),
     },
   }
@@ -45,11 +48,12 @@ function runsOf({ rehearsal: { candidateRun, legacyRun, windowMs }, prediction: 
 
 /** The judge's verdict, unless the facts leave doubt that both sides were seen whole and undisturbed. */
 export function writeVerdict(judgement: Judgement, facts: WriteFacts, legacyStatus: number): Result {
-  const { verdict, reason, write, waivers } = judgement
+  const { verdict, reason, differences, write, waivers } = judgement
   const { rehearsal, prediction, writes } = facts
   const doubt = doubtAbout(facts, write?.beforeImagesDiffer === true)
   if (doubt) return { verdict: 'inconclusive', reason: doubt }
   if (verdict === 'mismatch') {
+    if (isUncertain(differences, prediction)) return { verdict: 'inconclusive', reason: 'background-work' }
     // This names the cause and excuses nothing: readiness counts it against the candidate.
     const gaveUp = rehearsal.response.status >= 400 && rehearsal.response.status !== legacyStatus
     const wasBlocked = gaveUp && rehearsal.outbound.some(({ outcome }) => outcome === 'blocked')
@@ -60,6 +64,18 @@ export function writeVerdict(judgement: Judgement, facts: WriteFacts, legacyStat
   if (!counts || (writes.complete && prediction.unfollowed.length === 0)) return { verdict, reason }
   if (unfollowedIn(facts).length === 0) return { verdict: 'partial', reason: 'no-journal' }
   return { verdict: 'partial', reason: 'unfollowed', excused: prediction.unfollowed.length === 0 }
+}
+
+/** Whether a difference is in a table whose predicted changes may not be this request's, or not all of them. */
+function isUncertain(differences: Difference[], { uncertain = [] }: Prediction): boolean {
+  const tables = differences.flatMap(({ at }) => /^\$\.rows(\.[^.[]+|\[".*?"\])/.exec(at)?.[1]?.toLowerCase() ?? [])
+  const bare = tables.map((step) =>
+    step
+      .replace(/[\\"[\]]/g, '')
+      .split('.')
+      .at(-1),
+  )
+  return uncertain.some((name) => name === ANY_TABLE || bare.includes(name))
 }
 
 /** Why a write does not count. It must not depend on whether the two sides agree, or only agreements would count. */

@@ -1,0 +1,19 @@
+import { basename, join, resolve, sep } from 'node:path'
+
+const allowed = new Set<string>()
+
+/** Lets a process that rehearses use these files, folders, scripts and programs. */
+export function allowPaths(paths: string[]): void {
+  for (const path of paths) allowed.add(path).add(resolve(path))
+}
+
+/** Whether `path` was allowed by its file name, by its path, or by a folder that holds it. */
+export function isAllowedPath(path: string): boolean {
+  if (!path) return false
+  const full = resolve(path)
+  return allowed.has(basename(path)) || [...allowed].some((each) => isWithin(full, each))
+}
+
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(join(folder, sep))
+}
