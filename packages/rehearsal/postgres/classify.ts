@@ -46,6 +46,9 @@ const IRREVERSIBLE =
 /** Settings that change how the server reads text, or whether it may write outside the rehearsal. */
 const GUARDED = /^(default_transaction_read_only|transaction_read_only|standard_conforming_strings|client_encoding)$/
 
+/** The values that guarded settings have anyway. An empty one stands for the default. */
+const UNCHANGED = /^(standard_conforming_strings (on|true|yes|)|client_encoding (utf[-_]?8|unicode|))$/i
+
 /** Whether a client is forbidden to change this setting. */
 export function isGuarded(setting: string): boolean {
   return GUARDED.test(setting)
@@ -94,10 +97,11 @@ function classifyOne(node: Node, text: string): Statement<Analysis> {
     .filter((_, i) => names[i] === 'set_config')
     .map(({ args = [] }) => ({
       name: findAll(args[0], 'A_Const')[0]?.sval?.sval?.toLowerCase() ?? '',
+      value: args[1] && 'A_Const' in args[1] ? args[1].A_Const.sval?.sval : undefined,
       parameter: findAll(args[0], 'ParamRef')[0]?.number ?? 0,
       local: findAll(args[2], 'A_Const')[0]?.boolval?.boolval === true,
     }))
-  const guarded = configured.find(({ name }) => GUARDED.test(name))
+  const guarded = configured.find(({ name, value }) => GUARDED.test(name) && !UNCHANGED.test(`${name} ${value}`))
   if (guarded) return refuse(text, `SET ${guarded.name}`)
 
   const analysis = {
@@ -144,8 +148,7 @@ function setting(node: VariableSetStmt, text: string): Statement<Analysis> {
   if (name === 'transaction' || name === 'transaction_isolation') {
     return { kind: 'characteristics', text, tag: 'SET', readOnly: readOnlyIn(node.args) }
   }
-  const value = findAll(node.args, 'A_Const')[0]?.sval?.sval ?? ''
-  const harmless = /^(standard_conforming_strings on|client_encoding utf-?8)$/i.test(`${name} ${value}`)
+  const harmless = UNCHANGED.test(`${name} ${node.args ? findAll(node.args, 'A_Const')[0]?.sval?.sval : ''}`)
   const changesMode =
     node.kind === 'VAR_SET_MULTI' && (name === 'transaction snapshot' || readOnlyIn(node.args) !== undefined)
   if (name === 'ALL' || changesMode || (GUARDED.test(name) && !harmless)) return refuse(text, `SET or RESET ${name}`)

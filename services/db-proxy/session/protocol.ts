@@ -7,10 +7,9 @@ import { type Binding, UNBOUND } from '../wire/backend.js'
 import { errorFrame } from '../wire/errors.js'
 import { type Result, tagged, withFormats } from '../wire/results.js'
 import type { MessageWriter } from '../wire/writer.js'
+import { answerHousekeeping } from './housekeeping.js'
 import type { Session } from './session.js'
 
-const RESET = /^\s*(discard all|reset all|close all|unlisten \*|deallocate(?: prepare)? all)\s*$/i
-const DEALLOCATE = /^\s*deallocate(?: prepare)? (?:"([^"]+)"|(\w+))\s*$/i
 const MAX_NAMES = 100_000
 const PARSED = frame('1')
 const BOUND = frame('2')
@@ -54,7 +53,8 @@ export async function serveQueries(reader: MessageReader, writer: MessageWriter,
 
   async function execute(statement: Prepared['statement'], binding: Binding, more: boolean): Promise<Result> {
     if (!statement) return tagged()
-    const result = answerReset(statement, statements, session) ?? (await session.execute(statement, binding, more))
+    const result = await (answerHousekeeping(statement, binding, { session, prepared: statements }) ??
+      session.execute(statement, binding, more))
     for (const notice of result.notices) send(notice)
     return result
   }
@@ -178,21 +178,4 @@ export async function serveQueries(reader: MessageReader, writer: MessageWriter,
     }
     await writer.drain()
   }
-}
-
-/**
- * Answers what pools and drivers send to clean a connection. It concerns what the proxy keeps for the client, and on a
- * rehearsal's connection it would be refused. Gives undefined for any other statement.
- */
-function answerReset({ kind, text }: Statement, prepared: Map<string, unknown>, session: Session): Result | undefined {
-  if (kind === 'read' || session.status() === 'failed') return undefined
-  const verb = RESET.exec(text)?.[1]?.split(' ')[0]?.toUpperCase()
-  if (!verb) {
-    const [, quoted, bare] = DEALLOCATE.exec(text) ?? []
-    const name = quoted ?? bare?.toLowerCase()
-    return name && prepared.delete(name) ? tagged('DEALLOCATE') : undefined
-  }
-  if (verb === 'DISCARD' || verb === 'RESET') session.resetSettings()
-  if (verb === 'DISCARD' || verb === 'DEALLOCATE') prepared.clear()
-  return tagged({ DISCARD: 'DISCARD ALL', DEALLOCATE: 'DEALLOCATE ALL', CLOSE: 'CLOSE CURSOR ALL' }[verb] ?? verb)
 }

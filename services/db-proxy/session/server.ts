@@ -12,7 +12,7 @@ import { type ClientConnection, type LoginRules, logIn } from './login.js'
 import { serveQueries } from './protocol.js'
 import { readOnlyRoute } from './read-only.js'
 import { openSession, type Session, type SessionRouter } from './session.js'
-import { applySettings, readSettings, type Settings } from './settings.js'
+import { applySettings, READ_ONLY, readSettings, type Settings } from './settings.js'
 
 const LOGIN_MS = 10_000
 
@@ -81,7 +81,7 @@ async function prepare({ run, reported }: Backend, settings: Settings): Promise<
     throw sqlError('0A000', `the proxy refuses this database: ${unsafeFeature} can write where no rollback reaches`)
   if (settings.size > 0) await applySettings(run, [...settings.keys()], settings, false)
   // A driver that looks for a primary would pass over a server that calls itself read-only.
-  return new Map([...(await readSettings(run, [...reported.keys()])), ['default_transaction_read_only', 'off']])
+  return new Map([...(await readSettings(run, [...reported.keys()])), [READ_ONLY, settings.get(READ_ONLY) ?? 'off']])
 }
 
 function closeWithError(socket: Socket, error: unknown): void {

@@ -9,7 +9,7 @@ import { errorFrame, ServerError } from '../wire/errors.js'
 import { type Result, resultOf, tagged } from '../wire/results.js'
 import type { Channel, Route } from './route.js'
 import { customRunner, statementRunner } from './runners.js'
-import { readSettings, type Settings } from './settings.js'
+import { READ_ONLY, readSettings, type Settings } from './settings.js'
 
 /** A placeholder for work that is no statement, such as a Describe, but needs the queue and a savepoint. */
 const ANY_READ: Statement<Analysis> = {
@@ -38,7 +38,10 @@ export interface Session {
   sync(failed: boolean): Promise<void>
   status(): Status
   settings(): Settings
-  resetSettings(): void
+  /** Changes a setting without asking the server. */
+  set(name: string, value: string): void
+  /** Gives the chosen settings the values that they had at the start. */
+  resetSettings(isChosen: (name: string) => boolean): void
   cancel(): void
   close(): void
 }
@@ -120,13 +123,17 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
     async execute(statement, binding, more) {
       const { kind } = statement
       if (implicit && /^(savepoint|release|rollback-to)$/.test(kind)) throw faultError('no-transaction')
-      if (more && status === 'idle' && ('analysis' in statement || kind === 'characteristics')) {
-        await control(BEGIN)
+      const isReadOnly = status === 'idle' && settings.get(READ_ONLY) === 'on'
+      const needsBlock = more ? 'analysis' in statement || kind === 'characteristics' : isReadOnly && kind === 'write'
+      if (needsBlock && status === 'idle') {
+        await control(isReadOnly ? asReadOnly(BEGIN) : BEGIN)
         implicit = true
       }
       if (kind === 'begin' || kind === 'commit' || kind === 'rollback') implicit = false
       const names = 'analysis' in statement ? namesSetBy(statement.analysis, binding) : []
-      return dispatch(statement, (channel) => trackingRunner(channel, binding, names))
+      return dispatch(isReadOnly ? asReadOnly(statement) : statement, (channel) =>
+        trackingRunner(channel, binding, names),
+      )
     },
     describe: (text, types) => describe(parseFrame(text, types), frame('D', 'S')),
     describeCursor: (name) => describe(frame('D', `P${name}`)),
@@ -143,8 +150,12 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
     },
     status: () => status,
     settings: () => settings,
-    resetSettings() {
-      settings = startup
+    set(name, value) {
+      settings = new Map(settings).set(name, value)
+    },
+    resetSettings(isChosen) {
+      const kept = [...settings].filter(([name]) => !isChosen(name))
+      settings = new Map([...startup, ...kept])
     },
     cancel() {
       cancelled = true
@@ -157,6 +168,12 @@ export function openSession(readOnly: Route, router: SessionRouter | undefined, 
     },
   }
   return session
+}
+
+/** Makes a BEGIN read-only, unless it says otherwise. */
+function asReadOnly(statement: Statement<Analysis>): Statement<Analysis> {
+  if (statement.kind !== 'begin' || statement.readOnly !== undefined) return statement
+  return { ...statement, text: `${statement.tag} READ ONLY`, readOnly: true }
 }
 
 /** The error for a cancelled statement. It has no `code`, or the rehearsal would take it for its own deadline. */

@@ -8,6 +8,15 @@ import { isGuarded } from '../../../packages/rehearsal/postgres/classify.js'
  */
 export type Settings = ReadonlyMap<string, string>
 
+/** The client's wish for read-only transactions. The proxy acts on it, and the server's own value stays on. */
+export const READ_ONLY = 'default_transaction_read_only'
+
+/** `on` or `off` for a Boolean in any of PostgreSQL's spellings, and otherwise undefined. */
+export function switchValue(text: string): 'on' | 'off' | undefined {
+  if (/^(on|1|t(r(ue?)?)?|y(es?)?)$/i.test(text)) return 'on'
+  return /^(off?|0|f(a(l(se?)?)?)?|no?)$/i.test(text) ? 'off' : undefined
+}
+
 /** The settings in a startup packet, including the `-c` switches in its `options`. */
 export function startupSettings(given: Settings): Settings {
   const { options = '', ...rest } = Object.fromEntries(given)
@@ -23,7 +32,8 @@ export function startupSettings(given: Settings): Settings {
   if (!/^'?(utf-?8|unicode|sql_ascii)'?$/i.test(settings.get('client_encoding') ?? 'utf8')) {
     throw sqlError('0A000', 'the proxy speaks only the client encoding UTF8')
   }
-  return new Map([...settings].filter(([name]) => !isGuarded(name)))
+  const kept = new Map([...settings].filter(([name]) => !isGuarded(name)))
+  return switchValue(settings.get(READ_ONLY) ?? '') === 'on' ? kept.set(READ_ONLY, 'on') : kept
 }
 
 /** The names of the settings whose values differ. */
@@ -32,8 +42,9 @@ export function differing(one: Settings, other: Settings): string[] {
   return [...new Set([...one.keys(), ...other.keys()])].filter((name) => one.get(name) !== other.get(name))
 }
 
-/** Gives each of `names` its value in `settings`, or else its default. */
-export function applySettings(run: Run, names: string[], settings: Settings, local: boolean): Promise<unknown> {
+/** Gives each of `names` its value in `settings`, or else its default. Guarded settings never reach the server. */
+export function applySettings(run: Run, wanted: string[], settings: Settings, local: boolean): Promise<unknown> {
+  const names = wanted.filter((name) => !isGuarded(name))
   const calls = names.map((_, i) => `pg_catalog.set_config($${2 * i + 1}, $${2 * i + 2}, ${local})`)
   const params = names.flatMap((name) => [name, settings.get(name)])
   return run(`SELECT ${calls.join()}`, params)
