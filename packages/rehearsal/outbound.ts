@@ -30,6 +30,7 @@ export interface Destination {
 export interface OutboundRecorder {
   calls: OutboundCall[]
   allows(destination: Destination): boolean
+  hasAnswer(destination: Destination): boolean
   record(call: OutboundCall): void
   /** Answers in the place of the server at `origin`: as canned, or else with 503. */
   answer(origin: URL, request: IncomingMessage, response: ServerResponse): void
@@ -48,6 +49,7 @@ export function outboundRecorder({ allow = [], answers = {} }: OutboundOptions):
     calls,
     record,
     allows: (destination) => allow.some((pattern) => matches(pattern, destination)),
+    hasAnswer: (destination) => Object.keys(answers).some((pattern) => matches(pattern, destination)),
     answer(origin, request, response) {
       const canned = Object.entries(answers).find(([pattern]) => matches(pattern, destinationOf(origin)))?.[1]
       const outcome = canned ? 'canned' : 'blocked'

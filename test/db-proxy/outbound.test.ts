@@ -24,7 +24,7 @@ describeWith(['postgres'], "the database proxy as the instance's HTTP proxy", ()
     forbidden = await listen(echo)
     const outbound = {
       allow: [new URL(allowed.origin).host],
-      answers: { 'pay.test': { status: 201, body: { paid: true } } },
+      answers: { 'pay.test': { status: 201, body: { paid: true } }, 'mail.test': { body: 'sent' } },
     }
     rig = await openRig({ outbound, tls: { cert: pem, key: pem } })
     plain = new Client(rig.proxy.url)
@@ -68,6 +68,14 @@ describeWith(['postgres'], "the database proxy as the instance's HTTP proxy", ()
       { method: 'CONNECT', outcome: 'allowed' },
     ])
     expect(heard.splice(0)).toHaveLength(1)
+  })
+
+  it('answers plain calls that come in a tunnel, as those of fetch do', async () => {
+    const { value, outbound } = await rig.rehearse(() => tunnel('http://mail.test/send'))
+    expect([value, outbound]).toEqual([
+      '200 sent',
+      [{ method: 'POST', url: 'http://mail.test/send', outcome: 'canned', body: 'ten' }],
+    ])
   })
 
   it('blocks between rehearsals too', async () => {

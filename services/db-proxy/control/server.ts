@@ -4,6 +4,7 @@ import { connect, type Socket } from 'node:net'
 import { pipeline } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
 import { type SecureContext, TLSSocket } from 'node:tls'
+import { peek } from '../../../packages/database/postgres/reader.js'
 import { endToEnd } from '../../../packages/http/message.js'
 import { withoutHeaders } from '../../../packages/model/traffic/headers.js'
 import {
@@ -16,6 +17,7 @@ import { CONTROL_PATH, openCommand, sealReply } from '../../../packages/rehearsa
 import { REFUSAL_HEADER } from '../../../packages/rehearsal/protocol/reply.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 import { singleUse } from '../../../packages/secret/single-use.js'
+import { TLS_HANDSHAKE } from '../session/login.js'
 import type { Controller } from './controller.js'
 
 const MAX_COMMAND_BYTES = 4096
@@ -76,6 +78,20 @@ export function createHttpServer({ control, outbound, tls }: HttpServerOptions):
     passOn(target, request, response)
   })
 
+  /** Answers the calls in a tunnel: plain ones, which Node's `fetch` sends this way, or those under our certificate. */
+  async function readTunnel(socket: Socket, authority: string): Promise<void> {
+    const isTls = (await peek(socket, 1))[0] === TLS_HANDSHAKE
+    const target = new URL(`${isTls ? 'https' : 'http'}://${authority}`)
+    if (isTls && !certificate?.checkHost(target.hostname)) {
+      recorder().record({ method: 'CONNECT', url: target.origin, outcome: 'blocked' })
+      socket.destroy()
+      return
+    }
+    const inner = isTls ? new TLSSocket(socket, { isServer: true, secureContext: tls?.context }) : socket
+    tunnels.set(inner, target)
+    server.emit('connection', inner)
+  }
+
   server.on('connect', ({ url = '' }: IncomingMessage, socket: Socket, head: Buffer) => {
     if (!URL.canParse(`https://${url}`)) return void socket.end('HTTP/1.1 400 Bad Request\r\n\r\n')
     const target = new URL(`https://${url}`)
@@ -88,12 +104,9 @@ export function createHttpServer({ control, outbound, tls }: HttpServerOptions):
         socket.write(ESTABLISHED)
         pipeline(socket, upstream, socket, ignore)
       }).on('error', () => socket.destroy())
-    } else if (tls && certificate?.checkHost(host)) {
-      // The instance will accept the proxy's certificate for this host, so the calls inside can be read and answered.
+    } else if (certificate?.checkHost(host) || (port !== 443 && calls.hasAnswer({ host, port }))) {
       socket.write(ESTABLISHED)
-      const secured = new TLSSocket(socket, { isServer: true, secureContext: tls.context })
-      tunnels.set(secured, target)
-      server.emit('connection', secured)
+      readTunnel(socket, url).catch(() => socket.destroy())
     } else {
       calls.record({ method: 'CONNECT', url: target.origin, outcome: 'blocked' })
       socket.end('HTTP/1.1 503 Blocked in a rehearsal\r\ncontent-length: 0\r\n\r\n')
