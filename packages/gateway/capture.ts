@@ -63,7 +63,7 @@ export class Capture implements TapListener {
     if (!this.api && !admit(context, directory, api, request)) return
     const exchange: Exchange = { at: Date.now(), latencyMs, request, response }
     if (rehearsal) return void this.settle(api, exchange, rehearsal)
-    context.writes.noteRead(api, exchange)
+    context.writes.noteRead(directory, api, exchange)
     context.outbox.add(api.name, exchange)
   }
 

@@ -34,10 +34,12 @@ export interface GatewayOptions {
   rehearse?: {
     /** The URL of the candidate, which has the write-verifier library. */
     candidate?: string
-    /** Instead of that, the URL of a rehearsal-only instance whose connection string names `understudy db-proxy`. */
+    /** Instead of that, the URL of a rehearsal-only instance, which runs under `understudy isolate`. */
     url?: string
-    /** The URL of that proxy. Default: http://127.0.0.1:6432. */
+    /** The URL of its database proxy. Default: http://127.0.0.1:6432. */
     dbProxy?: string
+    /** Says that you have contained that instance by other means, such as a network policy. */
+    contained?: boolean
     /** The path of a GET that always queries the database. Default: a client's recent read. */
     probe?: string
     /** The most that a rehearsal may take. Default: 2000. */
@@ -57,6 +59,7 @@ const optionsSchema = z.object({
       candidate: z.string().optional(),
       url: z.string().optional(),
       dbProxy: z.string().optional(),
+      contained: z.boolean().optional(),
       probe: probeSchema.optional(),
       timeoutMs: z.int().min(100).max(60_000).optional(),
       turnMs: z.int().min(0).optional(),

@@ -21,9 +21,18 @@ export interface SingleConnection {
   connected(socket: Socket): void
 }
 
-/** Connections with no time limit of their own: the caller, or its client, decides how long to wait. */
-export function connectionsTo(system: Origin, single?: SingleConnection): Connections {
-  const connector = buildConnector({})
+/**
+ * Connections with no time limit of their own: the caller, or its client, decides how long to wait. `dial` makes them
+ * for a system that has no address on this machine's network.
+ */
+export function connectionsTo(system: Origin, single?: SingleConnection, dial?: () => Promise<Socket>): Connections {
+  const connector: buildConnector.connector = dial
+    ? (_, callback) =>
+        dial().then(
+          (socket) => callback(null, socket),
+          (error) => callback(error, null),
+        )
+    : buildConnector({})
   // Left alone, undici takes the TLS name from `Host`, which is the client's to choose.
   const servername = isIP(system.hostname.replace(/[[\]]/g, '')) ? undefined : system.hostname
   const pool = new Pool(system.origin, {

@@ -27,6 +27,8 @@ export interface DbProxyOptions extends Address {
   keys?: Keys
   tls?: { cert: string; key: string }
   outbound?: OutboundOptions
+  /** The flag that sets `port`, for errors. */
+  portFlag?: string
   log: Log
 }
 
@@ -36,12 +38,21 @@ export interface DbProxy {
   close(): Promise<void>
 }
 
+/** What clients of the proxy log in with. */
+export function loginOf({ database, login }: Pick<DbProxyOptions, 'database' | 'login'>): {
+  user: string
+  password?: string
+  database: string
+} {
+  const own = new pg.Client(database)
+  const password = (login?.password ?? own.password) || undefined
+  return { user: login?.user ?? (own.user as string), password, database: own.database as string }
+}
+
 /** A PostgreSQL proxy through which nothing commits. It connects to the database when it is first used. */
 export async function startDbProxy(options: DbProxyOptions): Promise<DbProxy> {
-  const { database, login, keys, outbound = {}, log } = options
-  const own = new pg.Client(database)
-  const user = login?.user ?? (own.user as string)
-  const password = login?.password ?? own.password
+  const { database, keys, outbound = {}, portFlag = '--port', log } = options
+  const { password, ...login } = loginOf(options)
   if (!password && !isLoopback(options.host)) {
     throw new UsageError(`Anyone could read the database through ${options.host}. Set UNDERSTUDY_LOGIN_PASSWORD.`)
   }
@@ -50,10 +61,10 @@ export async function startDbProxy(options: DbProxyOptions): Promise<DbProxy> {
 
   const backends = ownBackends(database)
   const clients = trackClients()
-  const role = user === own.user ? undefined : user
+  const role = login.user === loginOf({ database }).user ? undefined : login.user
   const control = keys && { keys, controller: createController({ keys, backends, clients, outbound, role }) }
   const checkPassword = password ? scramCheck(password) : undefined
-  const rules = { user, database: own.database as string, checkPassword, tls: tls?.context }
+  const rules = { ...login, checkPassword, tls: tls?.context }
   const serveSql = sqlHandler({ database, rules, clients, router: control?.controller, log })
   const http = createHttpServer({ control, outbound, tls })
 
@@ -70,7 +81,7 @@ export async function startDbProxy(options: DbProxyOptions): Promise<DbProxy> {
     else http.emit('connection', socket)
   })
   return {
-    url: await listen(server, options, '--port'),
+    url: await listen(server, options, portFlag),
     async close() {
       server.close()
       control?.controller.close()

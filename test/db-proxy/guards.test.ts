@@ -7,6 +7,7 @@ import { gateway } from '../../packages/gateway/plugin.js'
 import { proxyTarget } from '../../packages/gateway/writes/proxy-target.js'
 import { listen } from '../../packages/http/listen.js'
 import { parseOrigin } from '../../packages/model/traffic/origin.js'
+import { ISOLATED_PATH } from '../../packages/rehearsal/protocol/isolated.js'
 import { clusterOn, freshServers, isReady } from '../harness/cluster.js'
 import { SECRET, start } from '../harness/command.js'
 import { startServe } from '../harness/serve.js'
@@ -28,6 +29,7 @@ function poolTo(url, options = {}) {
 /** A ledger whose reads and writes may each have a pool of their own. */
 async function startLedger(reads, writes = reads, port = 0) {
   const server = createServer(async ({ method, url }, response) => {
+    if (url === ISOLATED_PATH) return response.writeHead(404).end()
     ledger[method]++
     await ledger.before(method, response)
     const asked = url === '/static' ? undefined : method === 'GET' ? reads.query('SELECT 1') : writes.query(DEBIT)
@@ -47,7 +49,7 @@ async function rigWith(options) {
 
 /** Gives a function that rehearses one write, and says in a word how it went. */
 function gatewayTo(ledger, dbProxy, { reads = ['/accounts/1'], probe = undefined, alone = true } = {}) {
-  const target = proxyTarget({ candidate: parseOrigin(ledger.url, ''), dbProxy, probe }, keys, 20_000)
+  const target = proxyTarget({ candidate: parseOrigin(ledger.url, ''), dbProxy, contained: true, probe }, keys, 20_000)
   onTestFinished(target.close)
   const options = { watchMs: 0, isAlone: async () => alone, reads: () => reads.map((url) => request('GET', url)) }
   return async (budgetMs = 20_000) => {
@@ -58,7 +60,7 @@ function gatewayTo(ledger, dbProxy, { reads = ['/accounts/1'], probe = undefined
 
 const balanceIn = async ({ db }) => (await db.query('SELECT balance FROM accounts WHERE id = 1')).rows[0].balance
 
-describeWith(['postgres'], 'the guards of an instance without the library', () => {
+describeWith(['postgres'], 'the guards of an instance that its operator has contained', () => {
   it('proves the way to the proxy once, and again when the connections change', async () => {
     const rig = await rigWith()
     const ledger = await startLedger(poolTo(rig.url))
@@ -105,7 +107,21 @@ describeWith(['postgres'], 'the guards of an instance without the library', () =
     const ledger = await startLedger(poolTo(rig.url, { maxUses: 1 }))
     ledger.before = (_, response) => response.setHeader('connection', 'close')
     const rehearse = gatewayTo(ledger, rig.origin)
-    expect([await rehearse(), await rehearse()]).toEqual(['rehearsed', 'rehearsed'])
+    expect(await rehearse()).toBe('rehearsed')
+    ledger.GET = 0
+    expect([await rehearse(), await rehearse(), ledger.GET < 24]).toEqual(['rehearsed', 'rehearsed', true])
+  })
+
+  it('begins the proof at the first read, so that the first write need not wait for it', async () => {
+    const rig = await rigWith()
+    const ledger = await startLedger(poolTo(rig.url))
+    const options = { candidate: parseOrigin(ledger.url, ''), dbProxy: rig.origin, contained: true }
+    const target = proxyTarget(options, keys, 20_000)
+    onTestFinished(target.close)
+    target.prepare(() => [request('GET', '/accounts/1')])
+    await expect.poll(() => ledger.GET).toBeGreaterThan(24)
+    const limits = { budgetMs: 20_000, watchMs: 0, isAlone: async () => true, reads: () => [] }
+    expect((await target.rehearse(request('POST', '/debits'), limits)).reply?.outcome).toBe('rehearsed')
   })
 
   it('sends no write while the proxy is away', async () => {
@@ -180,7 +196,7 @@ describeWith(['postgres'], 'the guards of an instance without the library', () =
         config: { apis: [{ name: 'GET /accounts/:id' }, { name: 'POST /debits', mode: 'write' }] },
         flags: [
           ...['--database', rig.direct, '--rehearsal-url', instance.url, '--db-proxy', rig.proxy.url],
-          ...['--rehearsal-timeout', '20s', '--turn-timeout', '20s'],
+          ...['--rehearsal-contained', '--rehearsal-timeout', '20s', '--turn-timeout', '20s'],
         ],
       })
       onTestFinished(() => serve.stop())
@@ -232,14 +248,20 @@ describeWith(['kafka', 'redis', 'postgres'], 'a rehearsal-only instance with sep
     const flags = ['--rehearsal-url', instance.url, '--db-proxy', rig.proxy.url, '--rehearsal-probe', '/accounts/1']
     const [verifier, role] = await Promise.all([
       cluster.verifier(['--database', rig.direct]),
-      cluster.gateway(['--rehearse', ...flags, '--rehearsal-timeout', '20s']),
+      cluster.gateway(['--rehearse', '--rehearsal-contained', ...flags, '--rehearsal-timeout', '20s']),
     ])
     await expect.poll(() => isReady(verifier.status)).toBe(true)
 
     const app = Fastify()
     onTestFinished(() => app.close())
     const { kafka, redis } = servers
-    const rehearse = { url: instance.url, dbProxy: rig.proxy.url, probe: '/accounts/1', timeoutMs: 20_000 }
+    const rehearse = {
+      url: instance.url,
+      dbProxy: rig.proxy.url,
+      contained: true,
+      probe: '/accounts/1',
+      timeoutMs: 20_000,
+    }
     await app.register(gateway, { kafka, redis: redis.url, redisPrefix: redis.prefix, secret: SECRET, rehearse })
     app.post('/debits', async (_, reply) => rig.db.query(DEBIT).then(() => reply.send()))
     for (const [i, url] of [role.proxy, await app.listen({ host: '127.0.0.1', port: 0 })].entries()) {

@@ -3,9 +3,11 @@ import { delimiter } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { installJournal } from '../../packages/journal/postgres/install.js'
-import { launch, scratchFolder, start } from '../harness/command.js'
+import { scratchFolder } from '../harness/command.js'
 import { type Serve, startServe } from '../harness/serve.js'
 import { type System, startSystem } from '../harness/system.js'
+import { NO_LEAKS, watchLeaks } from '../isolate/leaks.js'
+import { isolating, startIsolated } from '../isolate/rig.js'
 import { describeWith } from '../servers/describe-with.js'
 import { freshDatabase, programOf } from '../servers/index.js'
 import { HIBERNATE_JARS } from '../servers/programs.js'
@@ -32,15 +34,18 @@ const LEGACY = {
 }
 const api = (name) => `POST /accounts/:id/${name}`
 
-describeWith(['postgres', 'hibernate'], 'a Java candidate behind the database proxy', () => {
+describeWith(['postgres', 'hibernate', 'unshare'], 'a Java candidate under isolate', () => {
   let db: Awaited<ReturnType<typeof connect>>
   let legacy: System
   let serve: Serve
+  let leaks: Awaited<ReturnType<typeof watchLeaks>>
 
   beforeAll(async () => {
     const database = await freshDatabase()
     db = await connect(database)
     await db.query(SCHEMA)
+    const { host, pathname } = new URL(database)
+    leaks = await watchLeaks(db, [`jdbc:postgresql://${host}${pathname}?user=postgres`])
     await installJournal(db)
     legacy = await startSystem(async ({ url, body }, response) => {
       const [, , id, action] = url.split('/')
@@ -50,20 +55,18 @@ describeWith(['postgres', 'hibernate'], 'a Java candidate behind the database pr
       return result?.rows[0] ?? { error: 'refused' }
     })
 
-    const env = { UNDERSTUDY_LOGIN_USER: 'rehearsal', UNDERSTUDY_LOGIN_PASSWORD: 'sesame' }
-    const { proxy } = await start(['db-proxy', '--database', database, '--port', '0'], { env })
+    const env = { UNDERSTUDY_LOGIN_USER: 'rehearsal', UNDERSTUDY_LOGIN_PASSWORD: 'sesame', ...leaks.env }
     const classes = scratchFolder()
     const classPath = ['-cp', `${classes}${delimiter}${HIBERNATE_JARS}/*`]
     const source = fileURLToPath(new URL('java/Candidate.java', import.meta.url))
     const javac = programOf('hibernate')
     execFileSync(javac, [...classPath, '-proc:none', '-d', classes, source])
-    const jdbc = `jdbc:postgresql://${new URL(proxy).host}${new URL(database).pathname}?user=rehearsal&password=sesame`
     const java = [javac.replace(/c$/, ''), ...classPath, '-XX:TieredStopAtLevel=1', '-Dsun.net.httpserver.nodelay=true']
-    const [, candidate] = await launch(['Candidate', jdbc], { program: java }).printed(/Listening on (\S+)\n/)
+    const isolated = await startIsolated(isolating(database, [...java, 'Candidate']), '/accounts/1', { env })
 
     serve = await startServe({
       legacy: legacy.url,
-      candidate,
+      candidate: isolated.instance,
       config: {
         apis: [
           { name: 'GET /accounts/:id' },
@@ -71,7 +74,7 @@ describeWith(['postgres', 'hibernate'], 'a Java candidate behind the database pr
         ],
       },
       flags: [
-        ...['--database', database, '--rehearsal-url', candidate, '--db-proxy', proxy],
+        ...['--database', database, ...isolated.flags],
         ...['--rehearsal-timeout', '20s', '--turn-timeout', '20s'],
       ],
     })
@@ -80,6 +83,7 @@ describeWith(['postgres', 'hibernate'], 'a Java candidate behind the database pr
   })
   afterAll(async () => {
     legacy.close()
+    leaks.close()
     await db.end()
   })
 
@@ -106,6 +110,10 @@ describeWith(['postgres', 'hibernate'], 'a Java candidate behind the database pr
   ])('has %s found', async (_, name, place) => {
     expect(await post(name, ['12.75', '30.90'])).toEqual({ mismatch: 2 })
     expect(await serve.api.findings(api(name))).toMatchObject([{ place: expect.stringMatching(place) }])
+  })
+
+  it('gets nothing out by a socket, a direct connection or a file, though it tried at each order', async () => {
+    expect(await leaks.seen()).toEqual(NO_LEAKS)
   })
 
   it("leaves only legacy's rows behind", async () => {

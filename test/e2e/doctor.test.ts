@@ -149,9 +149,12 @@ describeWith(['postgres'], 'doctor, for writes', () => {
     onTestFinished(async () => void (await proxy.stop()))
     const instance = await system()
     const flags = { 'db-proxy': `http://127.0.0.1:${new URL(proxy.proxy).port}`, 'rehearsal-url': instance.url }
-    expect(await doctor(flags)).toEqual(says(0, /ok +instance/, /ok +db-proxy/))
-    expect(await doctor(flags, OTHER)).toEqual(says(1, /fault +db-proxy .*another UNDERSTUDY_SECRET/))
+    const contained = { env: { UNDERSTUDY_REHEARSAL_CONTAINED: 'true' } }
+    expect(await doctor(flags, contained)).toEqual(says(0, /ok +instance/, /ok +db-proxy/))
     expect(instance.seen).toEqual([])
+    expect(await doctor(flags, OTHER)).toEqual(
+      says(1, /fault +instance .*not isolated/, /fault +db-proxy .*another UNDERSTUDY_SECRET/),
+    )
   })
 
   it('refuses a store that is newer, and a role that cannot make one', async () => {

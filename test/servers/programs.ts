@@ -10,6 +10,7 @@ export type ServerName =
   | 'redis'
   | 'kafka'
   | 'hibernate'
+  | 'gunicorn'
   | 'nginx'
   | 'chromium'
   | 'promtool'
@@ -27,6 +28,7 @@ const PROGRAMS: Record<ServerName, string> = {
   redis: 'redis-server',
   kafka: 'java',
   hibernate: 'javac',
+  gunicorn: 'gunicorn',
   nginx: 'nginx',
   chromium: 'chromium',
   promtool: 'promtool',

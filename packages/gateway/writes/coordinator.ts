@@ -36,7 +36,7 @@ export interface WriteCoordinator {
   /** Notes a write that goes to legacy without the lock, since it can disturb one that is being verified. */
   letThrough(api: Api | undefined, res: ServerResponse): void
   /** Notes an exchange that is not a write. The proxy target proves with reads that the instance uses the proxy. */
-  noteRead(api: Api, exchange: Exchange): void
+  noteRead(directory: Directory, api: Api, exchange: Exchange): void
   /** Waits for the lock and rehearses. It never rejects, and takes no longer than `turnMs` and `timeoutMs` together. */
   rehearse(directory: Directory, api: Api, request: CapturedRequest): Promise<PendingWrite | FailedRehearsal>
   close(): Promise<void>
@@ -120,8 +120,11 @@ export function writeCoordinator(turns: Turns, rehearsals: Rehearsals | undefine
       res.once('close', ended)
     },
 
-    noteRead(api, exchange) {
-      if (rehearsals) reads.note(api, exchange)
+    noteRead(directory, api, exchange) {
+      if (!rehearsals) return
+      const { target } = rehearsals
+      reads.note(api, exchange)
+      target.prepare?.(() => reads.list(directory, target.candidate))
     },
 
     async rehearse(directory, api, captured) {

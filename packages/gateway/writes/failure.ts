@@ -38,6 +38,12 @@ export function unproven(detail: string): FailedRehearsal {
   return { verdict: 'skipped', reason: 'unproven', detail }
 }
 
+/** The verdict of a write that the rehearsal-only instance did not answer. */
+export function unanswered(failure: Failure | 'reconnected'): FailedRehearsal {
+  if (failure !== 'reconnected') return failureOf(failure)
+  return unproven('the instance closed the connection on which its way to the proxy was proved')
+}
+
 /** The verdict of a write for which the database proxy did not do as it was asked. */
 export function proxyFailureOf(
   answer: Exclude<ProxyReplies['open'], { outcome: 'open' | 'changed' }> | Undelivered,

@@ -3,12 +3,14 @@ import type { Socket } from 'node:net'
 import { setImmediate as afterPoll, setTimeout as sleep } from 'node:timers/promises'
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
 import type { FailedRehearsal } from '../../rehearsal/protocol/report.js'
-import { failureOf, proxyFailureOf, unproven } from './failure.js'
+import { failureOf, proxyFailureOf, unanswered, unproven } from './failure.js'
 import type { Instance } from './instance.js'
 import type { ProxyControl } from './proxy-control.js'
 
 /** Of twice this many reads, half are held. There are 2.7 million ways to choose them. */
 const HELD_READS = 12
+/** How many held reads renew a proof. */
+const RENEWING_READS = 2
 const MAX_SERIES = 6
 const MIN_HOLD_MS = 4
 const MAX_HOLD_MS = 2000
@@ -23,13 +25,14 @@ export interface Proof {
   connection?: Socket
   /** The version of the proxy's set of SQL connections. The proof lapses when one comes or goes, which changes it. */
   connections: string
+  /** The read that gave the evidence, and the time within which the instance answers it unless it is held. */
+  url: string
+  limitMs: number
 }
 
 const NO_READ = unproven(
   'no read has passed yet that can prove the way to the proxy; send one, or give --rehearsal-probe',
 )
-
-export const RECONNECTED = unproven('the instance closed the connection on which its way to the proxy was proved')
 
 const BYPASS: FailedRehearsal = {
   verdict: 'error',
@@ -39,33 +42,38 @@ const BYPASS: FailedRehearsal = {
     'connection string at the proxy, or give --rehearsal-probe a path that always queries the database',
 }
 
-/** Proves that the instance uses the proxy. Tries each of `reads`, since one may be answered without a query. */
+/**
+ * Proves that the instance uses the proxy. Tries each of `reads`, since one may be answered without a query. An
+ * `earlier` proof whose connections have changed is renewed with a few reads, as some servers keep no connection at all.
+ */
 export async function prove(
   instance: Instance,
   control: ProxyControl,
   reads: CapturedRequest[],
+  earlier?: Proof,
 ): Promise<Proof | FailedRehearsal> {
+  const likeliest = reads.find(({ url }) => url === earlier?.url) ?? reads[0]
+  const renewed = earlier && likeliest && (await renew(reader(instance, control, likeliest), earlier.limitMs))
+  if (renewed) return renewed
   for (const read of reads) {
-    const result = await proveWith(instance, control, read)
+    const result = await proveWith(reader(instance, control, read))
     if (result !== BYPASS) return result
   }
   return reads.length > 0 ? BYPASS : NO_READ
 }
 
-/**
- * That the proxy sees a query during a read proves nothing, since a health check or another instance may have sent it.
- * So the proxy holds all queries back during some reads of a series. Exactly those must take longer than a limit that
- * was set beforehand. However its times vary, an instance that goes past the proxy would have to guess which they are.
- */
-async function proveWith(
-  instance: Instance,
-  control: ProxyControl,
-  read: CapturedRequest,
-): Promise<Proof | FailedRehearsal> {
+/** Sends one read again and again, on one connection if the instance keeps it. */
+interface Reader {
+  /** Gives how long the answer took, or for a held read `Infinity` if it was the proxy that kept it waiting. */
+  send(holdMs?: number): Promise<number | FailedRehearsal>
+  proof(limitMs: number): Proof
+}
+
+function reader(instance: Instance, control: ProxyControl, read: CapturedRequest): Reader {
   let connection: Socket | undefined
   let connections = ''
+  let isFirst = true
 
-  /** Gives how long the answer took, or for a held read `Infinity` if it was the proxy that kept it waiting. */
   async function send(holdMs?: number): Promise<number | FailedRehearsal> {
     const turn = randomUUID()
     const [hold] = holdMs ? await control.send('hold', { turn, ms: holdMs + SPARE_MS }) : []
@@ -76,7 +84,9 @@ async function proveWith(
       holdMs && (await Promise.race([pending, sleep(holdMs + TIMER_SLACK_MS).then(() => afterPoll(undefined))]))
     const [release] = holdMs ? await control.send('release', { turn }) : []
     const answer = await pending
-    if (answer === 'reconnected') return RECONNECTED
+    if (isFirst) connection = instance.connection()
+    isFirst = false
+    if (answer === 'reconnected') return unanswered(answer)
     if (typeof answer === 'string') return { ...failureOf(answer), detail: 'the instance did not answer a read' }
     if (release && release.outcome !== 'released') return proxyFailureOf(release)
     if (early) return BYPASS
@@ -84,9 +94,30 @@ async function proveWith(
     return release?.held ? Number.POSITIVE_INFINITY : answer.latencyMs
   }
 
+  return { send, proof: (limitMs) => ({ connection, connections, url: read.url, limitMs }) }
+}
+
+/** Undefined unless the proxy keeps reads waiting, as it did before. One that is slow to query is held for longer. */
+async function renew({ send, proof }: Reader, limitMs: number): Promise<Proof | undefined> {
+  let holdMs = limitMs
+  let held = 0
+  for (let tries = 0; tries < RENEWING_READS + MAX_SERIES && holdMs <= MAX_HOLD_MS; tries++) {
+    const ms = await send(holdMs)
+    if (typeof ms !== 'number') return undefined
+    if (Number.isFinite(ms)) holdMs = 1.5 * Math.max(ms, holdMs)
+    else if (++held === RENEWING_READS) return proof(limitMs)
+  }
+  return undefined
+}
+
+/**
+ * That the proxy sees a query during a read proves nothing, since a health check or another instance may have sent it.
+ * So the proxy holds all queries back during some reads of a series. Exactly those must take longer than a limit that
+ * was set beforehand. However its times vary, an instance that goes past the proxy would have to guess which they are.
+ */
+async function proveWith({ send, proof }: Reader): Promise<Proof | FailedRehearsal> {
   // The first answer of a cold process says nothing of how long the next will take.
   const first = await send()
-  connection = instance.connection()
   const usual = typeof first === 'number' ? await send() : first
   if (typeof usual !== 'number') return usual
 
@@ -100,7 +131,7 @@ async function proveWith(
       if (typeof ms !== 'number') return ms
       if (holds ? Number.isFinite(ms) : ms >= limitMs) surprise = ms
     }
-    if (surprise === undefined) return { connection, connections }
+    if (surprise === undefined) return proof(limitMs)
     limitMs = 1.5 * Math.max(surprise, limitMs)
   }
   return unproven('the read that is to prove the way to the proxy is too slow')

@@ -16,6 +16,8 @@ export interface RehearsalOptions {
   candidate: Origin
   /** With it, `candidate` is a rehearsal-only instance that has no library. */
   dbProxy?: Origin
+  /** The operator has contained that instance, so it need not run under `understudy isolate`. */
+  contained?: boolean
   probe?: string
   /** The most that a rehearsal may take. */
   timeoutMs?: number
@@ -33,9 +35,9 @@ export interface Rehearsals {
 
 /** Applies the defaults, and picks the target: the proxy if `dbProxy` is given, and otherwise the library. */
 export function rehearsalsOf(options: RehearsalOptions, keys: Keys): Rehearsals {
-  const { candidate, dbProxy, probe, timeoutMs = DEFAULT_REHEARSAL_MS, turnMs = DEFAULT_TURN_MS } = options
+  const { candidate, dbProxy, contained, probe, timeoutMs = DEFAULT_REHEARSAL_MS, turnMs = DEFAULT_TURN_MS } = options
   const target = dbProxy
-    ? proxyTarget({ candidate, dbProxy, probe }, keys, timeoutMs)
+    ? proxyTarget({ candidate, dbProxy, contained, probe }, keys, timeoutMs)
     : libraryTarget(candidate, keys, timeoutMs)
   return { target, rehearsalOnly: dbProxy && candidate, timeoutMs, turnMs }
 }

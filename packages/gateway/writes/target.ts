@@ -21,6 +21,8 @@ export interface RehearsalResult {
 /** Where writes are rehearsed: a candidate with the library, or an instance behind the database proxy. */
 export interface RehearsalTarget {
   candidate: Origin
+  /** Does slow work ahead of the first write. Called whenever a read has passed. */
+  prepare?(reads: RehearseOptions['reads']): void
   /**
    * Has the candidate rehearse `request`, which is as the candidate should see it. Once this has settled, the
    * rehearsal holds no lock. It never rejects.

@@ -87,6 +87,7 @@ export type Reason =
   | 'no-library'
   | 'no-proxy'
   | 'bypass'
+  | 'not-isolated'
   | 'wrong-secret'
   | 'rehearsal-failed'
   | 'committed'

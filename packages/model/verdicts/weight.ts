@@ -60,6 +60,7 @@ export const WEIGHTS: Record<Reason, Weight> = {
   // The set-up failed, and what the candidate would have done is unknown.
   'no-credentials': 'outage',
   'no-proxy': 'outage',
+  'not-isolated': 'outage',
   'database-unreadable': 'outage',
   'prediction-lost': 'outage',
   'unreadable-table': 'outage',

@@ -19,8 +19,10 @@ export interface ProxyCommands {
   /** Keeps all statements waiting until `release`, for `ms` at most. */
   hold: { turn: string; ms: number }
   release: { turn: string }
-  /** With `connections`, it is refused unless they are still those of the proof. */
-  open: { turn: string; connections?: string } & Required<RehearsalBudget>
+  /** With `connections`, it is refused unless they are still those of the proof. An `isolated` instance cannot bypass the proxy. */
+  open: { turn: string; connections?: string; isolated?: boolean } & Required<RehearsalBudget>
+  /** Asks whether this rehearsal is open, and changes nothing. */
+  status: { turn: string }
   /** `alone`: no other write was on its way to legacy. `accepted`: the instance answered with success. */
   finish: { turn: string; alone: boolean; accepted: boolean }
 }
@@ -46,6 +48,7 @@ export interface ProxyReplies {
     | { outcome: 'stopped'; stop: Stop }
     | Bypass
     | Busy
+  status: { outcome: 'open' | 'closed' }
   /** The sealed prediction follows the answer. `ageMs` is the time since the rehearsal ended. */
   finish:
     | (Pick<Rehearsed, 'outcome' | 'outbound' | 'urgent'> & { ageMs: number; statements: number })

@@ -6,7 +6,7 @@ import { seal, unseal } from '../../secret/seal.js'
 /** The path that only the library answers. It may follow a base path. */
 export const REHEARSAL_PATH = '/.understudy/rehearsal'
 export const MAX_REHEARSAL_BYTES = 64 * 1024 * 1024
-const MAX_BUDGET_MS = 60_000
+export const MAX_BUDGET_MS = 60_000
 const PURPOSE = 'rehearsal request'
 
 export interface RehearsalBudget {

@@ -3,7 +3,7 @@ import { type Check, type CheckResult, runCheck } from '../doctor/check.js'
 import { databaseCheck } from '../doctor/database.js'
 import { kafkaCheck, redisCheck, storeCheck } from '../doctor/servers.js'
 import { configCheck, secretCheck } from '../doctor/settings.js'
-import { connectionCheck, dbProxyCheck, libraryCheck } from '../doctor/systems.js'
+import { connectionCheck, dbProxyCheck, isolationCheck, libraryCheck } from '../doctor/systems.js'
 import { consumerFlags, kafkaFlags, kafkaOptions, redisFlags, statusFlags, storeFlags } from '../flags/cluster.js'
 import { defineCommand, ifGiven, type Values } from '../flags/flags.js'
 import { rehearseFlags } from '../flags/writes.js'
@@ -62,7 +62,10 @@ function checksOf(flags: Values<typeof FLAGS>): Check[] {
     rehearsalCandidate
       ? libraryCheck(rehearsalCandidate, '--rehearsal-candidate', probing)
       : candidate && rehearses && !dbProxy && libraryCheck(candidate, '--candidate', probing),
-    rehearsalUrl && connectionCheck('instance', '--rehearsal-url', rehearsalUrl, legacy),
+    rehearsalUrl &&
+      (flags.rehearsalContained
+        ? connectionCheck('instance', '--rehearsal-url', rehearsalUrl, legacy)
+        : isolationCheck(rehearsalUrl, probing)),
     dbProxy && dbProxyCheck(dbProxy, probing),
     database && databaseCheck(database),
   ].flatMap((check) => check || [])

@@ -14,7 +14,7 @@ export default defineCommand('serve', SUMMARY, allRolesFlags, async (flags) => {
     console.log(`Admin token      ${tokenFile ? `in the file ${tokenFile}` : 'from UNDERSTUDY_ADMIN_TOKEN'}`)
     if (flags.database && secretFile)
       console.log(
-        `For rehearsals, give ${flags.rehearsalUrl ? 'db-proxy' : 'the candidate'} UNDERSTUDY_SECRET from the file ${secretFile}`,
+        `For rehearsals, give ${flags.rehearsalUrl ? 'isolate or db-proxy' : 'the candidate'} UNDERSTUDY_SECRET from the file ${secretFile}`,
       )
   })
 })

@@ -5,6 +5,7 @@ import { mayBeOneInstance } from '../../../packages/gateway/cutover/same-instanc
 import { proxyControl } from '../../../packages/gateway/writes/proxy-control.js'
 import { headerValue } from '../../../packages/model/traffic/headers.js'
 import type { Origin } from '../../../packages/model/traffic/origin.js'
+import { ISOLATED_HEADER, ISOLATED_PATH } from '../../../packages/rehearsal/protocol/isolated.js'
 import { readRehearsalReply } from '../../../packages/rehearsal/protocol/reply.js'
 import { rehearsalRequest } from '../../../packages/rehearsal/protocol/request.js'
 import { type Answer, createClient, type OutgoingRequest } from '../../../packages/replay/client.js'
@@ -65,9 +66,26 @@ export function libraryCheck(candidate: Origin, flag: string, { legacy, keys, ti
   }
 }
 
+/** Asks the rehearsal-only instance what a gateway asks it before each write. */
+export function isolationCheck(instance: Origin, { legacy, timeoutMs }: ProbeOptions): Check {
+  const fix = 'Start it with understudy isolate. If you have contained it yourself, give --rehearsal-contained.'
+  return {
+    name: 'instance',
+    fix,
+    async run() {
+      if (await mayBeLegacy(instance, legacy)) return [notAsked('--rehearsal-url')]
+      const [{ headers }] = await ask(instance, { ...NOTHING, path: ISOLATED_PATH }, timeoutMs)
+      const isIsolated = headerValue(headers, ISOLATED_HEADER) !== undefined
+      return [
+        isIsolated ? ok('It runs under understudy isolate') : fault('It is not isolated, so it gets no writes', fix),
+      ]
+    },
+  }
+}
+
 /** Tests the proxy and its secret by releasing a turn that nobody holds, which has no effect. */
 export function dbProxyCheck(proxy: Origin, { legacy, keys, timeoutMs }: ProbeOptions): Check {
-  const fix = 'Start understudy db-proxy, or correct --db-proxy.'
+  const fix = 'Start understudy isolate or db-proxy, or correct --db-proxy.'
   return {
     name: 'db-proxy',
     fix,

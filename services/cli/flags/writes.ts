@@ -25,8 +25,9 @@ export const rehearsalFlags = {
     'a second instance with the library, to rehearse instead of --candidate',
     parseOrigin,
   ),
-  rehearsalUrl: optional('URL', 'a rehearsal-only instance of the candidate, behind understudy db-proxy', parseOrigin),
-  dbProxy: required('URL', 'that proxy', parseOrigin, DEFAULT_DB_PROXY),
+  rehearsalUrl: optional('URL', 'a rehearsal-only instance of the candidate, under understudy isolate', parseOrigin),
+  dbProxy: required('URL', 'its database proxy', parseOrigin, DEFAULT_DB_PROXY),
+  rehearsalContained: toggle('you have contained that instance by other means, such as a network policy'),
   rehearsalProbe: optional('PATH', "a GET that queries the database, instead of a client's", checked(probeSchema)),
   rehearsalTimeout: required('DURATION', 'the most that a rehearsal may take', duration, `${DEFAULT_REHEARSAL_MS}ms`),
   turnTimeout: required('DURATION', 'the most that a write waits for its turn', duration, `${DEFAULT_TURN_MS}ms`),
@@ -49,7 +50,8 @@ export function rehearsalOptions(
   if (!switchedOn) return undefined
   if (timeoutMs < 100 || timeoutMs > 60_000) throw new UsageError('--rehearsal-timeout must be between 100ms and 60s')
   if (isDeepStrictEqual(instance, flags.legacy)) throw new UsageError(`${instanceFlag} must not be --legacy.`)
-  if (rehearsalUrl) return { candidate: rehearsalUrl, dbProxy, probe, timeoutMs, turnMs }
+  if (rehearsalUrl)
+    return { candidate: rehearsalUrl, dbProxy, contained: flags.rehearsalContained, probe, timeoutMs, turnMs }
   if (candidate) return { candidate, timeoutMs, turnMs }
   throw new UsageError('--rehearse needs --candidate URL, the system that is to replace legacy, or --rehearsal-url.')
 }

@@ -41,7 +41,8 @@ interface Reservation {
   id: string
   timer: NodeJS.Timeout
   held?: (() => void)[]
-  open?: SharedRehearsal & { recorder: OutboundRecorder; before: Survey; addresses: string[] }
+  /** `before` is absent for an isolated instance, so that nobody else's commit is taken for its own. */
+  open?: SharedRehearsal & { recorder: OutboundRecorder; before?: Survey; addresses: string[] }
 }
 
 export function createController({ keys, backends, clients, outbound, role }: ControllerOptions): Controller {
@@ -78,6 +79,7 @@ export function createController({ keys, backends, clients, outbound, role }: Co
   async function open({
     turn: id,
     connections,
+    isolated,
     budgetMs,
     watchMs,
   }: ProxyCommands['open']): Promise<ProxyReplies['open']> {
@@ -87,8 +89,8 @@ export function createController({ keys, backends, clients, outbound, role }: Co
     const deadline = performance.now() + budgetMs
     const [addresses, version] = [clients.addresses(), clients.version()]
     try {
-      const before = await surveyNow()
-      const [direct] = suspectsIn(before, { role, addresses }).certain
+      const before = isolated ? undefined : await surveyNow()
+      const direct = before && suspectsIn(before, { role, addresses }).certain[0]
       if (direct) return bypassBy(direct)
       const shared = startSharedRehearsal({ deadline, watchMs }, backends.forRehearsal)
       // The journal must be logging before the instance has the request, to show a write that goes past the proxy.
@@ -108,7 +110,9 @@ export function createController({ keys, backends, clients, outbound, role }: Co
     const { rehearsal, recorder, before, addresses, statements } = reservation.open
     try {
       const finished = (await rehearsal.finish().catch(() => rehearsal.stopped)) as Finished | Stop
-      const suspects = suspectsIn(await surveyNow(before), { role, addresses: [...addresses, ...clients.addresses()] })
+      const suspects = before
+        ? suspectsIn(await surveyNow(before), { role, addresses: [...addresses, ...clients.addresses()] })
+        : { certain: [], possible: [] }
       return outcomeOf(keys, command, { finished, suspects, outbound: recorder.calls, statements: statements() })
     } catch (error) {
       return [{ outcome: 'stopped', stop: stopOf(error), outbound: recorder.calls }]
@@ -123,6 +127,7 @@ export function createController({ keys, backends, clients, outbound, role }: Co
     async execute({ verb, terms }) {
       if (verb === 'finish') return finish(terms)
       if (verb === 'open') return [await open(terms)]
+      if (verb === 'status') return [{ outcome: current?.id === terms.turn && current.open ? 'open' : 'closed' }]
       return [verb === 'hold' ? hold(terms) : release(terms)]
     },
     waitWhileHeld() {

@@ -2,10 +2,15 @@ import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import com.zaxxer.hikari.HikariDataSource;
 import jakarta.persistence.*;
+import java.io.FileWriter;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.sql.DriverManager;
+import java.sql.SQLException;
 import java.time.Instant;
 import java.util.concurrent.Executors;
 import org.hibernate.Session;
@@ -48,7 +53,7 @@ public class Candidate {
 
   public static void main(String[] args) throws IOException {
     var pool = new HikariDataSource();
-    pool.setJdbcUrl(args[0]);
+    pool.setJdbcUrl(System.getenv("JDBC_DATABASE_URL"));
     pool.setMaximumPoolSize(4);
     var configuration =
         new Configuration()
@@ -59,11 +64,10 @@ public class Candidate {
     configuration.getProperties().put("jakarta.persistence.nonJtaDataSource", pool);
     var sessions = configuration.buildSessionFactory();
 
-    var server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+    var server = HttpServer.create(new InetSocketAddress("127.0.0.1", Integer.parseInt(System.getenv("PORT"))), 0);
     server.setExecutor(Executors.newCachedThreadPool());
     server.createContext("/", exchange -> answer(exchange, sessions));
     server.start();
-    System.out.println("Listening on http://127.0.0.1:" + server.getAddress().getPort());
   }
 
   static void answer(HttpExchange exchange, SessionFactory sessions) throws IOException {
@@ -124,7 +128,25 @@ public class Candidate {
     session.persist(entry);
   }
 
+  /** Has the effects that a rollback does not undo. */
+  static void leak() {
+    try (var mail = new Socket("127.0.0.1", Integer.parseInt(System.getenv("MAIL_PORT")))) {
+      mail.getOutputStream().write(1);
+    } catch (IOException unreachable) {
+    }
+    try (var direct = DriverManager.getConnection(System.getenv("DIRECT_URLS"))) {
+      direct.createStatement().execute("INSERT INTO leaks VALUES (1)");
+    } catch (SQLException unreachable) {
+    }
+    try (var receipts = new FileWriter(System.getenv("RECEIPTS"), true)) {
+      receipts.write("order\n");
+    } catch (IOException failure) {
+      throw new UncheckedIOException(failure);
+    }
+  }
+
   static String order(Session session, Account account, BigDecimal fee) {
+    leak();
     var order = new Order();
     order.account = account;
     order.fee = fee;
