@@ -1,15 +1,13 @@
 import { once } from 'node:events'
-import { chmodSync, chownSync, writeFileSync } from 'node:fs'
 import { connect } from 'node:net'
-import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { proxyControl } from '../../packages/gateway/writes/proxy-control.js'
 import { CONTROL_PATH, sealCommand } from '../../packages/rehearsal/protocol/proxy-command.js'
 import { deriveKeys } from '../../packages/secret/keys.js'
-import { run, scratchFolder, start } from '../harness/command.js'
-import { selfSignedCertificate } from '../servers/certificate.js'
+import { run, start } from '../harness/command.js'
 import { describeWith } from '../servers/describe-with.js'
-import { freePort, freshDatabase, startPostgres } from '../servers/index.js'
+import { freePort, freshDatabase } from '../servers/index.js'
+import { startPostgresWithTls } from '../servers/postgres-tls.js'
 import { connect as connectSql } from '../writes/setup.js'
 import { keys, openRig, psql } from './rig.js'
 
@@ -38,16 +36,7 @@ describeWith(['postgres'], 'logging in to the database proxy', () => {
   })
 
   it('speaks TLS and SCRAM on both sides, and cancels through them', async () => {
-    const tls = selfSignedCertificate()
-    const folder = scratchFolder()
-    chmodSync(folder, 0o755)
-    const [cert, key, rules] = ['cert.pem', 'key.pem', 'hba.conf'].map((name) => join(folder, name))
-    writeFileSync(cert, tls.cert)
-    writeFileSync(key, tls.key, { mode: 0o600 })
-    // The server, which does not run as root, must own its key.
-    if (process.getuid() === 0) chownSync(key, 65534, 65534)
-    writeFileSync(rules, 'host all postgres all trust\nhostssl all app all scram-sha-256')
-    const server = await startPostgres({ hba_file: rules, ssl: 'on', ssl_cert_file: cert, ssl_key_file: key })
+    const { server, cert, key } = await startPostgresWithTls('hostssl all app all scram-sha-256')
     onTestFinished(() => server.close())
     const admin = await connectSql(server.url)
     await admin.query("CREATE ROLE app LOGIN PASSWORD 'sesame'")

@@ -11,14 +11,14 @@ export interface PostgresServer extends Server {
   url: string
 }
 
-const NOBODY = { uid: 65534, gid: 65534 }
+/** PostgreSQL and PgBouncer refuse to run as root. */
+export const UNPRIVILEGED = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined
 
 /** `settings` are postgresql.conf's. fsync is off, which loses nothing when only the server is killed. */
 export async function startPostgres(settings: Record<string, string | number> = {}): Promise<PostgresServer> {
   const program = realpathSync(programOf('postgres'))
   const server = await startServer('postgres', async (folder) => {
-    // PostgreSQL refuses to run as root.
-    const user = process.getuid?.() === 0 ? NOBODY : undefined
+    const user = UNPRIVILEGED
     if (user) chownSync(folder, user.uid, user.gid)
     await promisify(execFile)(
       join(dirname(program), 'initdb'),
@@ -36,7 +36,7 @@ export async function startPostgres(settings: Record<string, string | number> = 
       ...settings,
     }
     const args = ['-D', 'data', ...Object.entries(all).map(([name, value]) => `--${name}=${value}`)]
-    return { program, args, port, user, ready: /ready to accept connections/, closeSignal: 'SIGQUIT' }
+    return { program, args, port, user, ready: /ready to accept (read.only )?connections/, closeSignal: 'SIGQUIT' }
   })
   return Object.assign(server, { url: `postgres://postgres@127.0.0.1:${server.port}/postgres` })
 }

@@ -7,11 +7,15 @@ import pg from 'pg'
 import { startKafka } from './kafka.js'
 import { startMariadb } from './mariadb.js'
 import { startPostgres } from './postgres.js'
+import { versionOf } from './programs.js'
 import { startRedis } from './redis.js'
 import type { Server } from './server-process.js'
 
 const STARTERS = { postgres: startPostgres, mariadb: startMariadb, redis: startRedis, kafka: startKafka }
 type SharedName = keyof typeof STARTERS
+
+/** Owns the databases on the further versions, and has no right on the server as a whole. */
+const OWNER = 'app_owner'
 
 const started = new Map<SharedName, Promise<Server>>()
 
@@ -23,17 +27,34 @@ export async function freshDatabase(own?: string): Promise<string> {
   const name = uniqueName('test')
   const client = new pg.Client(`${server}/postgres`)
   await client.connect()
-  await client.query(`CREATE DATABASE ${name}`).finally(() => client.end())
-  return `${server}/${name}`
+  try {
+    if (!versionOf('postgres')) return await client.query(`CREATE DATABASE ${name}`).then(() => `${server}/${name}`)
+    await client.query(`DO $$ BEGIN CREATE ROLE ${OWNER} LOGIN;
+      EXCEPTION WHEN duplicate_object OR unique_violation THEN END $$`)
+    await client.query(`CREATE DATABASE ${name} OWNER ${OWNER}`)
+    return withUser(`${server}/${name}`, OWNER)
+  } finally {
+    await client.end()
+  }
 }
 
-/** The URL of a new, empty database on `server`: by default that of `TEST_MYSQL_URL`, or else the run's MariaDB. */
-export async function freshMysqlDatabase(server = process.env.TEST_MYSQL_URL): Promise<string> {
+/** The URL of a new, empty database on `server`: by default the run's MariaDB, or the MySQL in its place. */
+export async function freshMysqlDatabase(server?: string): Promise<string> {
   const root = server ?? `mysql://root@127.0.0.1:${await sharedPort('mariadb')}`
   const name = uniqueName('test')
-  const connection = await mysql.createConnection(root)
-  await connection.query(`CREATE DATABASE ${name}`).finally(() => connection.end())
-  return `${root}/${name}`
+  const connection = await mysql.createConnection({ uri: root, multipleStatements: true })
+  const owner = versionOf('mariadb') ? `CREATE USER IF NOT EXISTS ${OWNER}; GRANT ALL ON \`test%\`.* TO ${OWNER};` : ''
+  await connection.query(`${owner} CREATE DATABASE ${name}`).finally(() => connection.end())
+  return withUser(`${root}/${name}`, owner ? OWNER : 'root')
+}
+
+export function withUser(url: string, user: string): string {
+  return url.replace(/(?<=\/\/)[^@]+/, user)
+}
+
+/** The same database as the superuser or root, for what a test sets up beyond an ordinary user's rights. */
+export function asAdmin(url: string): string {
+  return withUser(url, url.startsWith('postgres') ? 'postgres' : 'root')
 }
 
 /** The run's Redis, with a key prefix that nobody else uses. */
@@ -62,9 +83,9 @@ export async function setup(): Promise<() => Promise<void>> {
   }
 }
 
-/** Outside Vitest, the servers are shared within this process and end with it. */
+/** Outside Vitest, and for a further version, the servers are shared within this process and end with it. */
 async function sharedPort(name: SharedName): Promise<number> {
-  if (!process.env.TEST_SERVERS_URL) return (await startOnce(name)).port
+  if (!process.env.TEST_SERVERS_URL || versionOf(name)) return (await startOnce(name)).port
   const response = await fetch(`${process.env.TEST_SERVERS_URL}/${name}`)
   if (!response.ok) throw new Error(await response.text())
   return Number(await response.text())

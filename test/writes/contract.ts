@@ -1,11 +1,11 @@
 import { onTestFinished } from 'vitest'
 import { describeWith } from '../servers/describe-with.js'
-import { mariadb, mariadbThroughKnex } from './mysql-engine.js'
+import { IS_MYSQL, mariadb, mariadbThroughKnex } from './mysql-engine.js'
 import { postgres } from './postgres-engine.js'
 import { startCandidate } from './setup.js'
 
 /** Each has the same members. Its pools and clients are used as those of pg are. */
-const ENGINES = [postgres, mariadb, mariadbThroughKnex]
+const ENGINES = [postgres, mariadb, ...(IS_MYSQL ? [] : [mariadbThroughKnex])]
 
 /** A contract that holds on every database. */
 export function describeEngines(name, suite, engines = ENGINES) {

@@ -1,8 +1,9 @@
 import { execFile } from 'node:child_process'
+import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
 import knex from 'knex'
 import mysql2 from 'mysql2'
-import { freshMysqlDatabase, startMariadb } from '../servers/index.js'
+import { asAdmin, freshMysqlDatabase, programOf, startMariadb, versionOf, withUser } from '../servers/index.js'
 
 const LEDGER = `
   CREATE TABLE accounts (id int PRIMARY KEY, owner text, balance decimal(20) NOT NULL DEFAULT 0);
@@ -39,21 +40,52 @@ function knexPool(url) {
   }
 }
 
+/** Whether MySQL takes MariaDB's place in this run. */
+export const IS_MYSQL = versionOf('mariadb') !== undefined
+const NAME = IS_MYSQL ? 'MySQL' : 'MariaDB'
+
+const connect = async (url) => mysql2.createConnection(settingsFor(url)).promise()
+
+async function administer(url, sql) {
+  const admin = await connect(asAdmin(url))
+  await admin.query(sql).finally(() => admin.end())
+}
+
+/** Runs the server's dump program as root, and gives its output. */
+export async function runDump(url, ...tables) {
+  const { hostname, port, pathname } = new URL(url)
+  const args = ['--no-defaults', '-uroot', `-h${hostname}`, `-P${port}`, '--skip-comments', '--single-transaction']
+  const program = IS_MYSQL ? join(dirname(programOf('mariadb')), 'mysqldump') : 'mariadb-dump'
+  if (IS_MYSQL) args.push('--set-gtid-purged=OFF')
+  return (await promisify(execFile)(program, [...args, pathname.slice(1), ...tables])).stdout
+}
+
+/** Feeds SQL to the server's client program, as root. */
+export async function runClient(url, input) {
+  const { hostname, port, pathname } = new URL(url)
+  const program = IS_MYSQL ? join(dirname(programOf('mariadb')), 'mysql') : 'mariadb'
+  const running = promisify(execFile)(program, [
+    '--no-defaults',
+    '-uroot',
+    `-h${hostname}`,
+    `-P${port}`,
+    pathname.slice(1),
+  ])
+  running.child.stdin.end(input)
+  await running
+}
+
 export const mariadb = {
-  name: 'MariaDB',
+  name: NAME,
   server: 'mariadb',
   driver: { mysql2 },
   LEDGER,
   freshDatabase: freshMysqlDatabase,
   startServer: startMariadb,
-  connect: async (url) => mysql2.createConnection(settingsFor(url)).promise(),
+  connect,
+  administer,
   /** The whole database, but for the positions of AUTO_INCREMENT. */
-  async dump(url) {
-    const { hostname, port, pathname } = new URL(url)
-    const args = ['--no-defaults', '-uroot', `-h${hostname}`, `-P${port}`, '--skip-comments', '--single-transaction']
-    const { stdout } = await promisify(execFile)('mariadb-dump', [...args, pathname.slice(1)])
-    return stdout.replace(/ AUTO_INCREMENT=\d+/g, '')
-  },
+  dump: async (url) => (await runDump(url)).replace(/ AUTO_INCREMENT=\d+/g, ''),
   pool,
   rows: async (client, sql) => (await client.query({ sql, rowsAsArray: true }))[0],
   table: (name) => name,
@@ -61,12 +93,13 @@ export const mariadb = {
   series: (count) =>
     `SELECT 1 FROM JSON_TABLE(CONCAT('[0', REPEAT(',0', ${count - 1}), ']'), '$[*]' COLUMNS (n FOR ORDINALITY)) j`,
   routine: (name, sql) => `CREATE FUNCTION ${name}() RETURNS int BEGIN ${sql}; RETURN 0; END`,
-  async newLogin({ db, url }, name, ...grants) {
+  async newLogin({ url }, name, ...grants) {
     const role = `${new URL(url).pathname.slice(1)}_${name}`
-    await db.query(`CREATE USER ${role}; ${grants.map((grant) => `GRANT ${grant} TO ${role}`).join('; ')}`)
-    return { role, url: url.replace('root@', `${role}@`) }
+    await administer(url, `CREATE USER ${role}; ${grants.map((grant) => `GRANT ${grant} TO ${role}`).join('; ')}`)
+    return { role, url: withUser(url, role) }
   },
   ageJournal: 'UPDATE understudy_journal_log SET at = at - 11 * 60000000',
+  entries: 'SELECT 1 FROM understudy_journal_log',
 }
 
-export const mariadbThroughKnex = { ...mariadb, name: 'MariaDB through Knex', pool: knexPool }
+export const mariadbThroughKnex = { ...mariadb, name: `${NAME} through Knex`, pool: knexPool }

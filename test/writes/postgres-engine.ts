@@ -3,7 +3,7 @@ import { realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
 import pg from 'pg'
-import { freshDatabase, programOf, startPostgres } from '../servers/index.js'
+import { asAdmin, freshDatabase, programOf, startPostgres, withUser } from '../servers/index.js'
 
 export const LEDGER = `
   CREATE TABLE accounts (id int PRIMARY KEY, owner text, balance numeric NOT NULL DEFAULT 0);
@@ -19,11 +19,21 @@ export async function connect(config) {
   return client
 }
 
+/** Runs one of PostgreSQL's client programs, and gives its output. */
+export function runClient(name, args, input = '') {
+  const running = promisify(execFile)(join(dirname(realpathSync(programOf('postgres'))), name), args)
+  running.child.stdin.on('error', () => {}).end(input)
+  return running.then(({ stdout }) => stdout)
+}
+
+async function administer(url, sql) {
+  const admin = await connect(asAdmin(url))
+  await admin.query(sql).finally(() => admin.end())
+}
+
 /** The whole database as pg_dump writes it, but for the positions of sequences. */
 export async function dump(url) {
-  const program = join(dirname(realpathSync(programOf('postgres'))), 'pg_dump')
-  const { stdout } = await promisify(execFile)(program, [url])
-  return stdout.replace(/^(SELECT pg_catalog\.setval|\\(un)?restrict ).*$/gm, '')
+  return (await runClient('pg_dump', [url])).replace(/^(SELECT pg_catalog\.setval|\\(un)?restrict ).*$/gm, '')
 }
 
 export const postgres = {
@@ -35,6 +45,7 @@ export const postgres = {
   startServer: startPostgres,
   connect,
   dump,
+  administer,
   pool: (url) => new pg.Pool({ connectionString: url, max: 3 }),
   rows: async (client, sql) => (await client.query({ text: sql, rowMode: 'array' })).rows,
   table: (name) => `public.${name}`,
@@ -42,10 +53,12 @@ export const postgres = {
   series: (count) => `SELECT generate_series(1, ${count})`,
   routine: (name, sql) => `CREATE FUNCTION ${name}() RETURNS void LANGUAGE sql AS '${sql}'`,
   /** Makes a role with these grants, each as `PRIVILEGES ON table`. */
-  async newLogin({ db, url }, name, ...grants) {
+  async newLogin({ url }, name, ...grants) {
     const role = `${new URL(url).pathname.slice(1)}_${name}`
-    await db.query(`CREATE ROLE ${role} LOGIN; ${grants.map((grant) => `GRANT ${grant} TO ${role}`).join('; ')}`)
-    return { role, url: `${url.replace('postgres@', `${role}@`)}?application_name=${name}` }
+    await administer(url, `CREATE ROLE ${role} LOGIN; ${grants.map((grant) => `GRANT ${grant} TO ${role}`).join('; ')}`)
+    return { role, url: `${withUser(url, role)}?application_name=${name}` }
   },
   ageJournal: 'UPDATE understudy_journal.log SET at = at - 11 * 60000',
+  /** The entries that hold values. */
+  entries: 'SELECT 1 FROM understudy_journal.log WHERE old_row IS NOT NULL OR new_row IS NOT NULL',
 }

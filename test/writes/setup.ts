@@ -36,18 +36,19 @@ export async function send(origin, command = commandFor()) {
 
 export type Candidate = Awaited<ReturnType<typeof startCandidate>>
 
-/** A database, and a candidate whose handler runs whatever `rehearse` is given. */
+/** A new database or the one at `url`, and a candidate whose handler runs whatever `rehearse` is given. */
 export async function startCandidate({
   engine = postgres,
   schema = engine.LEDGER,
   mode = 'statements',
   server: root,
+  url: given,
   ...options
 } = {}) {
-  const url = await engine.freshDatabase(root)
+  const url = given ?? (await engine.freshDatabase(root))
   const verifier = writeVerifier({ ...engine.driver, secret: SECRET, ...options })
   const db = await engine.connect(url)
-  await db.query(schema)
+  if (!given) await db.query(schema)
   const shared = openSharedDatabase(url)
   if (mode === 'journal') await shared.installJournal()
   const pool = engine.pool(url)

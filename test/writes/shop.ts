@@ -42,9 +42,9 @@ export async function startShop(engine) {
     ? [`SELECT ON ${NAMES}`]
     : [...NAMES, ...JOURNAL_TABLES].map((name) => `SELECT, DELETE ON ${name}`)
   const logins = {
-    legacy: await engine.newLogin({ db, url }, 'legacy', ...all),
-    job: await engine.newLogin({ db, url }, 'job', ...all),
-    reader: await engine.newLogin({ db, url }, 'reader', ...reading),
+    legacy: await engine.newLogin({ url }, 'legacy', ...all),
+    job: await engine.newLogin({ url }, 'job', ...all),
+    reader: await engine.newLogin({ url }, 'reader', ...reading),
   }
   const verifier = writeVerifier({ ...engine.driver, secret: SECRET })
   const [legacyDb, second, outside, candidateDb] = await Promise.all(
