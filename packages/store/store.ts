@@ -1,4 +1,5 @@
 import pg from 'pg'
+import { openPool } from '../database/postgres/connect.js'
 import { UsageError } from '../runtime/usage-error.js'
 import { migrate } from './migrate.js'
 import type { Sql } from './sql.js'
@@ -23,16 +24,13 @@ export function openStore({ url, maxConnections = 5 }: StoreOptions): Store {
   types.setTypeParser(pg.types.builtins.NUMERIC, Number)
   const parseTime = pg.types.getTypeParser(pg.types.builtins.TIMESTAMPTZ)
   types.setTypeParser(pg.types.builtins.TIMESTAMPTZ, (text) => parseTime(text).toISOString())
-  const pool = new pg.Pool({
-    connectionString: url,
+  const pool = openPool(url, {
     application_name: 'understudy',
     max: maxConnections,
     connectionTimeoutMillis: TIMEOUT_MS,
     query_timeout: TIMEOUT_MS,
     types,
   })
-  // A lost connection fails the next query, and is reported there.
-  pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}))
   let migrated: Promise<void> | undefined
 
   async function run<T>(work: (sql: Sql) => Promise<T>): Promise<T> {

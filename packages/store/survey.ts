@@ -1,4 +1,4 @@
-import pg from 'pg'
+import { connectClient } from '../database/postgres/connect.js'
 import { pendingMigrations } from './migrate.js'
 
 export interface StoreSurvey {
@@ -21,11 +21,8 @@ const SURVEY = `select split_part(current_setting('server_version'), ' ', 1) as 
 
 /** Looks at a store without migrating it, as `openStore` would. */
 export async function surveyStore(url: string): Promise<StoreSurvey> {
-  const client = new pg.Client({ connectionString: url, application_name: 'understudy' })
-  // A lost connection also fails the query, and is reported there.
-  client.on('error', () => {})
+  const client = await connectClient(url, { application_name: 'understudy' })
   try {
-    await client.connect()
     const { begun, ...server } = (await client.query(SURVEY)).rows[0]
     const applied =
       begun && server.mayCreate ? (await client.query('select from understudy.migrations')).rows.length : 0

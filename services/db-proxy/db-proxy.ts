@@ -1,6 +1,6 @@
 import { createServer, type Socket } from 'node:net'
 import { createSecureContext } from 'node:tls'
-import pg from 'pg'
+import { targetOf } from '../../packages/database/postgres/connect.js'
 import { peek } from '../../packages/database/postgres/reader.js'
 import { type Address, listen } from '../../packages/http/listen.js'
 import type { OutboundOptions } from '../../packages/rehearsal/outbound.js'
@@ -44,7 +44,7 @@ export function loginOf({ database, login }: Pick<DbProxyOptions, 'database' | '
   password?: string
   database: string
 } {
-  const own = new pg.Client(database)
+  const own = targetOf(database)
   const password = (login?.password ?? own.password) || undefined
   return { user: login?.user ?? (own.user as string), password, database: own.database as string }
 }

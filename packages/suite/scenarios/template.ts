@@ -3,6 +3,7 @@ import { cp, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import pg from 'pg'
+import { connectClient, targetOf } from '../../database/postgres/connect.js'
 import { runOn } from '../../database/postgres/connection.js'
 import { PIN_PRINT_SETTINGS, quoteName } from '../../database/postgres/row-text.js'
 import { firstColumn } from '../../database/run.js'
@@ -26,15 +27,13 @@ async function connected<T>(url: string, work: (client: pg.Client) => Promise<T>
   return work(client).finally(() => client.end())
 }
 
-export async function connect(url: string): Promise<pg.Client> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 })
-  await client.on('error', () => {}).connect()
-  return client
+export function connect(url: string): Promise<pg.Client> {
+  return connectClient(url, { connectionTimeoutMillis: 10_000 })
 }
 
 /** A database's URL as libpq's variables. */
 export function partsOf(url: string): NodeJS.ProcessEnv {
-  const { host, port, user, password, database } = new pg.Client(url)
+  const { host, port, user, password, database } = targetOf(url)
   return { PGHOST: host, PGPORT: String(port), PGUSER: user, PGPASSWORD: password ?? '', PGDATABASE: database }
 }
 

@@ -1,5 +1,5 @@
 import { connect, type Socket } from 'node:net'
-import pg from 'pg'
+import { connectClient } from '../../../packages/database/postgres/connect.js'
 import { sqlError } from '../../../packages/database/postgres/errors.js'
 import {
   CANCEL_REQUEST,
@@ -64,14 +64,14 @@ export function bindFrame({ formats, values, resultFormats }: Binding, name = ''
 
 /** Connects with the options that make the session read-only by default. */
 export async function openBackend(url: string): Promise<Backend> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 5000, keepAlive: true })
-  // Options in the URL would replace those of the configuration.
-  const startup = Reflect.get(client, 'connectionParameters')
-  startup.options = `${startup.options ?? ''} ${STARTUP_OPTIONS}`
-  startup.fallback_application_name = 'understudy db-proxy'
   const reported = new Map<string, string>()
-  client.connection.on('parameterStatus', (status) => reported.set(status.parameterName, status.parameterValue))
-  await client.on('error', () => {}).connect()
+  const client = await connectClient(url, { connectionTimeoutMillis: 5000, keepAlive: true }, (unconnected) => {
+    // Options in the URL would replace those of the configuration.
+    const startup = Reflect.get(unconnected, 'connectionParameters')
+    startup.options = `${startup.options ?? ''} ${STARTUP_OPTIONS}`
+    startup.fallback_application_name = 'understudy db-proxy'
+    unconnected.connection.on('parameterStatus', (status) => reported.set(status.parameterName, status.parameterValue))
+  })
 
   const socket = client.connection.stream as Socket
   const pending: Pending[] = []
