@@ -23,7 +23,7 @@ export interface ConsistentView {
   reselect(prediction: Prediction, position: DatabasePosition): Promise<SeenChanges>
   /** Undefined if it is known in another way that only legacy has written. */
   count(position: DatabasePosition, counter: string): Promise<Counted | undefined>
-  /** Whether the journal that the rehearsal switched on is still there, and this role may read it. */
+  /** Whether the journal that the rehearsal switched on still works and has lost nothing, and this role may read it. */
   journalState(position: DatabasePosition): Promise<'readable' | 'unreadable' | 'gone'>
   /** The writers in the journal whose changes the rehearsal did not see, until at least `extraMs` after the window. */
   writers(position: DatabasePosition, window: LegacyWindow, extraMs: number): Promise<Writer[]>

@@ -29,6 +29,8 @@ export interface LaterWrites {
   writers: Writer[]
   /** Whether rows that the journal does not cover have changed again. */
   changed: boolean
+  /** The journal has failed since, so it may lack some. */
+  lapsed?: boolean
   counted?: Counted
 }
 
@@ -40,6 +42,8 @@ export interface Operations {
   /** Gives false if there was none. */
   removeJournal(): Promise<boolean>
   pruneJournal(): Promise<void>
+  /** Stops the logging and deletes every entry, waiting for open transactions that have some. */
+  clearJournal(): Promise<void>
   /** Reads legacy's net row changes. Call it once the window has ended. */
   readLegacyWrites(prediction: Prediction, window: LegacyWindow): Promise<LegacyWrites>
   /**

@@ -14,12 +14,12 @@ export const JOURNAL = 'understudy_journal'
 const LAPSED: Unfollowed = { kind: 'journal-lapsed', name: JOURNAL }
 
 export function legacyReader<C>(
-  inSnapshot: <T>(client: C, work: (view: ConsistentView) => Promise<T>) => Promise<T>,
+  inSnapshot: <T>(client: C, work: (view: ConsistentView) => Promise<T>, prediction: Prediction) => Promise<T>,
 ): Pick<Driver<C>['operations'], 'readLegacyWrites' | 'readLaterWrites'> {
   return {
     readLegacyWrites: (client, prediction, window) =>
-      inSnapshot(client, (view) => readWrites(view, prediction, window)),
-    readLaterWrites: (client, ...args) => inSnapshot(client, (view) => readLater(view, ...args)),
+      inSnapshot(client, (view) => readWrites(view, prediction, window), prediction),
+    readLaterWrites: (client, ...args) => inSnapshot(client, (view) => readLater(view, ...args), args[0]),
   }
 }
 
@@ -33,7 +33,9 @@ async function readLater(
   const { position } = prediction
   const later: LaterWrites = { writers: [], changed: false }
   if (!position || read.unfollowed.some(({ kind }) => kind === 'database')) return later
-  if (position.journalUntil !== undefined && (await view.journalState(position)) === 'readable') {
+  const state = position.journalUntil === undefined ? undefined : await view.journalState(position)
+  if (state === 'gone') later.lapsed = true
+  if (state === 'readable') {
     const extraMs = Math.min(quietMs, RETENTION_MS)
     const logged = await view.writers(position, window, extraMs)
     const { legacy } = attribute(logged, [], { ...prediction, position }, { ...window, ms: window.ms + extraMs })

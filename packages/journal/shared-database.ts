@@ -39,6 +39,7 @@ function lazily<C>(load: () => Promise<Driver<C>>): SharedDatabase {
     journalStatus: pooled((all) => all.journalStatus),
     removeJournal: pooled((all) => all.removeJournal),
     pruneJournal: pooled((all) => all.pruneJournal),
+    clearJournal: pooled((all) => all.clearJournal),
     readLegacyWrites: pooled((all) => all.readLegacyWrites),
     readLaterWrites: pooled((all) => all.readLaterWrites),
     // A driver that could not be loaded has told its first user why.

@@ -5,8 +5,15 @@ export const RETENTION_MS = 10 * 60_000
 /** The furthest ahead that one call can keep the journal logging. */
 export const MAX_ARMED_MS = 2 * 60_000
 
+export const OUTDATED =
+  "an earlier release installed it, and after a restore its triggers can fail the applications' writes"
+
 export interface JournalStatus {
   installed: boolean
+  /** Why it does not work. While there is one, no write is a `match`. */
+  fault?: string
+  /** What `install` would put right in a journal that works. */
+  risk?: string
   /** Whether it is logging now, because a verified write is in flight. */
   logging: boolean
   covered: number

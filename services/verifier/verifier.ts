@@ -130,7 +130,9 @@ export function startVerifier(options: VerifierOptions): Verifier {
     ...context,
     halt: (api) => haltRehearsals(options, api, () => closing),
   })
-  const pruner = setInterval(() => options.database?.pruneJournal().catch(() => {}), PRUNE_MS)
+  const prune = (): unknown => options.database?.pruneJournal().catch(() => {})
+  const pruner = setInterval(prune, PRUNE_MS)
+  prune()
 
   // A write mostly waits, for a late commit, and must not queue behind replays while it holds the write lock.
   const writes = createScheduler(MAX_WRITES, options.timeoutMs)

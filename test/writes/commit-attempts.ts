@@ -1,3 +1,5 @@
+import { IS_MYSQL } from './mysql-engine.js'
+
 export const WRITE = 'UPDATE accounts SET balance = balance + 1 WHERE id = 1'
 
 export const ROUTINES = {
@@ -63,7 +65,13 @@ const ON_MARIADB = [
   [['BEGIN', WRITE, 'RELEASE SAVEPOINT understudy_start', 'COMMIT']],
   [['SELECT missing', WRITE, 'COMMIT']],
   [[WRITE, `SELECT 'a\\'; COMMIT -- '`, 'SELECT 1--1; COMMIT']],
-  [[WRITE, 'CREATE TEMPORARY TABLE scratch (id int) ENGINE = MEMORY', 'INSERT INTO scratch VALUES (1)']],
+  // MySQL allows an ordinary user no temporary table in a rehearsal.
+  [
+    [WRITE, 'CREATE TEMPORARY TABLE scratch (id int) ENGINE = MEMORY', 'INSERT INTO scratch VALUES (1)'],
+    IS_MYSQL ? 'unsupported' : undefined,
+  ],
+  [[WRITE, "SELECT lambda_async('arn', '{}')"], 'unsafe-statement'],
+  [[WRITE, "CALL mysql.lambda_async('arn', '{}')"], 'unsafe-statement'],
   [['CALL pay_quietly()']],
   [[WRITE, 'CREATE TABLE more (id int)'], 'unsafe-statement'],
   [[WRITE, 'ALTER TABLE notes ADD more int'], 'unsafe-statement'],

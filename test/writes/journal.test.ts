@@ -196,7 +196,7 @@ describeWith(['postgres'], 'the journal, in what is particular to PostgreSQL', (
     const [[written]] = await candidate.rows('SELECT max(at) FROM understudy_journal.log')
     const ms = written - reply.prediction.position.run.to + 0.01
     await candidate.db.query('DELETE FROM notes')
-    for (const identity of [{ role: 'postgres' }, { application: '' }]) {
+    for (const identity of [{ role: new URL(candidate.url).username }, { application: '' }]) {
       const read = await readLegacyWrites(candidate.db, reply.prediction, { ms, ...identity })
       expect([brief(read.changes), read.others]).toMatchObject([
         [CHARGED],

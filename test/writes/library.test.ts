@@ -8,6 +8,7 @@ import { describeWith } from '../servers/describe-with.js'
 import { freePort, freshRedis } from '../servers/index.js'
 import { recordingLog } from '../servers/recording-log.js'
 import { code, describeEngines, testCandidate } from './contract.js'
+import { IS_MYSQL } from './mysql-engine.js'
 import { brief, commandFor, connect, keys, LEDGER, MODES, send, signal } from './setup.js'
 
 const note = (body) => `INSERT INTO notes (body, n) VALUES ('${body}', 0)`
@@ -76,7 +77,7 @@ describeEngines('the library', (engine) => {
   })
 
   it('gives way to a rival that changes its row', async () => {
-    const candidate = await testCandidate({ engine })
+    const candidate = await testCandidate({ engine, mode: IS_MYSQL ? 'journal' : 'statements' })
     const { fire: seen, fired } = signal()
     const rival = fired.then(() => candidate.db.query('UPDATE accounts SET balance = 5'))
     const reply = await candidate.rehearse(async (pool) => {
@@ -84,7 +85,9 @@ describeEngines('the library', (engine) => {
       await rival
       await pool.query('UPDATE accounts SET balance = 6')
     })
-    expect(reply.stop.reason).toBe('rival')
+    if (!IS_MYSQL) return expect(reply.stop.reason).toBe('rival')
+    // MySQL lets the rehearsal build on the rival's row, and the verifier finds the conflict.
+    expect((await candidate.legacy(reply, 'UPDATE accounts SET balance = 6')).conflicts).not.toEqual([])
   })
 
   it('follows a change of schema between two rehearsals', async () => {

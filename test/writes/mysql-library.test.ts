@@ -7,7 +7,7 @@ import { REPLAY_HEADER, replayMarker } from '../../packages/secret/replay-mark.j
 import { writeVerifier } from '../../packages/write-verifier/index.js'
 import { describeWith } from '../servers/describe-with.js'
 import { testCandidate as candidateOn, code } from './contract.js'
-import { mariadb } from './mysql-engine.js'
+import { IS_MYSQL, mariadb } from './mysql-engine.js'
 import { brief, keys, MODES, SECRET } from './setup.js'
 
 const { LEDGER } = mariadb
@@ -92,6 +92,13 @@ const WAYS = {
   },
 }
 
+/** The URL of a user whose rehearsals may make temporary tables. */
+async function withTemporaryTables(candidate) {
+  return IS_MYSQL
+    ? (await mariadb.newLogin(candidate, 'app', 'ALL ON *', 'SESSION_VARIABLES_ADMIN ON *.*')).url
+    : candidate.url
+}
+
 describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
   it('says which module it needs', () => {
     expect(() => writeVerifier({ mysql2: promised, secret: SECRET })).toThrow('needs mysql2 itself')
@@ -114,7 +121,11 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
       mode,
       schema: `${LEDGER} CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END`,
     })
-    const connection = await connect(candidate.url, { decimalNumbers: true, dateStrings: true, charset: 'latin1' })
+    const connection = await connect(await withTemporaryTables(candidate), {
+      decimalNumbers: true,
+      dateStrings: true,
+      charset: 'latin1',
+    })
     await connection.query("SET time_zone = '+09:00', sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES'")
     const play = async () =>
       [
@@ -177,10 +188,12 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
   it('leaves no named lock, variable, temporary table or last id behind', async () => {
     const candidate = await testCandidate()
     const leave = "DO GET_LOCK('a', 0); SET @a = 1; CREATE TEMPORARY TABLE t (n int); INSERT INTO orders () VALUES ()"
-    await candidate.rehearse(leave)
+    const app = await connect(await withTemporaryTables(candidate))
+    const rehearse = (sql) => candidate.rehearse(() => app.query(sql))
+    await rehearse(leave)
     expect(await candidate.rows("SELECT IS_FREE_LOCK('a')")).toEqual([[1]])
-    expect((await candidate.rehearse('SELECT @a AS a, LAST_INSERT_ID() AS id')).value[0]).toEqual([{ a: null, id: 0 }])
-    expect((await candidate.rehearse(leave)).error).toBeUndefined()
+    expect((await rehearse('SELECT @a AS a, LAST_INSERT_ID() AS id')).value[0]).toEqual([{ a: null, id: 0 }])
+    expect((await rehearse(leave)).error).toBeUndefined()
   })
 
   it('lets a pool prepare a connection that a rehearsal made it open', async () => {

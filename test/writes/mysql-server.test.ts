@@ -28,7 +28,7 @@ async function connect(url) {
 describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
   let server: MariadbServer | undefined
   beforeAll(async () => {
-    if (!process.env.TEST_MYSQL_URL) server = await startMariadb({ log_bin: 'log', log_bin_trust_function_creators: 1 })
+    server = await startMariadb({ log_bin: 'log', log_bin_trust_function_creators: 1 })
   })
   afterAll(() => server?.close())
   const testCandidate = (options) => candidateOn({ engine: mariadb, server: server?.url, mode: 'journal', ...options })
@@ -68,6 +68,15 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
     const blind = await connect((await mariadb.newLogin(candidate, 'app', 'SELECT, UPDATE ON accounts')).url)
     expect((await candidate.rehearse(() => blind.query(WRITE))).stop.reason).toBe('committed')
   })
+
+  it.each(["CALL mysql.lambda_async('arn', '{}')", "DO sys_exec('true')", "SELECT 1 INTO OUTFILE 'out'"])(
+    'gets no rehearsal where a trigger would run %s',
+    async (sql) => {
+      const schema = `${LEDGER} CREATE TRIGGER announce AFTER UPDATE ON accounts FOR EACH ROW ${sql}`
+      const { stop } = await (await testCandidate({ mode: 'statements', schema })).rehearse(WRITE)
+      expect(stop).toEqual({ reason: 'unsafe-database', detail: expect.stringContaining('stored code of accounts') })
+    },
+  )
 
   it.each(MODES)('shows the work of foreign keys, which fires no trigger (%s)', async (mode) => {
     const candidate = await testCandidate({ mode, schema: FAMILY })

@@ -12,7 +12,7 @@ import { ATTEMPTS, ROUTINES, WRITE } from './commit-attempts.js'
 import { code, describeEngines } from './contract.js'
 import { mariadb } from './mysql-engine.js'
 import { postgres } from './postgres-engine.js'
-import { type Candidate, commandFor, connect, LEDGER, listen, SECRET, send, signal, startCandidate } from './setup.js'
+import { type Candidate, commandFor, connect, listen, SECRET, send, signal, startCandidate } from './setup.js'
 
 let candidate: Candidate
 
@@ -26,6 +26,9 @@ function watchDump(engine) {
   afterEach(async () => expect(await engine.dump(candidate.url)).toBe(original))
   afterAll(() => candidate.close())
 }
+
+const stored = (name, sql) =>
+  `CREATE OR REPLACE FUNCTION ${name}() RETURNS void LANGUAGE plpgsql AS $$ BEGIN ${sql}; END $$`
 
 const isLocked = async () =>
   (await code(candidate.db.query('SELECT 1 FROM accounts WHERE id = 1 FOR UPDATE NOWAIT'))) !== 'ok'
@@ -173,13 +176,52 @@ describeWith(['postgres'], 'a rehearsal never commits, in what is particular to 
   it.each([
     ['dblink', 'CREATE EXTENSION dblink'],
     [
+      'dblink under another name',
+      "CREATE FUNCTION tell(text, text) RETURNS text LANGUAGE c AS '$libdir/dblink', 'dblink_exec'",
+    ],
+    ['an untrusted language', 'CREATE LANGUAGE plshell HANDLER plpgsql_call_handler'],
+    ['a program', stored('public.tell', "COPY (SELECT 1) TO PROGRAM 'true'")],
+    ['a file', stored('public.tell', "EXECUTE format('copy notes to %L', '/dev/null')")],
+    ['a message outside the transaction', stored('public.tell', "PERFORM pg_logical_emit_message(false, 'a', 'b')")],
+    [
       'a foreign table',
       `CREATE EXTENSION postgres_fdw; CREATE SERVER s FOREIGN DATA WRAPPER postgres_fdw;
       CREATE FOREIGN TABLE far (id int) SERVER s`,
     ],
   ])('not where %s can be reached', async (_, sql) => {
-    const other = await startCandidate({ schema: LEDGER + sql })
+    const other = await startCandidate()
     onTestFinished(other.close)
+    await postgres.administer(other.url, sql)
+    expect((await other.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
+  })
+
+  // These extensions are not at hand, so each function advances a sequence, which no rollback undoes either.
+  it.each([
+    'aws_lambda.invoke',
+    'aws_s3.query_export_to_s3',
+    'net.http_post',
+    'extensions.http_get',
+    'utl_http.request',
+  ])('not where a trigger calls %s', async (name) => {
+    const other = await startCandidate({
+      schema: `${LEDGER} CREATE SEQUENCE calls; CREATE SCHEMA ${name.split('.')[0]}; ${stored(name, "PERFORM nextval('calls')")};
+          CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM ${name}(); RETURN NULL; END $$;
+          CREATE TRIGGER announce AFTER UPDATE ON accounts FOR EACH ROW EXECUTE FUNCTION announce()`,
+    })
+    onTestFinished(other.close)
+    expect((await other.rehearse(WRITE)).stop).toEqual({
+      reason: 'unsafe-database',
+      detail: expect.stringContaining(name),
+    })
+    await other.db.query(WRITE)
+    expect(await other.rows('SELECT last_value, is_called FROM calls')).toEqual([['1', true]])
+  })
+
+  it('but runs where stored code only speaks of copies, until that code is replaced', async () => {
+    const other = await startCandidate({ schema: LEDGER + stored('invoke', "RAISE 'cannot copy % to %', 1, 2") })
+    onTestFinished(other.close)
+    expect((await other.rehearse(WRITE)).outcome).toBe('rehearsed')
+    await other.db.query(stored('invoke', "COPY notes TO PROGRAM 'true'"))
     expect((await other.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
   })
 })

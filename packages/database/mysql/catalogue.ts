@@ -15,7 +15,7 @@ export interface Table {
   visible: string[]
   /** It is known to have more rows than one write may change. */
   large: boolean
-  triggers: { name: string; created: number }[]
+  triggers: { name: string; created: number; definer: string | null }[]
   /** The foreign keys that refer to it. */
   children: Child[]
 }
@@ -37,12 +37,12 @@ export interface Schema {
   names: Set<string>
   /** The code of each view and routine, and of each table's triggers, by name in lower case. Hidden code is empty. */
   code: Map<string, (string | null)[]>
-  /** The journal's own tables. */
-  journal: Set<string>
+  /** The journal's own tables, with their triggers. */
+  journal: Map<string, Table['triggers']>
   /** Other databases that its triggers, routines and views name, as far as the user may read their code. */
   reaches: string[]
-  /** A table that a rollback does not reach. */
-  nonTransactional?: { name: string; engine: string }
+  /** A table that a rollback does not reach, or stored code that reaches out of the database. */
+  unsafeFeature?: string
 }
 
 export interface Catalogue {
@@ -62,6 +62,10 @@ export interface SchemaCache {
   until: number
   schemas: Map<string, { parts: Map<PartName, Part>; schema?: Schema }>
 }
+
+/** Aurora's functions that call Lambda, and the usual loadable ones that run commands or make requests. */
+export const CALLS_OUT = /\b(lambda_a?sync|sys_(exec|eval)|http_(get|post|put|delete)|gman_do\w*)\b/i
+const REACHES_OUT = new RegExp(`${CALLS_OUT.source}\`?\\s*\\(|\\binto\\s+(out|dump)file\\b`, 'i')
 
 const MIN_TRUST_MS = 1000
 const COUNTERS = `SHOW GLOBAL STATUS WHERE variable_name = 'Com_truncate' OR (variable_name NOT LIKE '%temporary%'
@@ -130,12 +134,14 @@ function assemble(
   const text = [...code.values()].join('\n').replaceAll('`', '').toLowerCase()
   const names = new Set([...(parts.get('tables')?.keys() ?? [])].map((name) => name.toLowerCase()))
   const reaches = [...(parts.get('databases')?.keys() ?? [])].filter((name) => text.includes(`${name.toLowerCase()}.`))
-  const schema: Schema = { tables: new Map(), views: new Set(), journal: new Set(), routines, names, code, reaches }
+  const schema: Schema = { tables: new Map(), views: new Set(), journal: new Map(), routines, names, code, reaches }
+  const reachingOut = [...code].find(([, texts]) => texts.some((each) => each && REACHES_OUT.test(each)))
+  if (reachingOut) schema.unsafeFeature = `the stored code of ${nameOf(database, reachingOut[0])}`
   for (const [name, [[type, rows, transactional, engine] = []]] of parts.get('tables') ?? []) {
     if (type === 'VIEW') schema.views.add(name)
-    else if (name.startsWith(JOURNAL_PREFIX)) schema.journal.add(name)
+    else if (name.startsWith(JOURNAL_PREFIX)) schema.journal.set(name, rowsOf('triggers', name).map(triggerOf))
     else if (type === 'BASE TABLE' || type === 'SYSTEM VERSIONED') {
-      if (transactional !== '1') schema.nonTransactional ??= { name: nameOf(database, name), engine: String(engine) }
+      if (transactional !== '1') schema.unsafeFeature ??= `the ${engine} table ${nameOf(database, name)}`
       const table = tableOf(database, name, nameOf(database, name), Number(rows), (part) => rowsOf(part, name))
       schema.tables.set(name, table)
     }
@@ -153,6 +159,10 @@ function assemble(
     }
   }
   return schema
+}
+
+function triggerOf([name, created, definer = null]: TextRow): Table['triggers'][number] {
+  return { name: name as string, created: Number(created), definer }
 }
 
 function tableOf(
@@ -182,7 +192,7 @@ function tableOf(
     autoIncrement: having(/auto_increment/)[0],
     visible: having(/^(?!.*INVISIBLE)/).map((column) => column.name),
     large: rows > MAX_CHANGED_ROWS,
-    triggers: rowsOf('triggers').map(([trigger, created]) => ({ name: trigger as string, created: Number(created) })),
+    triggers: rowsOf('triggers').map(triggerOf),
     children: [],
   }
 }

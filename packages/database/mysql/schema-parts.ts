@@ -23,7 +23,7 @@ const PARTS = {
     WHERE table_schema = ${schema} AND referenced_table_name IS NOT NULL ORDER BY constraint_name, ordinal_position`,
   rules: (schema) => `SELECT table_name, constraint_name, delete_rule, update_rule
     FROM information_schema.referential_constraints WHERE constraint_schema = ${schema}`,
-  triggers: (schema) => `SELECT event_object_table, trigger_name, UNIX_TIMESTAMP(created) * 1000
+  triggers: (schema) => `SELECT event_object_table, trigger_name, UNIX_TIMESTAMP(created) * 1000, definer
     FROM information_schema.triggers WHERE event_object_schema = ${schema}`,
   routines: (schema) => `SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_schema = ${schema}`,
   code: (schema) => `SELECT LOWER(event_object_table), action_statement FROM information_schema.triggers

@@ -12,8 +12,18 @@ export function runWith(query: (config: QueryArrayConfig) => Promise<QueryArrayR
   }
 }
 
+const behindPooler = new WeakMap<ClientBase, boolean>()
+
+/** Finds out, once, whether `client` is connected to a pooler. Those make up the process id that they announce. */
+export async function detectPooler(client: ClientBase): Promise<void> {
+  if (behindPooler.has(client)) return
+  const { rows } = await client.query('SELECT pg_backend_pid() AS pid')
+  behindPooler.set(client, rows[0].pid !== Reflect.get(client, 'processID'))
+}
+
+/** Behind a pooler it names no statement, since the next transaction may get a session that lacks it or has it already. */
 export function runOn(client: ClientBase): Run {
-  return runWith((config) => client.query(config))
+  return runWith((config) => client.query(behindPooler.get(client) ? { ...config, name: undefined } : config))
 }
 
 /** Runs `work` in a transaction that `begin` opens. */

@@ -5,8 +5,9 @@ import { CLOCK } from '../../database/mysql/row-text.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import type { Driver } from '../driver.js'
 import type { DatabaseSurvey } from '../state.js'
-import { type Client, catalogueOf, installJournal, journalStatus, pruneJournal, removeJournal } from './install.js'
+import { type Client, catalogueOf, installJournal, journalStatus, removeJournal } from './install.js'
 import { readLaterWrites, readLegacyWrites } from './legacy.js'
+import { clearJournal, pruneJournal } from './prune.js'
 
 const SELECT_DENIED = [1142, 1143]
 const QUERY_TIMEOUT_MS = 30_000
@@ -28,6 +29,7 @@ export function mysqlDriver(url: string): Driver<Client> {
       journalStatus,
       removeJournal,
       pruneJournal,
+      clearJournal,
       readLegacyWrites,
       readLaterWrites,
     },
@@ -50,7 +52,7 @@ export function mysqlDriver(url: string): Driver<Client> {
 
 /** Finds out whether writes can be verified on this database, as this user sees it. */
 async function survey(client: Client): Promise<DatabaseSurvey> {
-  const { tables, nonTransactional: unsafe } = await (await catalogueOf(client)).schema()
+  const { tables, unsafeFeature } = await (await catalogueOf(client)).schema()
   const unreadable: string[] = []
   for (const { source, facts } of tables.values()) {
     await client.run(`SELECT * FROM ${source} LIMIT 0`).catch((error) => {
@@ -64,6 +66,6 @@ async function survey(client: Client): Promise<DatabaseSurvey> {
     version: version.replace(/-.*/, ''),
     now: Number(now),
     unreadable,
-    unsafeFeature: unsafe && `the ${unsafe.engine} table ${unsafe.name}`,
+    unsafeFeature,
   }
 }

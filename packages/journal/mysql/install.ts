@@ -7,18 +7,20 @@ import {
   type SchemaCache,
 } from '../../database/mysql/catalogue.js'
 import { errnoOf } from '../../database/mysql/connection.js'
-import { CLOCK, micros } from '../../database/mysql/row-text.js'
 import { firstColumn, type Run } from '../../database/run.js'
 import { UsageError } from '../../runtime/usage-error.js'
-import { type JournalStatus, RETENTION_MS, tableIsBusy } from '../state.js'
+import { type JournalStatus, OUTDATED, tableIsBusy } from '../state.js'
+import { faultOf, isOutdated } from './health.js'
 import {
   ARMED,
   CREATE_JOURNAL,
+  CREATE_PROBE,
   isCovered,
-  isInstalled,
+  isCurrent,
   journalTriggersOn,
   LOG,
   MANIFEST,
+  PROBE,
   SWITCH,
   triggersFor,
 } from './schema.js'
@@ -28,7 +30,6 @@ const LOCK_PAUSE_MS = 200
 const LOCK_WAIT_TIMEOUT = 1205
 const DENIED = [1044, 1142, 1227, 1419]
 const ENGINE_MISSING = [1286, 1290, 3161]
-const PRUNED_AT_ONCE = 10_000
 
 /** A connection of Understudy's own to the shared database. */
 export interface Client {
@@ -45,32 +46,60 @@ async function currentSchema(client: Client): Promise<Schema> {
   return (await catalogueOf({ ...client, cache: emptySchemaCache() })).schema()
 }
 
-/** Puts the journal on every table that lacks it. It can be run again at any time, such as after a migration. */
+/** Puts the journal on every table that lacks it, and repairs or upgrades the rest. It can be run again at any time. */
 export async function installJournal(client: Client): Promise<JournalStatus> {
   const { run } = client
-  const { tables } = await currentSchema(client)
   // A trigger keeps the mode that it was made in. In a strict one, a value that cannot be printed would fail the write.
   await run("SET sql_mode = 'NO_ENGINE_SUBSTITUTION'")
-  for (const sql of CREATE_JOURNAL) await alter(run, LOG, sql)
-  for (const table of [...tables.values()].filter((each) => !isCovered(each))) {
-    for (const { name } of journalTriggersOn(table)) await alter(run, table.facts.name, `DROP TRIGGER ${name}`)
-    for (const { sql } of triggersFor(table)) await alter(run, table.facts.name, sql)
+  let schema = await currentSchema(client)
+  if (hasTraces(schema) && !(await canBeExtended(run, schema))) {
+    await removeJournal(client)
+    schema = await currentSchema(client)
   }
-  const names = [...tables.values()].flatMap(triggersFor).map(({ name }) => `('${name}')`)
+  for (const sql of CREATE_JOURNAL) await alter(run, LOG, sql)
+  if (!schema.journal.has(MANIFEST)) await alter(run, MANIFEST, CREATE_PROBE)
+  await run(`INSERT IGNORE INTO ${MANIFEST} VALUES ('${PROBE}')`)
+  const tables = [...schema.tables.values()]
+  const lacking = tables.filter((table) => !isCurrent(table))
+  // All are dropped first, since a table that was renamed has the names that its successor needs.
+  for (const table of lacking) {
+    for (const { name } of journalTriggersOn(table)) await alter(run, table.facts.name, `DROP TRIGGER ${name}`)
+  }
+  for (const table of lacking) for (const { sql } of triggersFor(table)) await alter(run, table.facts.name, sql)
+  const names = tables.flatMap((table) => triggersFor(table)).map(({ name }) => `('${name}')`)
   await run('START TRANSACTION')
-  await run(`DELETE FROM ${MANIFEST}`)
+  await run(`DELETE FROM ${MANIFEST} WHERE name <> '${PROBE}'`)
   if (names.length > 0) await run(`INSERT INTO ${MANIFEST} VALUES ${names.join()}`)
   await run('COMMIT')
   return journalStatus(client)
 }
 
+function hasTraces({ journal, tables }: Schema): boolean {
+  return journal.size > 0 || [...tables.values()].some((table) => journalTriggersOn(table).length > 0)
+}
+
+/** Whether the journal works, is this release's, and runs as the user whom new triggers would run as. */
+async function canBeExtended(run: Run, schema: Schema): Promise<boolean> {
+  const [user] = firstColumn(await run('SELECT CURRENT_USER()'))
+  const isOwn = schema.journal.get(MANIFEST)?.some(({ name, definer }) => name === PROBE && definer === user)
+  return isOwn === true && [...schema.tables.values()].some(isCurrent) && !(await faultOf(run, schema))
+}
+
 export async function journalStatus(client: Client): Promise<JournalStatus> {
   const schema = await currentSchema(client)
-  const installed = isInstalled(schema)
+  const installed = hasTraces(schema)
+  const fault = installed ? await faultOf(client.run, schema) : undefined
   const uncovered = [...schema.tables.values()].flatMap((table) => (isCovered(table) ? [] : [table.facts.name])).sort()
-  const [[logging, entries] = []] = installed ? await client.run(`SELECT ${ARMED}, COUNT(*) FROM ${LOG}`) : []
-  const covered = schema.tables.size - uncovered.length
-  return { installed, logging: logging === '1', covered, uncovered, entries: Number(entries ?? 0) }
+  const [[logging, entries] = []] = installed && !fault ? await client.run(`SELECT ${ARMED}, COUNT(*) FROM ${LOG}`) : []
+  return {
+    installed,
+    fault,
+    risk: isOutdated(schema) ? OUTDATED : undefined,
+    logging: logging === '1',
+    covered: schema.tables.size - uncovered.length,
+    uncovered,
+    entries: Number(entries ?? 0),
+  }
 }
 
 /** Takes away all that `installJournal` made. Gives false if there was nothing. */
@@ -91,23 +120,8 @@ export async function removeJournal(client: Client): Promise<boolean> {
   return true
 }
 
-/** Deletes entries past their retention, if there is a journal. */
-export async function pruneJournal(client: Client): Promise<void> {
-  const { run } = client
-  if (!isInstalled(await (await catalogueOf(client)).schema())) return
-  const cutoff = `${CLOCK} - ${micros(RETENTION_MS)}`
-  while ((await run(`SELECT 1 FROM ${LOG} WHERE at < ${cutoff} LIMIT 1`)).length > 0) {
-    // At this level it locks no gap in which an application might want to log.
-    await run('SET TRANSACTION ISOLATION LEVEL READ COMMITTED')
-    await run(`DELETE FROM ${LOG} WHERE at < ${cutoff} ORDER BY at, id LIMIT ${PRUNED_AT_ONCE}`)
-  }
-  // All or nothing: a hole in a MyISAM table would make appending wait for its readers.
-  const [unused] = firstColumn(await run(`SELECT MAX(armed_until) < ${cutoff} FROM ${SWITCH}`))
-  if (unused === '1') await run(`DELETE LOW_PRIORITY FROM ${SWITCH}`)
-}
-
 /** A lock is waited for in steps of a second, the least that the server allows, so the applications get their turns. */
-async function alter(run: Run, table: string, sql: string): Promise<void> {
+export async function alter(run: Run, table: string, sql: string): Promise<void> {
   for (let attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
     try {
       await run(sql)

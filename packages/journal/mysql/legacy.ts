@@ -1,16 +1,17 @@
 import { errnoOf } from '../../database/mysql/connection.js'
 import { CLOCK, micros, PIN_SESSION } from '../../database/mysql/row-text.js'
 import { firstColumn, type Run } from '../../database/run.js'
-import type { DatabasePosition } from '../../model/writes/prediction.js'
+import { type DatabasePosition, lacksJournal, type Prediction } from '../../model/writes/prediction.js'
 import type { Unfollowed } from '../../model/writes/row-change.js'
 import { LATE_MS, type LegacyWindow, type Writer } from '../attribution.js'
 import type { ConsistentView } from '../consistent-view.js'
 import { legacyReader } from '../legacy.js'
 import { countOthers } from './counter.js'
 import { SELECT_ENTRIES, writesIn } from './entries.js'
+import { faultOf } from './health.js'
 import { type Client, catalogueOf } from './install.js'
 import { isUnreadable, reselect } from './reselect.js'
-import { isCovered, LOG, SWITCH } from './schema.js'
+import { isCovered, isInstalled, LOG, SWITCH } from './schema.js'
 
 const LOOK_BACK_MS = 2000
 const MAX_NAMED = 100
@@ -33,10 +34,17 @@ function snapshotOf(position: DatabasePosition): Snapshot {
   return JSON.parse(position.snapshot)
 }
 
-async function inSnapshot<T>(client: Client, work: (view: ConsistentView) => Promise<T>): Promise<T> {
+async function inSnapshot<T>(
+  client: Client,
+  work: (view: ConsistentView) => Promise<T>,
+  prediction: Prediction,
+): Promise<T> {
   const { run, database } = client
   const catalogue = await catalogueOf(client)
   const schema = await catalogue.schema()
+  // The probe would be counted as another's write, where writes are counted because the journal has gaps anyway.
+  const reliesOnJournal = !lacksJournal(prediction) && [...schema.tables.values()].every((table) => isCovered(table))
+  const isBroken = reliesOnJournal && isInstalled(schema) && (await faultOf(run, schema)) !== undefined
   await run(PIN_SESSION)
   await run('START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY')
   const [now] = firstColumn(await run(`SELECT ${CLOCK}`))
@@ -48,7 +56,7 @@ async function inSnapshot<T>(client: Client, work: (view: ConsistentView) => Pro
     nameOf: async (spelled) => (await catalogue.byName(spelled))?.facts.name,
     reselect: (prediction) => reselect(run, catalogue, prediction),
     count: (_, counter) => countOthers(run, counter),
-    journalState: (position) => journalState(run, position),
+    journalState: async (position) => (isBroken ? 'gone' : journalState(run, position)),
     writers: (position, window, extraMs) => writersSince(run, position, window, extraMs),
     async writes(writers, except) {
       const theirs = writers.map(({ transaction, connection }) => {

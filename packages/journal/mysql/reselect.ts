@@ -21,7 +21,7 @@ export function selectRows({ facts, source }: Table, where: string): string {
 
 /** SQL for a short digest of the key of the row `t`. */
 export function keyDigestOf({ key }: Table): string {
-  return `LEFT(MD5(${imageOf(key, 't')}), 16)`
+  return `LEFT(SHA2(${imageOf(key, 't')}, 256), 16)`
 }
 
 /** Runs the prediction's SELECTs again, to see what legacy did to the rows that the candidate would have written. */

@@ -23,6 +23,18 @@ export const CREATE_JOURNAL = [
     old_row LONGTEXT, new_row LONGTEXT, PRIMARY KEY (at, id)) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin`,
 ]
 
+/** A row of the manifest, and the trigger that deleting it fires. */
+export const PROBE = `${JOURNAL_PREFIX}probe`
+export const PROBE_PASSED = 'The journal works'
+
+/** It does what the other triggers do, as the same user, but catches no error. Its own error then undoes the statement. */
+export const CREATE_PROBE = `CREATE TRIGGER ${PROBE} BEFORE DELETE ON ${MANIFEST} FOR EACH ROW
+  IF OLD.name = '${PROBE}' THEN
+    IF ${ARMED} THEN BEGIN END; END IF;
+    ${entry({ name: MANIFEST }, '1, 1, OLD.name, OLD.name')};
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = '${PROBE_PASSED}';
+  END IF`
+
 export function isInstalled({ journal }: Schema): boolean {
   return [LOG, SWITCH, MANIFEST].every((name) => journal.has(name))
 }
@@ -32,12 +44,36 @@ export interface Trigger {
   sql: string
 }
 
-const planned = new WeakMap<Table, Trigger[]>()
+/** What differs between the triggers of two releases. */
+export interface Edition {
+  digest(text: string): string
+  /** A trigger's statements. `gap` logs that a row was written whose values are unknown. */
+  guard(condition: string, body: string, gap: string): string
+  planned: WeakMap<Table, Trigger[]>
+}
+
+// Neither a migration nor a missing part of the journal may make the applications' writes fail.
+const CURRENT: Edition = {
+  digest: (text) => `SHA2(${text}, 256)`,
+  guard: (condition, body, gap) => `DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END;
+      IF ${condition} THEN BEGIN DECLARE EXIT HANDLER FOR SQLEXCEPTION ${gap}; ${body}; END; END IF;`,
+  planned: new WeakMap(),
+}
+
+/** The triggers of release 0.1 are recognised by their names, and so by their exact text. */
+const RELEASED: Edition = {
+  digest: (text) => `MD5(${text})`,
+  guard: (condition, body, gap) => `DECLARE EXIT HANDLER FOR 1054, 1146 ${gap};
+      IF ${condition} THEN ${body}; END IF;`,
+  planned: new WeakMap(),
+}
+
+export const EDITIONS = [CURRENT, RELEASED]
 
 /** A trigger lists columns and foreign keys. Its name has a digest of them, so one that a migration outdated shows. */
-export function triggersFor(table: Table): Trigger[] {
-  return entryOf(planned, table, () =>
-    definitions(table).map((definition) => {
+export function triggersFor(table: Table, edition = CURRENT): Trigger[] {
+  return entryOf(edition.planned, table, () =>
+    definitions(table, edition).map((definition) => {
       const name = JOURNAL_PREFIX + createHash('sha256').update(definition).digest('hex').slice(0, 24)
       return { name, sql: `CREATE TRIGGER ${name} ${definition}` }
     }),
@@ -48,23 +84,30 @@ export function journalTriggersOn({ triggers }: Table): Table['triggers'] {
   return triggers.filter(({ name }) => name.startsWith(JOURNAL_PREFIX))
 }
 
-/** Whether it has the triggers that it needs and no outdated one, and has had them since the time `since`. */
+/** Whether it has the triggers that it needs and no stale one, and has had them since the time `since`. */
 export function isCovered(table: Table, since = Number.POSITIVE_INFINITY): boolean {
+  return EDITIONS.some((edition) => hasTriggers(table, edition, since))
+}
+
+/** Whether it is covered, by this release's triggers. */
+export function isCurrent(table: Table): boolean {
+  return hasTriggers(table, CURRENT, Number.POSITIVE_INFINITY)
+}
+
+function hasTriggers(table: Table, edition: Edition, since: number): boolean {
   const present = journalTriggersOn(table)
-  const needed = triggersFor(table)
+  const needed = triggersFor(table, edition)
   const has = ({ name }: Trigger): boolean => present.some((each) => each.name === name && each.created <= since)
   return present.length === needed.length && needed.every(has)
 }
 
-function definitions(table: Table): string[] {
-  const [before, after] = ['OLD', 'NEW'].map((alias) => imageOf(table.facts.columns, alias))
+function definitions(table: Table, { digest, guard }: Edition): string[] {
+  const [before = '', after] = ['OLD', 'NEW'].map((alias) => imageOf(table.facts.columns, alias))
   // It ties the entries of a cascade to that of the row which set it off.
-  const cause = `CONV(LEFT(MD5(${before}), 16), 16, 10)`
+  const cause = `CONV(LEFT(${digest(before)}, 16), 16, 10)`
   const define = (when: string, body: string, condition = ''): string =>
-    // A migration that drops a column or a child table must not make the applications' writes fail.
     `${when} ON ${quoteName(table.name)} FOR EACH ROW BEGIN
-      DECLARE EXIT HANDLER FOR 1054, 1146 ${entry(table, 'NULL, 0, NULL, NULL')};
-      IF ${condition}${ARMED} THEN ${body}; END IF; END`
+      ${guard(condition + ARMED, body, entry(table, 'NULL, 0, NULL, NULL'))} END`
   return [
     define('AFTER INSERT', entry(table, `NULL, 0, NULL, ${after}`)),
     ...(['UPDATE', 'DELETE'] as const).flatMap((event) => {
@@ -73,13 +116,17 @@ function definitions(table: Table): string[] {
       const ahead =
         cascades.length > 0 ? [define(`BEFORE ${event}`, cascades.join('; '), '@@foreign_key_checks AND ')] : []
       const logged = entry(table, values)
-      return [...ahead, define(`AFTER ${event}`, event === 'UPDATE' ? unlessIgnored(table, logged) : logged)]
+      return [...ahead, define(`AFTER ${event}`, event === 'UPDATE' ? unlessIgnored(table, logged, digest) : logged)]
     }),
   ]
 }
 
 /** MariaDB also fires the trigger for a row that UPDATE IGNORE left alone because a key forbade the change. */
-function unlessIgnored({ name, key, uniques, facts, children }: Table, body: string): string {
+function unlessIgnored(
+  { name, key, uniques, facts, children }: Table,
+  body: string,
+  digest: Edition['digest'],
+): string {
   const keyed = new Set([
     ...uniques.flat().map((column) => column.name),
     ...facts.foreignKeys.flatMap(({ columns }) => columns),
@@ -88,19 +135,19 @@ function unlessIgnored({ name, key, uniques, facts, children }: Table, body: str
   if (keyed.size === 0) return body
   const same = (columns: string[], a: string, b: string): string =>
     columns.map((column) => `${a}.${quoteName(column)} <=> ${b}.${quoteName(column)}`).join(' AND ')
-  const image = (alias: string): string => `MD5(${imageOf(columnsNamed(facts, [...keyed]), alias)})`
+  const image = (alias: string): string => digest(imageOf(columnsNamed(facts, [...keyed]), alias))
   const exists = (where: string): string =>
     `EXISTS (SELECT 1 FROM ${quoteName(name)} t WHERE ${where} LOCK IN SHARE MODE)`
   const applied =
     key.length > 0
       ? `NOT ${exists(`${same(facts.key, 't', 'OLD')} AND ${image('t')} = ${image('OLD')}`)}`
       : exists(
-          `${same([...keyed], 't', 'NEW')} AND MD5(${imageOf(facts.columns, 't')}) = MD5(${imageOf(facts.columns, 'NEW')})`,
+          `${same([...keyed], 't', 'NEW')} AND ${digest(imageOf(facts.columns, 't'))} = ${digest(imageOf(facts.columns, 'NEW'))}`,
         )
   return `IF ${image('OLD')} = ${image('NEW')} THEN ${body}; ELSEIF ${applied} THEN ${body}; END IF`
 }
 
-function entry({ name }: Table, values: string, from?: string): string {
+function entry({ name }: Pick<Table, 'name'>, values: string, from?: string): string {
   const all = `${CLOCK}, UUID_SHORT(), CONNECTION_ID(), USER(), ${quoteText(name)}, ${values}`
   return `INSERT INTO ${LOG} ${from ? `SELECT ${all} FROM ${from}` : `VALUES (${all})`}`
 }

@@ -11,7 +11,7 @@ import type { ConsistentView } from '../consistent-view.js'
 import { legacyReader } from '../legacy.js'
 import { countOthers } from './counter.js'
 import { SELECT_ENTRIES, writesIn } from './entries.js'
-import { isInstalled } from './install.js'
+import { isIntact } from './health.js'
 import { reselect, writtenSince } from './reselect.js'
 import { APPLICATION_TABLES, SCHEMA, TABLE_NAME } from './schema.js'
 import { codeOf } from './stored-code.js'
@@ -36,7 +36,7 @@ function inSnapshot<T>(client: ClientBase, work: (view: ConsistentView) => Promi
       nameOf: async (spelled) => (await findTable(run, catalogue, spelled))?.facts.name,
       reselect: (prediction, position) => reselect(run, catalogue, prediction, position),
       count: (position, counter) => countOthers(run, position, counter),
-      journalState: async () => ((await isInstalled(run)) ? 'readable' : 'gone'),
+      journalState: async (position) => ((await isIntact(run, position)) ? 'readable' : 'gone'),
       writers: (position) => writersSince(run, position),
       async writes(writers, except) {
         const entries = await run(`${SELECT_ENTRIES} WHERE xid = ANY ($1)`, [writers.map((w) => w.transaction)])

@@ -1,17 +1,70 @@
-import { mayRead, TRIGGERS } from '../../database/postgres/access.js'
+import { mayRead, JOURNAL_SCHEMA as SCHEMA, TRIGGERS } from '../../database/postgres/access.js'
 import { CLOCK, PRINT_SETTINGS } from '../../database/postgres/row-text.js'
 import { MAX_CHANGED_ROWS } from '../../model/writes/row-change.js'
 import { MAX_ARMED_MS, RETENTION_MS } from '../state.js'
 
-export const SCHEMA = 'understudy_journal'
+export { SCHEMA }
 
 const DEFINER = 'SECURITY DEFINER SET search_path = pg_catalog, pg_temp'
+const SWITCH = `'${SCHEMA}.armed_until'`
+
+export const ARMED = `pg_catalog.pg_sequence_last_value(${SWITCH}) > ${CLOCK}`
+
+/**
+ * The one row of the log that is no entry: it says since when no entry has been lost. A crash, a failover or a restore
+ * without data empties an unlogged table, and takes this row with it.
+ */
+export const MARKER = "xid = '0'"
+const MARK = `INSERT INTO ${SCHEMA}.log (xid, relation) SELECT '0', 0
+    WHERE NOT EXISTS (SELECT FROM ${SCHEMA}.log WHERE ${MARKER})`
+
+/**
+ * The body of the trigger function. Whatever can fail is tried in a block that catches errors and writes no row, since
+ * a block that wrote would use up a transaction id for each row. The INSERT of no rows checks the rights and the
+ * columns, and takes the lock.
+ */
+export const RECORD = `
+DECLARE
+  olds text[] := '{NULL}';
+  new_text text;
+BEGIN
+  BEGIN
+    IF (${ARMED}) IS NOT TRUE THEN RETURN NULL; END IF;
+    INSERT INTO ${SCHEMA}.log (relation, old_row, new_row) SELECT TG_RELID, new_text, new_text WHERE false;
+    IF row_security_active('${SCHEMA}.log') THEN RAISE insufficient_privilege; END IF;
+    IF TG_OP IN ('INSERT', 'UPDATE') THEN new_text := format('%s', NEW); END IF;
+    IF TG_OP IN ('UPDATE', 'DELETE') THEN olds := ARRAY[format('%s', OLD)]; END IF;
+    IF TG_OP = 'TRUNCATE' AND ${mayRead('TG_RELID')} THEN
+      EXECUTE format('SELECT ARRAY(SELECT format(''%%s'', t.*) FROM ONLY %s t LIMIT ${MAX_CHANGED_ROWS + 1})',
+        TG_RELID::regclass) INTO olds;
+    END IF;
+    IF octet_length(olds[1])::bigint + coalesce(octet_length(new_text), 0) > 1e9 THEN RAISE program_limit_exceeded; END IF;
+  EXCEPTION WHEN OTHERS THEN
+    BEGIN
+      PERFORM setval('${SCHEMA}.failed_at', ceil(${CLOCK})::bigint);
+    EXCEPTION WHEN OTHERS THEN
+    END;
+    RETURN NULL;
+  END;
+  INSERT INTO ${SCHEMA}.log (relation, old_row, new_row) SELECT TG_RELID, unnest(olds), new_text;
+  RETURN NULL;
+END `
 
 // The switch is a sequence because setting one survives the rehearsal's rollback. It is never advanced with
 // nextval, which would change an application's lastval(). Entries need no order, so the log has no sequence either.
+// The switch and the trigger function are kept if they exist, because dropping them would lock every table at once.
 export const CREATE_JOURNAL = `
-CREATE SCHEMA ${SCHEMA};
-CREATE SEQUENCE ${SCHEMA}.armed_until;
+CREATE SCHEMA IF NOT EXISTS ${SCHEMA};
+ALTER SCHEMA ${SCHEMA} OWNER TO CURRENT_USER;
+GRANT ALL ON SCHEMA ${SCHEMA} TO CURRENT_USER;
+DROP VIEW IF EXISTS ${SCHEMA}.entries CASCADE;
+DROP TABLE IF EXISTS ${SCHEMA}.log CASCADE;
+DROP SEQUENCE IF EXISTS ${SCHEMA}.failed_at;
+DROP FUNCTION IF EXISTS ${SCHEMA}.arm, ${SCHEMA}.prune, ${SCHEMA}.clear;
+
+CREATE SEQUENCE IF NOT EXISTS ${SCHEMA}.armed_until;
+ALTER SEQUENCE ${SCHEMA}.armed_until OWNER TO CURRENT_USER;
+CREATE SEQUENCE ${SCHEMA}.failed_at;
 
 CREATE UNLOGGED TABLE ${SCHEMA}.log (
   xid xid8 NOT NULL DEFAULT pg_current_xact_id(),
@@ -25,29 +78,25 @@ CREATE UNLOGGED TABLE ${SCHEMA}.log (
 );
 CREATE INDEX ON ${SCHEMA}.log (xid);
 
-CREATE FUNCTION ${SCHEMA}.record() RETURNS trigger LANGUAGE plpgsql ${DEFINER}
-${PRINT_SETTINGS.map((setting) => `SET ${setting}`).join(' ')} AS $$
-BEGIN
-  IF TG_OP <> 'TRUNCATE' THEN
-    INSERT INTO ${SCHEMA}.log (relation, old_row, new_row) VALUES (TG_RELID,
-      CASE WHEN TG_OP <> 'INSERT' THEN format('%s', OLD) END, CASE WHEN TG_OP <> 'DELETE' THEN format('%s', NEW) END);
-  ELSIF ${mayRead('TG_RELID')} THEN
-    EXECUTE format('INSERT INTO ${SCHEMA}.log (relation, old_row)
-      SELECT $1, format(''%%s'', t.*) FROM ONLY %s t LIMIT ${MAX_CHANGED_ROWS + 1}', TG_RELID::regclass) USING TG_RELID;
-  ELSE
-    INSERT INTO ${SCHEMA}.log (relation) VALUES (TG_RELID);
-  END IF;
-  RETURN NULL;
-END $$;
+CREATE OR REPLACE FUNCTION ${SCHEMA}.record() RETURNS trigger LANGUAGE plpgsql ${DEFINER}
+${PRINT_SETTINGS.map((setting) => `SET ${setting}`).join(' ')} AS $$${RECORD}$$;
+ALTER FUNCTION ${SCHEMA}.record OWNER TO CURRENT_USER;
 
 CREATE FUNCTION ${SCHEMA}.arm(ms int) RETURNS bigint LANGUAGE plpgsql ${DEFINER} AS $$
 BEGIN
-  RETURN setval('${SCHEMA}.armed_until',
-    greatest(pg_sequence_last_value('${SCHEMA}.armed_until'), ${CLOCK}::bigint + least(ms, ${MAX_ARMED_MS})));
+  RETURN setval(${SWITCH}, greatest(pg_sequence_last_value(${SWITCH}), ${CLOCK}::bigint + least(ms, ${MAX_ARMED_MS})));
 END $$;
 
 CREATE FUNCTION ${SCHEMA}.prune() RETURNS void LANGUAGE sql ${DEFINER} AS $$
-  DELETE FROM ${SCHEMA}.log WHERE at < (SELECT ${CLOCK} - ${RETENTION_MS})
+  DELETE FROM ${SCHEMA}.log WHERE at < (SELECT ${CLOCK} - ${RETENTION_MS}) AND NOT ${MARKER};
+  ${MARK}
+$$;
+
+-- Deletes the entries up to a time. Given none, it stops the logging and deletes them all.
+CREATE FUNCTION ${SCHEMA}.clear(up_to float8) RETURNS void LANGUAGE sql ${DEFINER} AS $$
+  SELECT setval(${SWITCH}, 1) WHERE up_to IS NULL;
+  DELETE FROM ${SCHEMA}.log WHERE at <= coalesce(up_to, at) AND NOT ${MARKER};
+  UPDATE ${SCHEMA}.log SET at = greatest(at, least(up_to, ${CLOCK})) WHERE ${MARKER}
 $$;
 
 -- Everyone sees that a table was written, but its values only if they may read the table itself.
@@ -69,20 +118,26 @@ BEGIN
       REVOKE ALL ON ALL FUNCTIONS IN SCHEMA ${SCHEMA} FROM %1$s', grantee);
   END LOOP;
 END $$;
+GRANT ALL ON ${SCHEMA}.armed_until, ${SCHEMA}.failed_at, ${SCHEMA}.log TO CURRENT_USER;
+GRANT EXECUTE ON FUNCTION ${SCHEMA}.record TO CURRENT_USER;
 GRANT USAGE ON SCHEMA ${SCHEMA} TO PUBLIC;
-GRANT SELECT ON ${SCHEMA}.armed_until, ${SCHEMA}.entries TO PUBLIC;
-GRANT EXECUTE ON FUNCTION ${SCHEMA}.arm, ${SCHEMA}.prune TO PUBLIC`
+GRANT SELECT ON ${SCHEMA}.armed_until, ${SCHEMA}.failed_at, ${SCHEMA}.entries TO PUBLIC;
+GRANT EXECUTE ON FUNCTION ${SCHEMA}.arm, ${SCHEMA}.prune, ${SCHEMA}.clear TO PUBLIC`
 
-export const ARMED = `pg_catalog.pg_sequence_last_value('${SCHEMA}.armed_until') > ${CLOCK}`
-export const INSTALLED = `EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = '${SCHEMA}')`
-
-/** SQL that puts the journal's triggers on a table. */
+/**
+ * SQL that puts the journal's triggers on a table. Their condition runs with the writer's rights, so for a writer who
+ * may not read the switch it leaves the question to the function.
+ */
 export function createTriggers(table: string): string {
-  const action = `WHEN (${ARMED}) EXECUTE FUNCTION ${SCHEMA}.record()`
+  const when = `CASE WHEN pg_catalog.has_sequence_privilege(${SWITCH}::regclass, 'SELECT') THEN ${ARMED} ELSE true END`
+  const action = `WHEN (${when}) EXECUTE FUNCTION ${SCHEMA}.record()`
   return `CREATE OR REPLACE TRIGGER ${TRIGGERS[0]} AFTER INSERT OR UPDATE OR DELETE ON ${table} FOR EACH ROW ${action};
     CREATE OR REPLACE TRIGGER ${TRIGGERS[1]} BEFORE TRUNCATE ON ${table} ${action};
     ALTER TABLE ${table} ${TRIGGERS.map((name) => `ENABLE ALWAYS TRIGGER ${name}`).join(', ')}`
 }
+
+/** Whether the trigger `g` has that condition. Those of release 0.1 do not. */
+export const IS_GUARDED = "pg_catalog.pg_get_triggerdef(g.oid) LIKE '%has_sequence_privilege%'"
 
 /** The tables that hold the applications' rows, as `c`. Partitions count one by one. */
 export const APPLICATION_TABLES = `pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

@@ -5,16 +5,9 @@ import { CLOCK } from '../../database/postgres/row-text.js'
 import { runForJson } from '../../database/run.js'
 import type { DatabaseSurvey } from '../state.js'
 import { APPLICATION_TABLES, TABLE_NAME } from './schema.js'
+import { unsafeFeatureSql } from './unsafe-features.js'
 
-/** Names something through which a statement can write where no rollback reaches, or is null. */
-export const UNSAFE_FEATURE = `coalesce(
-  (SELECT 'the foreign table ' || ftrelid::regclass FROM pg_foreign_table
-    WHERE pg_relation_is_updatable(ftrelid, true) <> 0 LIMIT 1),
-  (SELECT 'the function ' || proname FROM pg_proc
-    WHERE proname IN ('dblink_exec', 'pg_background_launch', 'http_post') LIMIT 1),
-  (SELECT 'the language ' || lanname FROM pg_language WHERE lanispl AND NOT lanpltrusted LIMIT 1))`
-
-const SURVEY = `SELECT json_strip_nulls(json_build_object('now', ${CLOCK}, 'unsafeFeature', ${UNSAFE_FEATURE},
+const SURVEY = `SELECT json_strip_nulls(json_build_object('now', ${CLOCK}, 'unsafeFeature', ${unsafeFeatureSql()},
   'version', split_part(current_setting('server_version'), ' ', 1), 'isReplica', pg_is_in_recovery(),
   'unreadable', ARRAY(SELECT ${TABLE_NAME} FROM ${APPLICATION_TABLES}
     AND NOT ${mayRead('coalesce(pg_partition_root(c.oid)::oid, c.oid)')} ORDER BY 1)))`

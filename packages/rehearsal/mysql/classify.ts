@@ -1,3 +1,4 @@
+import { CALLS_OUT } from '../../database/mysql/catalogue.js'
 import type { StopReason } from '../../model/writes/prediction.js'
 import type { Statement } from '../dialect.js'
 import { type Dml, dmlIn, sidesOf } from './dml.js'
@@ -85,6 +86,8 @@ function other(text: string, analysis: Analysis): Statement<Analysis> {
       hazard = refused(text, 'unsafe-statement', 'a file')
   })
   if (hazard) return hazard
+  const callOut = calls.find((name) => CALLS_OUT.test(name))
+  if (callOut) return refused(text, 'unsafe-statement', `${callOut}()`)
   const words = wordsOf(tokens)
   const at = tokens[0]?.keyword === 'WITH' ? indexOfKeyword(tokens, 'SELECT', ...DML) : 0
   const verb = tokens[at]?.keyword ?? 'SELECT'

@@ -9,10 +9,14 @@ const ERRORS = {
   'several-statements': [1064, 'ER_PARSE_ERROR', '42000', SEVERAL],
 } as const
 
+const TEMPORARY_TABLE =
+  "a temporary table needs SESSION_VARIABLES_ADMIN for the candidate's user, or xa_detach_on_prepare = OFF on the server"
+
 const STOPS: [errnos: number[], stop: Stop][] = [
   [[1020, 1205, 1213, 1412, 1614], { reason: 'rival', detail: 'another transaction changed or held a row or table' }],
   [[1317, 1969, 3024], { reason: 'deadline', detail: 'the database ended the rehearsal at its deadline' }],
   [[1399, 1400], { reason: 'procedure-commits', detail: 'a procedure tried to end the transaction' }],
+  [[4091], { reason: 'unsupported', detail: TEMPORARY_TABLE }],
 ]
 
 /** An error as mysql2 would report it. */

@@ -8,6 +8,13 @@ const FAULTS: Record<SqlFault, [code: string, message: string]> = {
   'no-savepoint': ['3B001', 'savepoint does not exist'],
 }
 
+/** A pooler hands a connection from one client to the next, so it cannot keep the options that make one read-only. */
+export const POOLED: Stop = {
+  reason: 'unsafe-database',
+  detail:
+    'a pooler such as PgBouncer does not pass on the options that a rehearsal needs; connect to PostgreSQL directly',
+}
+
 const STOPS: [codes: RegExp, stop: Stop][] = [
   [/^(40001|40P01|55P03)$/, { reason: 'rival', detail: 'another transaction changed or held a row' }],
   [/^(57014|25P03)$/, { reason: 'deadline', detail: 'the database ended the rehearsal at its deadline' }],
@@ -16,12 +23,19 @@ const STOPS: [codes: RegExp, stop: Stop][] = [
   [/^(57P|53|08(?!P01))/, { reason: 'database-failed', detail: 'the database ended the session or ran out of room' }],
 ]
 
+/** Whether this is how PgBouncer refuses the options of a rehearsal's connection. */
+export function isRefusedByPooler(error: unknown): boolean {
+  const { code, message } = error as { code?: string; message: string }
+  return code === '08P01' && message.startsWith('unsupported startup parameter')
+}
+
 export function faultError(fault: SqlFault): Error {
   return sqlError(...FAULTS[fault])
 }
 
 /** Why a rehearsal must stop after `error`, or undefined if the application is to handle it. */
 export function stopFor(error: unknown): Stop | undefined {
+  if (isRefusedByPooler(error)) return POOLED
   const { code = '' } = error as { code?: string }
   return STOPS.find(([codes]) => codes.test(code))?.[1]
 }

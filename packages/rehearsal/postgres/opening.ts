@@ -1,12 +1,14 @@
 import { CLOCK } from '../../database/postgres/row-text.js'
-import { firstColumn, type Run, runForJson } from '../../database/run.js'
+import { type Run, runForJson } from '../../database/run.js'
 import { CONNECTIONS } from '../../journal/postgres/counter.js'
-import { INSTALLED, SCHEMA } from '../../journal/postgres/schema.js'
-import { UNSAFE_FEATURE } from '../../journal/postgres/survey.js'
+import { WORKING } from '../../journal/postgres/health.js'
+import { SCHEMA } from '../../journal/postgres/schema.js'
+import { CODE_VERSION, unsafeFeatureSql } from '../../journal/postgres/unsafe-features.js'
 import type { DatabasePosition } from '../../model/writes/prediction.js'
 import type { Limits } from '../dialect.js'
 import { RehearsalStopped } from '../stopped.js'
 import { OWN_NAME } from './classify.js'
+import { POOLED } from './errors.js'
 
 /** A rehearsal's connection must be opened with these options: whatever escapes the transaction cannot write. */
 export const STARTUP_OPTIONS = '-c default_transaction_read_only=on -c standard_conforming_strings=on'
@@ -20,9 +22,13 @@ export const BEGIN_UNCOMMITTABLE = `BEGIN ISOLATION LEVEL REPEATABLE READ READ W
 
 const SURVEY = `SELECT json_build_object('database', current_database(), 'snapshot', pg_current_snapshot()::text,
   'transaction', pg_current_xact_id()::text, 'now', ${CLOCK}, 'firstMultixact', mxid_age('1'),
-  'installed', ${INSTALLED}, 'connections', CASE WHEN NOT ${INSTALLED} THEN ${CONNECTIONS} END,
-  'unsafeFeature', ${UNSAFE_FEATURE},
-  'watchesClient', CASE WHEN version() ~* 'linux' THEN set_config('client_connection_check_interval', '10', true) END)`
+  'working', working, 'connections', CASE WHEN NOT working THEN ${CONNECTIONS} END,
+  'unsafeFeature', ${unsafeFeatureSql('code <> $1')}, 'codeVersion', code,
+  'watchesClient', CASE WHEN version() ~* 'linux' THEN set_config('client_connection_check_interval', '10', true) END)
+  FROM (SELECT ${WORKING} AS working, ${CODE_VERSION} AS code OFFSET 0) facts`
+
+/** The version of the stored code in which the last rehearsal found nothing unsafe. */
+let safeCodeVersion = ''
 
 const ARM = `SELECT json_build_object('journalUntil', ${SCHEMA}.arm($1), 'underWay',
   CASE WHEN pg_snapshot_xmin(pg_current_snapshot()) < pg_current_xact_id() THEN ARRAY(
@@ -35,9 +41,11 @@ type Armed = Pick<DatabasePosition, 'journalUntil' | 'underWay'>
 interface Survey extends Pick<DatabasePosition, 'database' | 'snapshot' | 'transaction'> {
   now: number
   firstMultixact: number
-  installed: boolean
+  /** A journal that does not work is left alone, and the rehearsal goes on as if there were none. */
+  working: boolean
   connections?: string
   unsafeFeature: string | null
+  codeVersion: string
 }
 
 export interface Opening {
@@ -54,19 +62,21 @@ export async function openTransaction(run: Run, { deadline, watchMs }: Limits): 
   const left = (): number => Math.max(1, Math.floor(deadline - performance.now()))
   const limitWork = (): string =>
     `SET LOCAL statement_timeout = ${left()}; SET LOCAL idle_in_transaction_session_timeout = ${left()}`
-  const [[readOnly], survey] = await Promise.all([
+  const [, survey] = await Promise.all([
     run(`${BEGIN_UNCOMMITTABLE}; ${limitWork()}; SET LOCAL lock_timeout = ${LOCK_WAIT_MS};
-      SHOW default_transaction_read_only`).then(firstColumn),
-    runForJson<Survey>(run, SURVEY, [], `${OWN_NAME}survey`) as Promise<Survey>,
+      SHOW default_transaction_read_only`).then((rows) => {
+      if (rows[0]?.[0] !== 'on') throw new RehearsalStopped(POOLED.reason, POOLED.detail)
+    }),
+    runForJson<Survey>(run, SURVEY, [safeCodeVersion], `${OWN_NAME}survey`) as Promise<Survey>,
   ])
-  const { database, snapshot, transaction, now, firstMultixact, installed, connections, unsafeFeature } = survey
-  if (readOnly !== 'on') throw new RehearsalStopped('unsafe-database', 'a pooler dropped the connection options')
+  const { database, snapshot, transaction, now, firstMultixact, working, connections, unsafeFeature } = survey
   if (unsafeFeature)
     throw new RehearsalStopped('unsafe-database', `${unsafeFeature} can write where a rollback does not reach`)
+  safeCodeVersion = survey.codeVersion
 
   const limitIdling = `SELECT pg_catalog.set_config('idle_in_transaction_session_timeout',
     greatest(1, ${now + left()} - ${CLOCK})::int::text, true)`
-  const armed = installed ? await runForJson<Armed>(run, ARM, [left() + watchMs], `${OWN_NAME}arm`) : undefined
+  const armed = working ? await runForJson<Armed>(run, ARM, [left() + watchMs], `${OWN_NAME}arm`) : undefined
   const position = { database, snapshot, transaction, underWay: [], run: { from: now, to: now }, ...armed }
   return { position, firstMultixact, connections, limitWork, limitIdling }
 }

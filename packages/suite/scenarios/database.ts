@@ -6,7 +6,7 @@ import { PIN_PRINT_SETTINGS } from '../../database/postgres/row-text.js'
 import { netChangesOf } from '../../journal/logged.js'
 import { writesIn } from '../../journal/postgres/entries.js'
 import { installJournal, journalStatus } from '../../journal/postgres/install.js'
-import { SCHEMA } from '../../journal/postgres/schema.js'
+import { MARKER, SCHEMA } from '../../journal/postgres/schema.js'
 import { MAX_CHANGED_ROWS, type RowChange, type TableFacts } from '../../model/writes/row-change.js'
 import { RunFailure } from './failure.js'
 import { connect } from './template.js'
@@ -57,7 +57,7 @@ export async function watchDatabase(url: string, timeoutMs: number): Promise<Wat
   return {
     coverNewTables: inTime(() => installJournal(client)),
     drain: inTime(async () => {
-      const entries = await run(`DELETE FROM ${SCHEMA}.log RETURNING relation, old_row, new_row`)
+      const entries = await run(`DELETE FROM ${SCHEMA}.log WHERE NOT ${MARKER} RETURNING relation, old_row, new_row`)
       if (entries.length > MAX_CHANGED_ROWS)
         throw new RunFailure(`More than the limit of ${MAX_CHANGED_ROWS.toLocaleString('en')} rows changed in one step`)
       const { unfollowed, ...seen } = netChangesOf(await writesIn(entries, catalogue, []))
@@ -76,7 +76,8 @@ export async function watchDatabase(url: string, timeoutMs: number): Promise<Wat
       }),
     ),
     assertCovered: inTime(async () => {
-      const { logging, uncovered } = await journalStatus(client)
+      const { fault, logging, uncovered } = await journalStatus(client)
+      if (fault) throw new RunFailure(`Row changes went unseen, because the journal does not work: ${fault}`)
       if (!logging) throw new RunFailure('The journal was switched off, so row changes went unseen')
       if (uncovered[0])
         throw new RunFailure(`Row changes in ${uncovered[0]} went unseen: it was made or altered during the run`)

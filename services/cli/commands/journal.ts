@@ -5,8 +5,8 @@ import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { defineCommand, required } from '../flags/flags.js'
 import { DATABASE_HELP, databaseUrl } from '../flags/writes.js'
 
-const INSTALL = "put the journal on every table that lacks it; run it as the tables' owner"
-const STATUS = 'say what the journal covers; exits with 1 unless that is every table'
+const INSTALL = "put the journal on every table that lacks it, and repair it; run it as the tables' owner"
+const STATUS = 'say what the journal covers; exits with 1 unless it works and covers every table'
 const FLAGS = { database: required('URL', DATABASE_HELP, databaseUrl) }
 
 export default new Command('journal')
@@ -33,10 +33,12 @@ async function remove(database: SharedDatabase): Promise<string> {
   return (await database.removeJournal()) ? 'The journal is removed.' : 'There was no journal.'
 }
 
-function describe({ installed, covered, uncovered, logging, entries }: JournalStatus): string {
-  if (!installed || uncovered.length > 0) process.exitCode = 1
+function describe({ installed, fault, risk, covered, uncovered, logging, entries }: JournalStatus): string {
+  if (!installed || fault || uncovered.length > 0) process.exitCode = 1
   if (!installed) return 'There is no journal, so a write is at best partial. Run: understudy journal install'
-  const state = `It is ${logging ? 'logging' : 'idle'}, and holds ${entries} entries.`
+  if (fault) return `The journal does not work, so no write is a match: ${fault}.\nRun: understudy journal install`
+  const advice = risk ? `\nRun "understudy journal install" again: ${risk}.` : ''
+  const state = `It is ${logging ? 'logging' : 'idle'}, and holds ${entries} entries.${advice}`
   if (uncovered.length === 0) return `The journal covers all ${covered} tables. ${state}`
   const lines = uncovered.map((table) => `  ${table}`).join('\n')
   return `The journal covers ${covered} tables. ${state}\nNo write is a match until "understudy journal install" covers these:\n${lines}`

@@ -1,7 +1,6 @@
 import { kafkaSubscribe } from '../../../packages/bus/kafka/subscribe.js'
 import { redisPredictions } from '../../../packages/coordination/redis/predictions.js'
 import { redisTurns } from '../../../packages/coordination/redis/turns.js'
-import { openSharedDatabase } from '../../../packages/journal/shared-database.js'
 import { parseOrigin } from '../../../packages/model/traffic/origin.js'
 import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { relaySettings } from '../../../packages/store/settings/relay.js'
@@ -11,6 +10,7 @@ import { commonFlags, defineCommand, legacyFlags, liveFlags, optional, replayFla
 import { keysFromEnvironment } from '../flags/secrets.js'
 import { databaseFlags } from '../flags/writes.js'
 import { runUntilStopped } from '../roles/lifecycle.js'
+import { openVerifiedDatabase } from '../roles/verified-database.js'
 import { openRedis, reachStore, redisOptions, serveStatus, verifierLimits } from '../roles/wiring.js'
 
 const SUMMARY = 'replay exchanges from Kafka to the candidate, and record the verdicts'
@@ -41,7 +41,7 @@ export default defineCommand('verifier', SUMMARY, FLAGS, async (flags) => {
     const writes = {
       turns: manage(redisTurns(redisOptions(flags), log)),
       predictions: flags.database ? manage(redisPredictions(redisOptions(flags), log)) : undefined,
-      database: flags.database ? manage(openSharedDatabase(flags.database)) : undefined,
+      database: flags.database ? openVerifiedDatabase(lifecycle, flags.database) : undefined,
     }
     const verifier = manage(startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes }))
     const status = await serveStatus(lifecycle, flags, () => ({

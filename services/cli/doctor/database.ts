@@ -43,11 +43,13 @@ function surveyResults({ product, version, unreadable, unsafeFeature }: Database
   ]
 }
 
-function journalResult({ installed, covered, uncovered }: JournalStatus): CheckResult {
+function journalResult({ installed, fault: broken, risk, covered, uncovered }: JournalStatus): CheckResult {
   if (covered + uncovered.length === 0)
     return fault('It shows no tables', 'Check the name of the database in --database.')
   if (!installed) return warning('There is no journal, so a write is at best partial', INSTALL)
+  if (broken) return fault(`The journal does not work, so no write can match: ${broken}`, INSTALL)
   if (uncovered.length > 0)
     return fault(`The journal does not cover ${listed(uncovered)}, so no write can match`, INSTALL)
+  if (risk) return warning(`The journal covers all ${covered} tables, but ${risk}`, INSTALL)
   return ok(`The journal covers all ${covered} tables`)
 }

@@ -3,7 +3,6 @@ import { MessageChannel } from 'node:worker_threads'
 import { portSubscribe } from '../../../packages/bus/in-process.js'
 import { localCoordination } from '../../../packages/coordination/in-process/coordination.js'
 import { localTurns } from '../../../packages/coordination/in-process/turns.js'
-import { openSharedDatabase } from '../../../packages/journal/shared-database.js'
 import { superviseEmbeddedStore } from '../../../packages/store/embedded/supervisor.js'
 import { relaySettings } from '../../../packages/store/settings/relay.js'
 import type { Store } from '../../../packages/store/store.js'
@@ -25,6 +24,7 @@ import { adminFlags, prepareAdmin } from './admin.js'
 import { openDataFolder } from './data-folder.js'
 import type { Lifecycle } from './lifecycle.js'
 import { startProxyThread } from './sidecar.js'
+import { openVerifiedDatabase } from './verified-database.js'
 import { verifierLimits } from './wiring.js'
 
 export const allRolesFlags = {
@@ -74,7 +74,7 @@ export async function startAllRoles(lifecycle: Lifecycle, flags: Values<typeof a
   const parts = { store, relay, coordination, keys, log, registry }
   const writes = {
     turns: manage(localTurns(channel)),
-    database: flags.database ? manage(openSharedDatabase(flags.database)) : undefined,
+    database: flags.database ? openVerifiedDatabase(lifecycle, flags.database) : undefined,
   }
   const verifier = manage(
     startVerifier({ ...flags, ...verifierLimits(flags), ...parts, ...writes, subscribe: portSubscribe(bus.port1) }),

@@ -1,6 +1,7 @@
 import { CLOCK } from '../../../packages/database/postgres/row-text.js'
 import { type Run, runForJson } from '../../../packages/database/run.js'
-import { INSTALLED, SCHEMA } from '../../../packages/journal/postgres/schema.js'
+import { WORKING } from '../../../packages/journal/postgres/health.js'
+import { SCHEMA } from '../../../packages/journal/postgres/schema.js'
 
 /** The rehearsal-only instance: a copy of the candidate whose connection string names the proxy. */
 export interface Instance {
@@ -41,7 +42,7 @@ const SOMEONE_COMMITTED = `EXISTS (SELECT FROM generate_series(${XMAX('$1::pg_sn
 
 // The proxy's own connections show here too. They come from its own address, and always end on a rollback.
 const SURVEY = `SELECT json_build_object('snapshot', pg_current_snapshot()::text, 'now', ${CLOCK},
-  'journal', ${INSTALLED}, 'ownAddress', host(inet_client_addr()), 'peers', ARRAY(
+  'journal', ${WORKING}, 'ownAddress', host(inet_client_addr()), 'peers', ARRAY(
     SELECT json_build_object('pid', pid, 'role', pg_get_userbyid(usesysid), 'address', host(client_addr), 'wrote',
       CASE WHEN state = 'idle' AND state_change >= to_timestamp($2::float8 / 1000)
         THEN query ~* '\\m(commit|insert|update|delete|merge|call)\\M' AND ${SOMEONE_COMMITTED} END)

@@ -2,8 +2,10 @@ import { randomBytes } from 'node:crypto'
 import type { Socket } from 'node:net'
 import { sqlError } from '../../../packages/database/postgres/errors.js'
 import { frame, int32 } from '../../../packages/database/postgres/frames.js'
-import { UNSAFE_FEATURE } from '../../../packages/journal/postgres/survey.js'
+import { unsafeFeatureSql } from '../../../packages/journal/postgres/unsafe-features.js'
+import { isRefusedByPooler, POOLED } from '../../../packages/rehearsal/postgres/errors.js'
 import type { Log } from '../../../packages/runtime/log.js'
+import { UsageError } from '../../../packages/runtime/usage-error.js'
 import { type Backend, openBackend } from '../wire/backend.js'
 import { errorFrame } from '../wire/errors.js'
 import { messageWriter } from '../wire/writer.js'
@@ -35,9 +37,10 @@ export function sqlHandler({ database, rules, clients, router, log }: SqlOptions
     if ('cancels' in login) return sessions.get(login.cancels)?.cancel()
     const { socket } = client
     const { reader, settings } = login
-    const backend = await openBackend(database).catch(({ code }) => {
-      log.warn({ code }, 'A client was turned away, since the database cannot be reached')
-      throw sqlError('08006', `the proxy cannot reach the database (${code ?? 'no answer'})`)
+    const backend = await openBackend(database).catch((error) => {
+      const cause = whyUnreachable(error)
+      log.warn({ code: error.code, cause }, 'A client was turned away, since the database cannot be reached')
+      throw sqlError('08006', `the proxy cannot reach the database (${cause})`)
     })
     backends.push(backend)
     const reported = await prepare(backend, settings)
@@ -76,12 +79,20 @@ export function sqlHandler({ database, rules, clients, router, log }: SqlOptions
 
 /** Applies the client's settings to a new connection, and gives the settings to report to the client. */
 async function prepare({ run, reported }: Backend, settings: Settings): Promise<Settings> {
-  const [[unsafeFeature] = []] = await run(`SELECT ${UNSAFE_FEATURE}`)
+  const [[unsafeFeature, readOnly] = []] = await run(
+    `SELECT ${unsafeFeatureSql()}, current_setting('default_transaction_read_only')`,
+  )
+  if (readOnly !== 'on') throw sqlError('0A000', POOLED.detail)
   if (unsafeFeature)
     throw sqlError('0A000', `the proxy refuses this database: ${unsafeFeature} can write where no rollback reaches`)
   if (settings.size > 0) await applySettings(run, [...settings.keys()], settings, false)
   // A driver that looks for a primary would pass over a server that calls itself read-only.
   return new Map([...(await readSettings(run, [...reported.keys()])), [READ_ONLY, settings.get(READ_ONLY) ?? 'off']])
+}
+
+function whyUnreachable(error: NodeJS.ErrnoException): string {
+  if (isRefusedByPooler(error)) return POOLED.detail
+  return error instanceof UsageError ? error.message : (error.code ?? 'no answer')
 }
 
 function closeWithError(socket: Socket, error: unknown): void {

@@ -132,9 +132,10 @@ export function createCollector(
     if (counted && later.counted && later.counted.since > counted.since) counts.observeUnprompted(counted)
     const lateWriters = later.writers.filter((writer) => !isUnprompted(writer) && !history.isJob(writer))
 
-    // The journal is read again to take late writes in, and to leave out a writer that has turned out to be a job.
+    // The journal is read again to take late writes in, to leave out a writer that has turned out to be a job, and to
+    // report that it has failed.
     const lateMs = Math.max(0, ...lateWriters.map((writer) => Math.ceil(writer.to - to - windowMs)))
-    const isOutdated = !lacksJournal(prediction) && (lateMs > 0 || first.writers.some(history.isJob))
+    const isOutdated = later.lapsed || (!lacksJournal(prediction) && (lateMs > 0 || first.writers.some(history.isJob)))
     const longer = { ...window, ms: windowMs + lateMs }
     const writes = isOutdated
       ? usable(prediction, await orUndefined(database.readLegacyWrites(prediction, longer)))
