@@ -72,14 +72,6 @@ describeWith(['mariadb'], 'a damaged journal on MySQL or MariaDB', () => {
     const candidate = await onRestored(await runDump((await candidateOn({ mode: 'journal' })).url, 'notes'))
     const legacy = await legacyOf(candidate)
     expect(await code(legacy.query(EVERY_WRITE))).toBe('ok')
-    console.log(
-      'LOCKED',
-      await candidate.db.query(`LOCK TABLES notes WRITE; ${EVERY_WRITE}`).then(
-        () => 'ok',
-        (e) => e.message,
-      ),
-    )
-    await candidate.db.query('UNLOCK TABLES')
     await expectNoticed(candidate, legacy, await candidate.rehearse('SELECT 1'), /part of it is missing/)
     await expectRepaired(candidate, legacy)
   })

@@ -92,6 +92,12 @@ const WAYS = {
   },
 }
 
+/** Leaves out what differs by connection: on MySQL, a rehearsal's also reports changes of its session's state. */
+function comparable(name, value) {
+  if (name === 'stateChanges') return undefined
+  return name === 'serverStatus' ? value & 3 : value
+}
+
 /** The URL of a user whose rehearsals may make temporary tables. */
 async function withTemporaryTables(candidate) {
   return IS_MYSQL
@@ -136,7 +142,7 @@ describeWith(['mariadb'], 'the library, in what is particular to MySQL', () => {
         await connection.query('CREATE TEMPORARY TABLE scratch (n int)'),
         await connection.execute('INSERT INTO scratch VALUES (?)', [1]),
         await connection.query('SELECT missing').catch(({ code, errno, sqlState }) => [{ code, errno, sqlState }]),
-      ].map(([rows]) => JSON.stringify(rows, (name, value) => (name === 'serverStatus' ? value & 3 : value)))
+      ].map(([rows]) => JSON.stringify(rows, comparable))
     const reply = await candidate.rehearse(play)
     expect(reply.value).toEqual(await play())
     expect(brief(reply.prediction.changes)).toEqual(["accounts - > 4,é\\';,1"])

@@ -12,7 +12,7 @@ import { ATTEMPTS, ROUTINES, WRITE } from './commit-attempts.js'
 import { code, describeEngines } from './contract.js'
 import { mariadb } from './mysql-engine.js'
 import { postgres } from './postgres-engine.js'
-import { type Candidate, commandFor, connect, listen, SECRET, send, signal, startCandidate } from './setup.js'
+import { type Candidate, commandFor, connect, LEDGER, listen, SECRET, send, signal, startCandidate } from './setup.js'
 
 let candidate: Candidate
 

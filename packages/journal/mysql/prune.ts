@@ -5,7 +5,7 @@ import { RETENTION_MS } from '../state.js'
 import { alter, type Client, catalogueOf } from './install.js'
 import { LOG, SWITCH } from './schema.js'
 
-const STATEMENTS_AT_ONCE = 1000
+const DELETED_AT_ONCE = 500
 const POLL_MS = 200
 
 /** Deletes entries past their retention, if there is a journal. */
@@ -36,15 +36,15 @@ export async function clearJournal(client: Client): Promise<void> {
   }
 }
 
-/** It names the times, because a range would wait at the first entry of an open transaction. */
+/** It looks each entry up by its whole key, because any range would wait at the first entry of an open transaction. */
 async function deleteCommitted(run: Run, before: string): Promise<void> {
   for (;;) {
-    const times = await run(
-      `SELECT DISTINCT at FROM ${LOG} WHERE at < ${before} ORDER BY at LIMIT ${STATEMENTS_AT_ONCE}`,
-    )
-    if (times.length === 0) return
+    const keys = await run(`SELECT at, id FROM ${LOG} WHERE at < ${before} ORDER BY at, id LIMIT ${DELETED_AT_ONCE}`)
+    if (keys.length === 0) return
+    const listed = keys.map(([at, id]) => `SELECT ${at} AS at, CAST(${id} AS UNSIGNED) AS id`).join(' UNION ALL ')
     // At this level it locks no gap in which an application might want to log.
     await run('SET TRANSACTION ISOLATION LEVEL READ COMMITTED')
-    await run(`DELETE ${LOG} FROM ${LOG} FORCE INDEX (PRIMARY) WHERE at IN (${times.join()})`)
+    await run(`DELETE ${LOG} FROM (${listed}) k STRAIGHT_JOIN ${LOG} FORCE INDEX (PRIMARY)
+      ON ${LOG}.at = k.at AND ${LOG}.id = k.id`)
   }
 }
