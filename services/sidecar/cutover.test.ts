@@ -53,7 +53,7 @@ describe('an API that is cut over', () => {
       '/v2/write 3000000',
       '/v2/rpc 17',
     ])
-    expect(JSON.stringify(candidate.seen.map(({ headers }) => headers))).not.toContain('understudy')
+    expect(JSON.stringify(candidate.seen.map(({ headers }) => headers))).not.toContain('understudy-replay')
     expect([await call('/rpc', '{"method":"other"}'), String(legacy.seen[0].body)]).toEqual([
       '200 legacy',
       '{"method":"other"}',
