@@ -72,6 +72,7 @@ describe.runIf(process.env.CI)('the package, installed into an empty folder (CI 
         legacy: system.url,
         candidate: system.url,
         cwd,
+        data: join(cwd, 'data'),
         program: [join(cwd, 'node_modules/.bin/understudy')],
       })
       await fetch(`${serve.proxy}/hello`)

@@ -1,7 +1,8 @@
-import { writeFileSync } from 'node:fs'
+import { existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { adminClient } from './admin-client.js'
 import { type RunOptions, scratchFolder, start } from './command.js'
+import { addEmptyStore } from './empty-store.js'
 
 export interface ServeOptions extends RunOptions {
   legacy: string
@@ -16,7 +17,7 @@ export function writeConfig(config: object, file = join(scratchFolder(), 'unders
   return file
 }
 
-/** `understudy serve` on free ports. */
+/** `understudy serve` on free ports. To have it make its own store, name a `data` folder that does not exist. */
 export async function startServe({
   legacy,
   candidate,
@@ -25,6 +26,7 @@ export async function startServe({
   flags = [],
   ...options
 }: ServeOptions) {
+  if (existsSync(data) && readdirSync(data).length === 0) await addEmptyStore(data)
   const configFile = config && writeConfig(config)
   const args = [
     'serve',

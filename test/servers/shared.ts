@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
+import { mkdtempSync, rmSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import mysql from 'mysql2/promise'
 import pg from 'pg'
 import { startKafka } from './kafka.js'
@@ -77,7 +80,10 @@ export async function setup(): Promise<() => Promise<void>> {
   })
   await once(portServer.listen(0, '127.0.0.1'), 'listening')
   process.env.TEST_SERVERS_URL = `http://127.0.0.1:${(portServer.address() as AddressInfo).port}`
+  const folder = mkdtempSync(join(tmpdir(), 'understudy-run-'))
+  process.env.TEST_RUN_FOLDER = folder
   return async () => {
+    rmSync(folder, { recursive: true })
     portServer.close().closeAllConnections()
     await Promise.allSettled([...started.values()].map(async (server) => (await server).close()))
   }
