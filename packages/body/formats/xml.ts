@@ -10,9 +10,7 @@ import {
 import { type BodyFormat, type Editor, nameCounter } from '../format.js'
 import { checkDepth, FULL_LIMITS, type Limits, TooLarge } from '../limits.js'
 import { addOccurrence, newFields, SEQUENCE, type Value } from '../value.js'
-
-const SCHEMA_TYPE = '@{http://www.w3.org/2001/XMLSchema-instance}type'
-const QUALIFIED_NAME = /^([\w.-]+):([A-Za-z_][\w.-]*)$/
+import { attributeValue, elementText } from './xml-names.js'
 
 interface Scope {
   /** Namespaces by prefix; each element's are chained to its parent's. */
@@ -76,7 +74,7 @@ function elementValue(element: XmlElement, outer: Scope): Value {
   const [only] = element.children
   // Most elements are just a name around a text.
   if (only instanceof XmlText && element.children.length === 1 && isPlain(element, outer)) {
-    return resolved(only.text, outer.prefixes)
+    return elementText(outer.namespace, localName(element.name), only.text, outer.prefixes)
   }
   const fields = newFields()
   const attributes = Object.entries(element.attributes)
@@ -91,8 +89,7 @@ function elementValue(element: XmlElement, outer: Scope): Value {
   for (const [name, value] of attributes) {
     if (isDeclaration(name)) continue
     const key = name.includes(':') ? `@{${namespaceOf(name, prefixes)}}${localName(name)}` : `@${name}`
-    const isBareType = key === SCHEMA_TYPE && !value.includes(':')
-    addOccurrence(fields, key, isBareType ? `Q{${prefixes[''] ?? ''}}${value}` : resolved(value, prefixes))
+    addOccurrence(fields, key, attributeValue(key, value, prefixes))
   }
 
   // The text before, between and after the children.
@@ -103,7 +100,7 @@ function elementValue(element: XmlElement, outer: Scope): Value {
     else if (node instanceof XmlElement || node instanceof XmlProcessingInstruction) texts[children.push(node)] = ''
   }
   if (children.length === 0) {
-    const text = resolved(texts[0] as string, prefixes)
+    const text = elementText(namespace, localName(element.name), texts[0] as string, prefixes)
     if (Object.keys(fields).length === 0) return text
     if (text) fields['#text'] = text
     return fields
@@ -133,13 +130,6 @@ function isDeclaration(attribute: string): boolean {
 function namespaceOf(name: string, prefixes: Scope['prefixes']): string {
   const prefix = name.slice(0, Math.max(0, name.indexOf(':')))
   return prefixes[prefix] ?? prefix
-}
-
-/** Spells out a value such as `soap:Server`, whose meaning depends on a prefix, as XPath does: `Q{namespace}Server`. */
-function resolved(value: string, prefixes: Scope['prefixes']): string {
-  const [, prefix, name] = (value.includes(':') && QUALIFIED_NAME.exec(value)) || []
-  if (prefix && prefix in prefixes) return `Q{${prefixes[prefix]}}${name}`
-  return value.startsWith('Q{') ? `Q{}${value}` : value
 }
 
 /** A lone space between two elements may part two words, so there only space with a line break is layout. */
