@@ -41,9 +41,9 @@ describeWith(['chromium'], 'the console of a new installation', () => {
 
   it('keeps captured markup as text in every view and every report', async () => {
     const { page, problems } = browser
-    const name = `GET /notes/${MARKUP.replaceAll(' ', '+')}`
-    const api = await serve.api.declare({ name })
-    for (const n of [1, 2]) await fetch(`${serve.proxy}${name.slice(4)}?n=${n}`, { headers: { 'x-note': MARKUP } })
+    const name = `GET /notes ${MARKUP}`
+    const api = await serve.api.declare({ name, when: { header: 'x-note', equals: MARKUP } })
+    for (const n of [1, 2]) await fetch(`${serve.proxy}/notes?n=${n}`, { headers: { 'x-note': MARKUP } })
     expect(await serve.api.settled(name, 2)).toEqual({ mismatch: 2 })
     const { id, causeId } = (await serve.api.findings()).find(({ place }) => place.includes(MARKUP))
     const report = await serve.api.post('/reports', {})

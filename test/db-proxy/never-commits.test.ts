@@ -126,7 +126,7 @@ describeWith(['postgres'], 'nothing commits through the database proxy', () => {
 
   it('when the database can write elsewhere: no client is let in', async () => {
     const rig = await openRig({ schema: 'CREATE EXTENSION dblink' })
-    await expect(rig.client()).rejects.toThrow('dblink_exec can write where no rollback reaches')
+    await expect(rig.client()).rejects.toThrow('the extension dblink can write where no rollback reaches')
     await rig.close()
   })
 })

@@ -94,7 +94,7 @@ describe('a recording made by the gateway', async () => {
 })
 
 it('a recorded request that names a person or an account is replayed as it was sent, but only with the secret', async () => {
-  const paths = ['/profiles/jake', '/statements?accountNo=110234567890', '/verify/q7wx1111z?accountNo=110234567890']
+  const paths = ['/profiles/jake', '/statements?accountNo=110234567890', '/invite/q7wx1111z?accountNo=110234567890']
   const { file } = await record('people.jsonl', paths)
   expect(readFileSync(file, 'utf8')).not.toMatch(/jake|110234567890|q7wx1111z/)
   const other = await startSystem((_, res) => res.end())

@@ -1,4 +1,5 @@
-import { basename, join, resolve, sep } from 'node:path'
+import { basename, resolve } from 'node:path'
+import { isWithin } from '../../runtime/paths.js'
 
 const allowed = new Set<string>()
 
@@ -12,8 +13,4 @@ export function isAllowedPath(path: string): boolean {
   if (!path) return false
   const full = resolve(path)
   return allowed.has(basename(path)) || [...allowed].some((each) => isWithin(full, each))
-}
-
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(join(folder, sep))
 }

@@ -1,13 +1,14 @@
 import { constants, existsSync, readlinkSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { basename, dirname, resolve } from 'node:path'
+import { isWithin } from '../../runtime/paths.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { block } from '../block.js'
 import { callingFile, isTool } from '../callers.js'
 import { intercept, type Method } from '../intercept.js'
 import { currentRole, restriction } from '../role.js'
 import { type RestrictedScope, unrestricted } from '../scope.js'
-import { isAllowedPath, isWithin } from './allowed-paths.js'
+import { isAllowedPath } from './allowed-paths.js'
 import { bindingOf } from './binding.js'
 
 const { O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, O_APPEND } = constants

@@ -26,8 +26,3 @@ export function fstabLine(source: string, { path, type, options }: Mount): strin
     text.replace(/[ \t\n\r\\]/g, (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, '0')}`)
   return `${escaped(source)} ${escaped(path)} ${type} ${options.join()} 0 0\n`
 }
-
-/** Whether `path` is `folder` or lies under it. */
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === '/' ? folder : `${folder}/`)
-}

@@ -2,9 +2,10 @@ import { spawnSync } from 'node:child_process'
 import fs, { type Stats } from 'node:fs'
 import { hostname } from 'node:os'
 import { dirname, join, relative } from 'node:path'
+import { isWithin } from '../../../packages/runtime/paths.js'
 import { unlessThrown } from '../../../packages/runtime/unless-thrown.js'
 import { copyAttributes, isRoot, MAX_COPY_BYTES, mayAccess, namesIn, writablePaths } from './copies.js'
-import { fstabLine, isWithin, type Mount, readMounts } from './mounts.js'
+import { fstabLine, type Mount, readMounts } from './mounts.js'
 
 /** The kernel's folders, which are made anew, and those in which container engines keep thousands of mounts. */
 const LEFT_EMPTY = /^\/(proc|sys|dev|(run|var\/lib)\/(docker|containerd|containers|kubelet))$/
