@@ -67,9 +67,13 @@ export function cookieValues(legacy: SetCookies, candidate: SetCookies, masked?:
 
 function valuesAgree(ours: Cookie, theirs: Cookie, lagMs: number, masked?: MaskedValues): boolean {
   if (masked?.areOneValue(ours.value, theirs.value)) return true
-  if (!isSessionName(ours.name)) return false
-  if (ours.value === theirs.value) return true
-  const [a, b] = [ours, theirs].map(({ value }) =>
+  return isSessionName(ours.name) && sessionsAgree(ours.value, theirs.value, lagMs, masked)
+}
+
+/** Whether two values of a session are of one form. `lagMs` is how much later the candidate made its own. */
+export function sessionsAgree(ours: string, theirs: string, lagMs: number, masked?: MaskedValues): boolean {
+  if (ours === theirs) return true
+  const [a, b] = [ours, theirs].map((value) =>
     masked?.typeOf(value) ? masked.sessionShapeOf(value) : sessionShape(value),
   )
   if (!a || !b) return false

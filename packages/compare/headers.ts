@@ -4,6 +4,7 @@ import { type HeaderList, headerValue } from '../model/traffic/headers.js'
 import type { Context } from './context.js'
 import { cookieValues, type SetCookies } from './cookie.js'
 import { bareHost } from './origins.js'
+import { withLegacySessionIds } from './session-links.js'
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */
 export const IGNORED_HEADERS: readonly string[] = `
@@ -70,7 +71,8 @@ export function differingHeaders(
   const theirs = newFields()
   const add = (name: string): void => {
     const a = legacy.get(name)
-    const b = candidate.get(name)
+    let b = candidate.get(name)
+    if (a && b && a !== b && URL_HEADERS.test(name)) b = withLegacySessionIds(a, b, context.masked)
     if (a === b || (ignored.has(name) && !(name === 'content-length' && lengthsCount(legacy, candidate, context))))
       return
     if (VALIDATORS.includes(name) && !isLost(a, b)) return

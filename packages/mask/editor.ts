@@ -7,6 +7,8 @@ import type { Content, Members } from '../body/format.js'
 import { editJson } from '../body/formats/json.js'
 import { MAX_DEPTH } from '../body/limits.js'
 import { numberOf } from '../body/value.js'
+import { sessionShape } from '../compare/session.js'
+import { isSessionParameter } from '../compare/session-links.js'
 import type { Cursor } from '../model/paths/cursor.js'
 import type { HeaderList } from '../model/traffic/headers.js'
 import { type Field, fieldIn, firstEditionField } from './field.js'
@@ -50,6 +52,9 @@ export class MaskingEditor implements Scope {
   }
 
   parameter(name: string, index: number, value: string): Scope {
+    // A session id gets a kind of its own, by which the comparator knows it again.
+    if (!this.shared.isFirstEdition && isSessionParameter(name) && sessionShape(value))
+      return this.member(name, index, 'session')
     const isToken = isOneTimeCode(name, value) || (!this.shared.isFirstEdition && isTokenParameter(name, value))
     if (isToken) this.shared.memory?.set(percentDecode(value.replaceAll('+', ' ')), 'secret')
     return this.member(name, index, isToken ? 'secret' : undefined)
