@@ -1,4 +1,6 @@
 import { z } from 'zod'
+import { formatOf } from '../body/content.js'
+import { mediaOf } from '../body/media.js'
 import { NO_BYTES } from '../http/message.js'
 import { type HeaderList, withoutHeaders } from '../model/traffic/headers.js'
 import { originForm } from '../model/traffic/origin.js'
@@ -14,7 +16,6 @@ export interface Message {
 
 const utf8 = new TextDecoder('utf-8', { fatal: true })
 const PACKING = /^content-(?:length|encoding)$/
-const XML_ENCODING = /^<\?xml[^>]{0,100}encoding\s*=\s*["'](?!utf-8)/i
 
 /** Loggers often write a number as text. */
 export const numberSchema = z.union(
@@ -79,10 +80,12 @@ export function unpacked(headers: HeaderList, body: Buffer): Message {
 /** A message whose body has been decompressed and decoded, so that its charset no longer holds either. */
 export function fromText(headers: HeaderList, text: string): Message {
   if (!text) return { headers, body: NO_BYTES }
+  const body = Buffer.from(text)
   const relabelled = headers.map((value, i) => {
     if (i % 2 === 0 || headers[i - 1]?.toLowerCase() !== 'content-type') return value
     if (/charset=/i.test(value)) return value.replace(/charset=(?!utf-8\b)[^;]*/i, 'charset=utf-8')
-    return XML_ENCODING.test(text) ? `${value}; charset=utf-8` : value
+    const declared = formatOf(mediaOf(value))?.charsetIn?.(body) ?? 'utf-8'
+    return declared === 'utf-8' ? value : `${value}; charset=utf-8`
   })
-  return unpacked(relabelled, Buffer.from(text))
+  return unpacked(relabelled, body)
 }

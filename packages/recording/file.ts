@@ -1,13 +1,13 @@
-import { open } from 'node:fs/promises'
 import { pipeline, Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
+import { UnreadableError } from '../runtime/unreadable.js'
 import { UsageError } from '../runtime/usage-error.js'
 import { GOR_HEADER, GOR_SEPARATOR, gorReader } from './gor.js'
 import { harReader } from './har.js'
 import { linesReader } from './plain.js'
-import { isBlank, type Recorded } from './recorded.js'
+import { attempt, isBlank, type Recorded } from './recorded.js'
+import { CHUNK_BYTES, openSource, type Source } from './source.js'
 
-const CHUNK_BYTES = 128 * 1024
 const HEAD_BYTES = 4096
 const BYTE_ORDER_MARK = Buffer.from('\ufeff')
 const READERS = { har: harReader, gor: gorReader, jsonl: linesReader }
@@ -21,25 +21,34 @@ export interface TrafficFile {
   progress(): number | undefined
 }
 
-/** Opens HAR, GoReplay or JSON Lines, plain or gzipped. The content tells which, and failing that the name. */
+/** Opens HAR, GoReplay or JSON Lines, plain, gzipped or zipped. The content tells which, and failing that the name. */
 export async function openTraffic(path: string): Promise<TrafficFile> {
+  let source: Source | undefined
+  let bytesRead = 0
+  async function* counted({ chunks }: Source): AsyncGenerator<Buffer> {
+    for await (const chunk of chunks) {
+      bytesRead += chunk.length
+      yield chunk
+    }
+  }
   try {
-    const handle = await open(path)
-    const { size } = await handle.stat()
-    const stream = handle.createReadStream({ highWaterMark: CHUNK_BYTES })
-    let content = await peek(stream)
+    source = await openSource(path)
+    const { size } = source
+    let content = await peek(counted(source))
     if (content.head[0] === 0x1f && content.head[1] === 0x8b) {
       const gunzip = createGunzip({ chunkSize: CHUNK_BYTES })
       // An error reaches whoever reads from `gunzip`.
       content = await peek(pipeline(Readable.from(content.chunks, { objectMode: false }), gunzip, () => {}))
     }
-    const format = formatOf(path, content.head)
+    const format = formatOf(source.name, content.head)
     return {
       format,
-      records: recordsOf(content.chunks, format),
-      progress: () => (size > 0 ? Math.min(1, stream.bytesRead / size) : undefined),
+      records: withAttachments(recordsOf(content.chunks, format), source),
+      progress: () => (size > 0 ? Math.min(1, bytesRead / size) : undefined),
     }
   } catch (error) {
+    source?.close()
+    if (error instanceof UnreadableError) throw new UsageError(`Cannot read ${path}: ${error.message}.`)
     const { code } = error as NodeJS.ErrnoException
     if (!code) throw error
     throw new UsageError(
@@ -79,7 +88,7 @@ function formatOf(path: string, head: Buffer): Format {
   }
   if (/^\s*\{/.test(text) || /\.(?:jsonl|ndjson)(?:\.gz)?$/i.test(path)) return 'jsonl'
   if (head.includes(GOR_SEPARATOR)) return 'gor'
-  throw new UsageError(`${path} is not HAR, a GoReplay capture or JSON Lines, plain or gzipped.`)
+  throw new UsageError(`${path} is not HAR, a GoReplay capture or JSON Lines, plain, gzipped or zipped.`)
 }
 
 async function* recordsOf(chunks: AsyncIterable<Buffer>, format: Format): AsyncGenerator<Recorded[]> {
@@ -93,11 +102,43 @@ async function* recordsOf(chunks: AsyncIterable<Buffer>, format: Format): AsyncG
       if (found.length) yield found.splice(0)
     }
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException
-    if (!code) throw error
-    const broken = code.startsWith('Z_') ? 'the gzip is cut short or damaged' : `the file cannot be read on (${code})`
-    found.push({ position: `byte ${offset}`, broken, endsFile: true })
+    found.push({ position: `byte ${offset}`, broken: damageOf(error), endsFile: true })
   }
   reader.end()
   yield found
+}
+
+function damageOf(error: unknown): string {
+  if (error instanceof UnreadableError) return error.message
+  const { code } = error as NodeJS.ErrnoException
+  if (!code) throw error
+  return code.startsWith('Z_') ? 'the gzip is cut short or damaged' : `the file cannot be read on (${code})`
+}
+
+/** Completes the records whose bodies are files of their own, one at a time, since each may be large. */
+async function* withAttachments(batches: AsyncIterable<Recorded[]>, source: Source): AsyncGenerator<Recorded[]> {
+  try {
+    for await (const batch of batches) {
+      if (!batch.some((recorded) => 'attached' in recorded)) yield batch
+      else for (const recorded of batch) yield [await completed(recorded, source)]
+    }
+  } finally {
+    source.close()
+  }
+}
+
+async function completed(recorded: Recorded, source: Source): Promise<Recorded> {
+  const { position } = recorded
+  const attached = 'attached' in recorded && recorded.attached
+  if (!attached) return recorded
+  const files = new Map<string, Buffer>()
+  try {
+    for (const name of attached.names) {
+      const content = await source.attachment(name)
+      if (content) files.set(name, content)
+    }
+  } catch (error) {
+    return { position, broken: damageOf(error) }
+  }
+  return attempt(position, () => attached.read(files))
 }

@@ -3,35 +3,36 @@ import { z } from 'zod'
 import { isBodiless, NO_BYTES } from '../http/message.js'
 import { type HeaderList, headerValue, headerValues, TOKEN, withoutHeaders } from '../model/traffic/headers.js'
 import { UnreadableError } from '../runtime/unreadable.js'
-import { fromText, hostOf, type Message, numberSchema, parseRecord, targetOf, unpacked, wireText } from './decoded.js'
-import type { Incomplete, RecordedExchange } from './recorded.js'
+import { hostOf, type Message, numberSchema, parseRecord, targetOf, unpacked, wireText } from './decoded.js'
+import { bodyOf, bodySchema, formOf, paramSchema } from './har-body.js'
+import type { AttachedFiles, Incomplete, RecordedExchange } from './recorded.js'
 
-/** Firefox keeps the first mebibyte of a body. Below that, sizes are too loosely written to prove anything. */
-const CUT_FROM_BYTES = 750_000
+/** Response headers that Firefox, or Android's HTTP client, makes up to say how it fetched the response. */
+const ADDED_BY_CLIENT = /^(?:x-firefox-|x-android-|okhttp-)/
 /** Safari joins cookies with commas, which `Expires` holds too. */
 const NEXT_COOKIE = /, (?=[\w!#$%&'*+.^`|~-]+=)/
+const NO_FILES: AttachedFiles = new Map()
 
-const text = z.string().nullish()
 const size = numberSchema.nullish()
+const valueSchema = z.union([z.string(), z.number(), z.boolean()])
 const headersSchema = z
-  .array(z.object({ name: z.string(), value: z.union([z.string(), z.number()]).nullish() }))
+  .array(z.object({ name: z.string(), value: z.union([valueSchema, z.array(valueSchema)]).nullish() }))
   .nullish()
-const paramSchema = z.object({ name: z.string(), value: text, fileName: text, contentType: text })
 const entrySchema = z.object({
-  startedDateTime: text,
+  startedDateTime: z.string().nullish(),
   time: size,
   request: z.object({
     method: z.string().toUpperCase().pipe(z.enum(METHODS, 'must be an HTTP method')),
     url: z.string(),
     headers: headersSchema,
     bodySize: size,
-    postData: z.object({ mimeType: text, text, encoding: text, params: z.array(paramSchema).nullish() }).nullish(),
+    postData: bodySchema.extend({ params: z.array(paramSchema).nullish() }).nullish(),
   }),
   response: z
     .object({
       status: numberSchema.pipe(z.int().max(999)).nullish(),
       headers: headersSchema,
-      content: z.object({ size, mimeType: text, text, encoding: text }).nullish(),
+      content: bodySchema.extend({ size }).nullish(),
     })
     .nullish(),
 })
@@ -40,26 +41,38 @@ type Entry = z.infer<typeof entrySchema>
 type Content = NonNullable<NonNullable<Entry['response']>['content']>
 
 export function readHarEntry(record: Buffer): RecordedExchange | Incomplete {
-  const { startedDateTime, time, request: asked, response: answered } = parseRecord(compiledSchema, record)
+  const entry = parseRecord(compiledSchema, record)
+  const found = exchangeOf(entry, NO_FILES)
+  const names = [entry.request.postData?._file, entry.response?.content?._file].flatMap((name) => name || [])
+  if (names.length === 0) return found
+  const { request, host } = found
+  return { request, host, skipped: 'no-body', attached: { names, read: (files) => exchangeOf(entry, files) } }
+}
+
+function exchangeOf(entry: Entry, files: AttachedFiles): RecordedExchange | Incomplete {
+  const { startedDateTime, time, request: asked, response: answered } = entry
   const { method } = asked
   const status = answered?.status ?? 0
   // A `data:` or `blob:` URL, or a tunnel's `host:port`, names no resource of a server.
   const isHttp = /^(?:\/|(?:http|ws)s?:\/\/)/i.test(asked.url)
   const host = isHttp ? hostOf(asked.url) : undefined
   const headers = requestHeaders(headersOf(asked.headers), host, status)
-  const sent = requestMessage(asked, headers)
+  const sent = requestMessage(asked, headers, files)
   const url = isHttp ? targetOf(asked.url) : '/'
   const request = { method, url, headers: sent?.headers ?? headers, body: sent?.body ?? NO_BYTES }
   if (method === 'CONNECT' || status === 101) return { request, host, skipped: 'stream' }
   if (!isHttp) return { request, skipped: 'other-host' }
-  if (status < 200) return { request, host, skipped: 'no-response' }
+  const given = responseHeaders(headersOf(answered?.headers), status)
+  // Chrome marks a redirect that it made itself, as to HTTPS for a site with HSTS.
+  if (status < 200 || headerValue(given, 'non-authoritative-reason')) return { request, host, skipped: 'no-response' }
 
   const content = answered?.content ?? {}
-  const given = headersOf(answered?.headers)
   // What a browser took from its cache may come with no headers at all.
   const got = given.length === 0 && content.mimeType ? ['content-type', wireText(content.mimeType)] : given
   // A 304 is exported with the cached body.
-  const received = isBodiless(method, status) ? { headers: given, body: NO_BYTES } : responseMessage(content, got)
+  const received = isBodiless(method, status)
+    ? { headers: given, body: NO_BYTES }
+    : responseMessage(content, got, files)
   if (!sent || !received) return { request, host, status, skipped: 'no-body' }
   const latencyMs = typeof time === 'number' && time >= 0 && time < 1e9 ? time : undefined
   const started = Date.parse(startedDateTime ?? '')
@@ -72,7 +85,7 @@ function headersOf(given: z.infer<typeof headersSchema>): string[] {
   for (const { name, value } of given ?? []) {
     if (name.startsWith(':')) continue
     if (!TOKEN.test(name)) throw new UnreadableError('a header has a name that HTTP does not allow')
-    const joined = String(value ?? '')
+    const joined = Array.isArray(value) ? value.join('\n') : String(value ?? '')
     // Browsers join the lines of a repeated header with line feeds.
     const lines = joined.includes('\n') ? joined.split(/\r?\n/) : [joined]
     for (const line of /^set-cookie$/i.test(name) ? lines.flatMap((each) => each.split(NEXT_COOKIE)) : lines) {
@@ -97,49 +110,35 @@ function requestHeaders(given: HeaderList, host: string | undefined, status: num
   return headers
 }
 
+function responseHeaders(given: HeaderList, status: number): string[] {
+  const headers = withoutHeaders(given, (name) => ADDED_BY_CLIENT.test(name))
+  // Chrome used to list HTTP/2's `:status` without its colon. The header of a CGI program has a reason phrase.
+  const isPseudoHeader = headerValue(headers, 'status') === String(status)
+  return isPseudoHeader ? withoutHeaders(headers, (name) => name === 'status') : headers
+}
+
 /** Undefined if the request had a body that was not exported. */
-function requestMessage({ postData, bodySize }: Entry['request'], given: HeaderList): Message | undefined {
+function requestMessage(asked: Entry['request'], given: HeaderList, files: AttachedFiles): Message | undefined {
+  const { postData } = asked
+  const size = asked.bodySize ?? -1
   const type = headerValue(given, 'content-type')
   const typed =
     type === undefined && postData?.mimeType ? [...given, 'content-type', wireText(postData.mimeType)] : given
-  if (postData?.text) return bodyOf(postData, typed)
-  if (postData?.params?.length) return formOf(postData.params, typed)
-  const hadBody = (bodySize ?? 0) > 0 || Number(headerValue(given, 'content-length')) > 0
+  if (postData?.text) return bodyOf(postData, typed, size)
+  const attached = files.get(postData?._file ?? '')
+  if (attached) return { headers: typed, body: attached }
+  if (postData?.params?.length) return formOf(postData.params, typed, size)
+  const hadBody = postData?._file || size > 0 || Number(headerValue(given, 'content-length')) > 0
   return hadBody ? undefined : { headers: given, body: NO_BYTES }
 }
 
-function formOf(params: z.infer<typeof paramSchema>[], headers: HeaderList): Message | undefined {
-  const type = headerValue(headers, 'content-type') ?? ''
-  if (!/^multipart\//i.test(type)) {
-    const pairs = params.map(({ name, value }): [string, string] => [name, value ?? ''])
-    return fromText(headers, new URLSearchParams(pairs).toString())
-  }
-  const boundary = /boundary="?([^";]+)/i.exec(type)?.[1]
-  // Exports leave out the content of an uploaded file.
-  if (!boundary || params.some(({ fileName }) => fileName)) return undefined
-  const parts = params.map(({ name, value, contentType }) => {
-    const head = `Content-Disposition: form-data; name="${name.replace(/["\r\n]/g, encodeURIComponent)}"`
-    return `--${boundary}\r\n${head}${contentType ? `\r\nContent-Type: ${contentType}` : ''}\r\n\r\n${value ?? ''}\r\n`
-  })
-  return fromText(headers, `${parts.join('')}--${boundary}--\r\n`)
-}
-
-/** Undefined if the body was left out, cut short, or spoilt by being decoded. */
-function responseMessage(content: Content, headers: HeaderList): Message | undefined {
+/** Undefined if the body was left out, or cannot be restored. */
+function responseMessage(content: Content, headers: HeaderList, files: AttachedFiles): Message | undefined {
   const size = content.size ?? -1
-  if (!content.text) {
-    const length = headerValue(headers, 'content-length')
-    const isEmpty = length === '0' || (content.text === '' && size <= 0 && !(Number(length) > 0))
-    return isEmpty ? { headers, body: NO_BYTES } : undefined
-  }
-  const message = bodyOf(content, headers)
-  const { length } = message.body
-  const isCut = length >= CUT_FROM_BYTES && length < size
-  return isCut || (size > 0 && size !== length && content.text.includes('\ufffd')) ? undefined : message
-}
-
-function bodyOf({ text, encoding }: Pick<Content, 'text' | 'encoding'>, headers: HeaderList): Message {
-  if (encoding?.toLowerCase() !== 'base64') return fromText(headers, text ?? '')
-  if (/[^\w\s+/=-]/.test(text ?? '')) throw new UnreadableError('a body is marked as base64, and is not')
-  return unpacked(headers, Buffer.from(text ?? '', 'base64'))
+  if (content.text) return bodyOf(content, headers, size)
+  const attached = files.get(content._file ?? '')
+  if (attached) return unpacked(headers, attached)
+  const length = headerValue(headers, 'content-length')
+  const isEmpty = length === '0' || (content.text === '' && size <= 0 && !(Number(length) > 0))
+  return isEmpty ? { headers, body: NO_BYTES } : undefined
 }

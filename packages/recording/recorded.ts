@@ -21,7 +21,12 @@ export interface Incomplete {
   host?: string
   status?: number
   skipped: 'no-response' | 'no-body' | 'stream' | 'other-host'
+  /** Set if its bodies are in files of their own. `read` gives the record, from those of them that were found. */
+  attached?: { names: string[]; read(files: AttachedFiles): RecordedExchange | Incomplete }
 }
+
+/** The contents of files, by the names that a HAR gives them. */
+export type AttachedFiles = ReadonlyMap<string, Buffer>
 
 export interface Broken {
   /** Says why, and never quotes the record. */

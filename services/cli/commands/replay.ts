@@ -69,7 +69,7 @@ export default defineCommand('replay', SUMMARY, FLAGS, async (flags, path: strin
   if (flags.json || !process.stdout.isTTY) for (const problem of problems) console.error(`understudy: ${problem}`)
   if (flags.junit) writeResultFile(flags.junit, replayJunit(run))
   if (flags.html) writeResultFile(flags.html, renderHtml(replayDocument(run, FULL)))
-}).argument('<FILE>', 'HAR, GoReplay or JSON Lines, plain or gzipped')
+}).argument('<FILE>', 'HAR, GoReplay or JSON Lines, plain, gzipped or zipped')
 
 /** People paste URLs as readily as hosts. */
 function hostList(value: string, name: string): string[] {
