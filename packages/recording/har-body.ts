@@ -36,8 +36,7 @@ export function bodyOf(body: z.infer<typeof bodySchema>, headers: HeaderList, st
   let message: Message | undefined
   // The first versions of Polly.JS do not mark hex.
   const isUnmarkedHex = text.length === 2 * size && hasLength(headers, size) && HEX.test(text)
-  if (encoding === 'hex' || isUnmarkedHex)
-    message = unpacked(headers, bytesOf(text, 'hex'))
+  if (encoding === 'hex' || isUnmarkedHex) message = unpacked(headers, bytesOf(text, 'hex'))
   else if (encoding === 'base64') message = unpacked(headers, bytesOf(text, encoding))
   else message = restoredText(headers, text, size)
   const length = message?.body.length ?? 0

@@ -10,3 +10,11 @@ export async function lockForWriting(sql: Sql): Promise<void> {
     `set local idle_in_transaction_session_timeout = '10s'; select pg_advisory_xact_lock(hashtext('understudy books'))`,
   )
 }
+
+/** Why the store refused a value, if that is what `error` says. Trying again would not help. */
+export function whyUnstorable(error: unknown): string | undefined {
+  const { code = '' } = error as { code?: string }
+  if (/^(?:22P05|22021|22P02)$/.test(code)) return 'A text holds NUL or half a character.'
+  // PostgreSQL's classes for bad data, broken constraints and values past its limits.
+  return /^(?:22|23|54)\w{3}$/.test(code) ? `The store refuses a value (SQLSTATE ${code}).` : undefined
+}

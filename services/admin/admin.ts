@@ -4,6 +4,7 @@ import { jsonSchemaTransform, type ZodTypeProvider } from 'fastify-type-provider
 import type { z } from 'zod'
 import type { Log } from '../../packages/runtime/log.js'
 import { parseOrExplain, placeOf, UsageError } from '../../packages/runtime/usage-error.js'
+import { whyUnstorable } from '../../packages/store/sql.js'
 import { accessRoutes, requireToken } from './access/routes.js'
 import { overviewRoutes } from './apis/overview-routes.js'
 import { apiRoutes } from './apis/routes.js'
@@ -17,7 +18,6 @@ import { scheduleRoutes } from './reports/schedule-routes.js'
 import { described, type RouteContext } from './routes.js'
 import { type StatusOptions, statusServer } from './status.js'
 
-const UNSTORABLE_TEXT = new Set(['22P05', '22021', '22P02'])
 const ROUTES = [
   overviewRoutes,
   apiRoutes,
@@ -76,7 +76,8 @@ function explainErrors(app: FastifyInstance, log: Log): void {
   app.setErrorHandler<FastifyError>((error, request, reply) => {
     const status = error.statusCode ?? (error instanceof UsageError ? 400 : undefined)
     if (status && status < 500) return reply.code(status).send({ error: error.message })
-    if (UNSTORABLE_TEXT.has(error.code)) return reply.code(400).send({ error: 'A text holds NUL or half a character' })
+    const refusal = whyUnstorable(error)
+    if (refusal) return reply.code(400).send({ error: refusal })
     log.error({ cause: error.code ?? error.name, route: request.routeOptions.url }, 'An admin request failed')
     return reply.code(503).send({ error: 'The store did not complete this request; see /readyz and the log' })
   })

@@ -4,24 +4,29 @@ import { afterAll, beforeAll, expect, it } from 'vitest'
 import { openTraffic } from '../../packages/recording/file.js'
 import { openPage } from '../browser/browser.js'
 import { run, scratchFolder } from '../harness/command.js'
-import { startSystem } from '../harness/system.js'
+import { type System, startSystem } from '../harness/system.js'
 import { describeWith } from '../servers/describe-with.js'
 
 describeWith(['chromium'], "Playwright's HAR with attached bodies", () => {
   const cwd = scratchFolder()
   const har = join(cwd, 'plain', 'shop.har')
-  let shop
+  let shop: System
   afterAll(() => shop.close())
 
   beforeAll(async () => {
     shop = await startSystem(({ url, body }, res) =>
-      url === '/' ? res.setHeader('content-type', 'text/html').end('<link rel=icon href=data:,>café') : { found: `${body}` },
+      url === '/'
+        ? res.setHeader('content-type', 'text/html').end('<link rel=icon href=data:,>café')
+        : { found: `${body}` },
     )
     mkdirSync(join(cwd, 'plain'))
     writeFileSync(join(cwd, 'config.yaml'), 'apis: [{ name: POST /find, mode: read }]')
     const { page: first, close } = await openPage()
     for (const path of [har, join(cwd, 'shop.zip')]) {
-      const page = await first.context().browser().newPage({ recordHar: { path, content: 'attach' } })
+      const page = await first
+        .context()
+        .browser()
+        .newPage({ recordHar: { path, content: 'attach' } })
       await page.goto(shop.url)
       await page.evaluate(`fetch('/find', { method: 'POST', body: 'q=한' }).then((answer) => answer.text())`)
       await page.context().close()
@@ -52,7 +57,13 @@ describeWith(['chromium'], "Playwright's HAR with attached bodies", () => {
 
   it("reads no file outside the HAR's folder, and skips a body that is gone", async () => {
     writeFileSync(har, readFileSync(har, 'utf8').replace(/\w+\.html/, '../config.yaml'))
-    rmSync(join(cwd, 'plain', readdirSync(join(cwd, 'plain')).find((name) => name.endsWith('.json'))))
+    rmSync(
+      join(
+        cwd,
+        'plain',
+        readdirSync(join(cwd, 'plain')).find((name) => name.endsWith('.json')),
+      ),
+    )
     expect(await outlineOf(har)).toEqual(["an attached body is not a file in the HAR's folder", 'no-body'])
   })
 })

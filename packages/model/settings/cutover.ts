@@ -1,11 +1,12 @@
 import { z } from 'zod'
 import { sampleBySchema } from './sample-by.js'
+import { shareSchema } from './share.js'
 
 export const cutoverSchema = z.strictObject({
-  share: z.number().min(0).max(1).describe('The share of requests that the candidate serves'),
+  share: shareSchema().describe('The share of requests that the candidate serves'),
   stickyBy: sampleBySchema.nullish(),
   compare: z.boolean().optional().describe('Replay the reads that the candidate served to legacy, and compare them'),
-  maxErrorRate: z.number().min(0.001).max(1).optional(),
+  maxErrorRate: shareSchema(0.001).optional(),
   maxLatencyMs: z.int().min(1).max(600_000).optional(),
   override: z
     .string()

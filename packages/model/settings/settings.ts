@@ -4,6 +4,7 @@ import { apiId, apiNameSchema, parseApiName } from './api-name.js'
 import { cutoverSchema } from './cutover.js'
 import { maskingSchema, ruleSchema, waiverSchema } from './rule.js'
 import { sampleBySchema } from './sample-by.js'
+import { shareSchema } from './share.js'
 import { successSchema } from './success.js'
 import { windowSchema } from './window.js'
 
@@ -72,7 +73,7 @@ export type When = z.infer<typeof whenSchema>
 /** What `defaults` can set for every API. */
 const controlsSchema = z.strictObject({
   verify: z.boolean('must be true or false').describe('The switch. An API whose mode is off is never verified'),
-  ratio: z.number().min(0).max(1),
+  ratio: shareSchema(),
   sampleBy: sampleBySchema.nullable(),
   maxPerSecond: z.number().positive().max(1_000_000),
   window: windowSchema.nullable(),

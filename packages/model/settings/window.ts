@@ -6,20 +6,48 @@ const DAY_NAMES = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'satu
 const DAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const
 const TIME_HINT = 'must be a time of day on the 24-hour clock, such as "09:00"'
 
+const DAYS_HINT = 'must be days such as [mon, wed] or Mon-Fri'
+const WINDOW_HINT = 'must be written as { from: "09:00", to: "18:00", zone: Europe/London, days: Mon-Fri }'
+
+/** Node reads some abbreviations as zones that few would mean (BST as Dhaka), and others without daylight saving. */
+const ZONES_BY_ABBREVIATION: [abbreviations: RegExp, meant: string][] = [
+  [/^BST$/i, 'Europe/London'],
+  [/^IST$/i, 'Asia/Kolkata, Europe/Dublin or Asia/Jerusalem'],
+  [/^E[SD]?T$/i, 'America/New_York'],
+  [/^C[SD]?T$/i, 'America/Chicago or Asia/Shanghai'],
+  [/^M[SD]?T$/i, 'America/Denver or America/Phoenix'],
+  [/^P[SD]?T$/i, 'America/Los_Angeles'],
+  [/^A[SD]T$/i, 'America/Halifax or Asia/Riyadh'],
+  [/^AE[SD]T$/i, 'Australia/Sydney'],
+  [/^CEST$/i, 'Europe/Berlin'],
+  [/^KST$/i, 'Asia/Seoul'],
+  [/^ACT$/i, 'Australia/Sydney or America/Rio_Branco'],
+  [/^ART$/i, 'America/Buenos_Aires'],
+  [/^ECT$/i, 'Europe/Paris or America/Guayaquil'],
+  [/^NST$/i, 'America/St_Johns'],
+  [/^SST$/i, 'Asia/Singapore or Pacific/Pago_Pago'],
+]
+
 const timeSchema = z.string(TIME_HINT).regex(/^(([01]?\d|2[0-3]):[0-5]\d|24:00)$/, TIME_HINT)
 
-const daySchema = z
-  .string()
-  .overwrite((day) => {
-    const typed = day.toLowerCase()
-    return typed.length >= 3 && DAY_NAMES.some((name) => name.startsWith(typed)) ? typed.slice(0, 3) : day
-  })
-  .pipe(z.enum(DAYS))
+const daysSchema = z.preprocess(
+  (typed) => [typed].flat().flatMap((each) => (typeof each === 'string' ? each.split(',').flatMap(daysIn) : [each])),
+  z.array(z.enum(DAYS, DAYS_HINT)).min(1),
+)
 
-export const zoneSchema = z.string().refine(isZone, 'must be an IANA time zone, such as Asia/Seoul or UTC')
+export const zoneSchema = z.string().superRefine((zone, context) => {
+  const meant = ZONES_BY_ABBREVIATION.find(([abbreviations]) => abbreviations.test(zone))?.[1]
+  const message = meant
+    ? `must be an IANA time zone, such as ${meant}: the abbreviation ${zone} does not say which clock to follow`
+    : 'must be an IANA time zone, such as Asia/Seoul or UTC'
+  if (meant || !isZone(zone)) context.addIssue({ code: 'custom', message })
+})
 
 export const windowSchema = z
-  .strictObject({ from: timeSchema, to: timeSchema, zone: zoneSchema, days: z.array(daySchema).min(1).optional() })
+  .strictObject(
+    { from: timeSchema, to: timeSchema, zone: zoneSchema, days: daysSchema.optional() },
+    { error: ({ code }) => (code === 'invalid_type' ? WINDOW_HINT : undefined) },
+  )
   .refine(({ from, to }) => minuteOfDay(from) !== minuteOfDay(to), {
     path: ['to'],
     message: 'must differ from "from"; a whole day is "00:00" to "24:00"',
@@ -58,6 +86,16 @@ function wallClock(zone: string, at: number): { day: number; minute: number } {
   const parts = clockOf(zone).formatToParts(at)
   const part = (name: string): string => parts.find(({ type }) => type === name)?.value ?? ''
   return { day: DAY_NAMES.indexOf(part('weekday').toLowerCase()), minute: +part('hour') * 60 + +part('minute') }
+}
+
+/** The days that `Monday` or `Fri-Mon` stands for. Any other text is given back, to be refused. */
+function daysIn(typed: string): string[] {
+  const ends = typed.toLowerCase().split(/[-–]| to /)
+  const [first = -1, last = first] = ends.map((end) =>
+    DAY_NAMES.findIndex((name) => end.trim().length >= 3 && name.startsWith(end.trim())),
+  )
+  if (first < 0 || last < 0 || ends.length > 2) return [typed]
+  return [...DAYS, ...DAYS].slice(first, (last < first ? last + 7 : last) + 1)
 }
 
 function minuteOfDay(time: string): number {

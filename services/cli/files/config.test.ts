@@ -1,8 +1,10 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { scenarioSchema } from '../../../packages/suite/scenarios/scenario.js'
+import { suiteSchema } from '../../../packages/suite/scenarios/suite.js'
 import { scratchFolder } from '../../../test/harness/command.js'
-import { readConfig } from './config.js'
+import { followConfig, readConfig, readYaml } from './config.js'
 
 const file = join(scratchFolder(), 'understudy.yaml')
 function read(content: string | Buffer) {
@@ -24,8 +26,22 @@ describe('a config file', () => {
   })
 
   it.each([
-    ['apis:\n  - name: GET /a\n    ratio: 25', ':3: apis[0].ratio must be at most 1'],
-    ['apis:\n  - name: GET /a\n    ratio: 25%', ':3: apis[0].ratio must be a number'],
+    [
+      'apis:\n  - name: GET /a\n    ratio: 25',
+      ':3: apis[0].ratio must be a share from 0 to 1, such as 0.25, or a percentage',
+    ],
+    ['defaults:\n  ratio: 0,25', ':2: defaults.ratio must be a share from 0 to 1'],
+    ['defaults:\n  window: "9:00-18:00"', ':2: defaults.window must be written as { from: "09:00", to: "18:00", zone:'],
+    ['defaults:\n  window: { from: 9:00, to: 18:00, zone: BST }', 'such as Europe/London: the abbreviation BST'],
+    ['defaults:\n  window: { from: 9:00, to: 18:00, zone: est }', 'such as America/New_York'],
+    ['defaults:\n  window: { from: 9:00, to: 18:00, zone: UTC, days: Mo-Fr }', 'must be days such as [mon, wed] or'],
+    ['defaults:\n  window: { from: 9:00, to: 18:00, zone: UTC, day: mon }', 'day is not known here; use one of from,'],
+    [
+      'apis:\n  - { name: GET /users/{id}, mode: off }',
+      ":2: this is not valid YAML or JSON: inside { } or [ ], a value with brackets needs quotes. Write 'GET /users/{id}'",
+    ],
+    ['rules: [{ as: uuid, at: $.body.items[*].id }]', "Write '$.body.items[*].id'"],
+    ['masking: { add: [$.body.a, $.body.b[0]] }', "Write '$.body.b[0]'"],
     ['apis:\n  - name: GET /a\n\n    ration: 1', ':4: apis[0].ration is not known here; use one of name, when, mode,'],
     ['apis:\n  - mode: read', ':2: apis[0].name is required'],
     ['apis:\n  - name: /a', ':2: apis[0].name must be an HTTP method and a path template'],
@@ -68,3 +84,52 @@ it.each(['0010', '0x1F', '0o17', '1e3', '1.50', '+1', '-0', '1234567890123456789
     })
   },
 )
+
+it.each([
+  ['ratio: "10%"', { ratio: 0.1 }],
+  ['ratio: 0.7 %', { ratio: 0.007 }],
+  ['ratio: "0.5", maxPerSecond: "20"', { ratio: 0.5, maxPerSecond: 20 }],
+  ['verify: Off, candidate: { keepHost: "true" }', { verify: false, candidate: { keepHost: true } }],
+  ['window: { from: 9:00, to: 18:00, zone: UTC, days: Mon-Wed }', { window: { days: ['mon', 'tue', 'wed'] } }],
+  [
+    'window: { from: 9:00, to: 18:00, zone: CET, days: [Sat–Mon, wed] }',
+    { window: { days: ['sat', 'sun', 'mon', 'wed'] } },
+  ],
+])('accepts %s', (typed, defaults) => {
+  expect(read(`defaults: { ${typed} }`)).toMatchObject({ defaults })
+})
+
+it("keeps a suite's codes as they were typed", () => {
+  writeFileSync(
+    file,
+    `steps:
+      - request: POST /customers
+        headers: { x-branch: 007 }
+        form: { zip: 01234, tel: +15550100, amount: 1.10, 010: True }
+        expect: { $.status: 200, $.headers.x-version: 1.10, $.body.zip: 01234 }
+      - { request: POST /customers, json: { zip: 01234, tel: [+15550100], amount: 0.50, count: -3, new: true } }`,
+  )
+  expect(readYaml(file, scenarioSchema).steps).toMatchObject([
+    {
+      headers: { 'x-branch': '007' },
+      form: { zip: '01234', tel: '+15550100', amount: '1.10', '010': 'True' },
+      expect: { '$.status': 200, '$.headers.x-version': '1.10', '$.body.zip': '01234' },
+    },
+    { json: { zip: '01234', tel: ['+15550100'], amount: 0.5, count: -3, new: true } },
+  ])
+  writeFileSync(file, 'legacy: { start: a, env: { UMASK: 022 } }\nstubs: { sms: [{ on: GET /, body: 0000 }] }')
+  expect(readYaml(file, suiteSchema)).toMatchObject({
+    legacy: { env: { UMASK: '022' } },
+    stubs: { sms: [{ body: '0000' }] },
+  })
+})
+
+it('says in the log that the store does not take the file, until it does', async () => {
+  const messages = []
+  const note = (_, message) => messages.push(message)
+  const apply = () => (messages.length > 0 ? Promise.resolve() : Promise.reject(new Error('read-only')))
+  const stop = await followConfig(file, {}, apply, { info: note, warn: note, error: note })
+  await expect.poll(() => messages.at(-1), { timeout: 10_000 }).toBe('The config file is in force')
+  stop()
+  expect(messages[0]).toBe('Applying the config file fails, and is tried again until it works')
+})

@@ -2,23 +2,25 @@ import { readFileSync, unwatchFile, watchFile } from 'node:fs'
 import { isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml'
 import type { z } from 'zod'
 import { type Config, configSchema } from '../../../packages/model/settings/settings.js'
-import type { Log } from '../../../packages/runtime/log.js'
+import { type Log, outageLog } from '../../../packages/runtime/log.js'
 import { parseOrExplain, placeOf, UsageError } from '../../../packages/runtime/usage-error.js'
-import { keepTypedText } from './typed-text.js'
+import { whyUnstorable } from '../../../packages/store/sql.js'
+import { keepTypedText, quotingHint } from './typed-text.js'
 
 const POLL_MS = 200
 
 /** Reads YAML or JSON into `schema`, or throws a `UsageError` that names the line. */
 export function readYaml<T extends z.ZodType>(file: string, schema: T): z.output<T> {
   const lineCounter = new LineCounter()
-  const document = parseDocument(readText(file).replace(/\r\n?/g, '\n'), {
-    lineCounter,
-    prettyErrors: false,
-    merge: true,
-  })
+  const text = readText(file).replace(/\r\n?/g, '\n')
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true })
   const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}:`
   const [error] = [...document.errors, ...document.warnings]
-  if (error) throw new UsageError(`${at(error.pos[0])} this is not valid YAML or JSON: ${error.message}`)
+  if (error) {
+    const line = text.split('\n')[lineCounter.linePos(error.pos[0]).line - 1] ?? ''
+    const hint = '{['.includes(text[error.pos[0]] ?? ' ') ? quotingHint(line) : undefined
+    throw new UsageError(`${at(error.pos[0])} this is not valid YAML or JSON: ${hint ?? error.message}`)
+  }
   if (document.contents === null) throw new UsageError(`${file} is empty. Write {} for no settings.`)
   keepTypedText(document)
   let value: unknown
@@ -68,6 +70,7 @@ export async function followConfig(
   apply: (config: Config) => Promise<void>,
   log: Log,
 ): Promise<() => void> {
+  const outage = outageLog(log, 'Applying the config file', { file })
   let pending: Config | undefined = first
   let applying = false
   let timer: NodeJS.Timeout | undefined
@@ -76,16 +79,20 @@ export async function followConfig(
   async function applyPending(starting = false): Promise<void> {
     if (applying) return
     applying = true
+    clearTimeout(timer)
     for (let config = pending; config; config = pending) {
       try {
         await apply(config)
+        outage.recovered()
         log.info({ file }, 'The config file is in force')
       } catch (error) {
-        if (!(error instanceof UsageError)) {
+        const reason = error instanceof UsageError ? error.message : whyUnstorable(error)
+        if (reason === undefined) {
+          outage.failed(error)
           timer = setTimeout(applyPending, 1000).unref()
           break
         }
-        const refusal = new UsageError(`${file}: ${error.message}`)
+        const refusal = new UsageError(`${file}: ${reason}`)
         if (starting) throw refusal
         refuse(refusal)
       }
