@@ -11,7 +11,7 @@ import { decodeText, type Media, mediaOf } from './media.js'
 const plainText: BodyFormat = { types: /^text\/|script$|json|csv$|yaml$/ }
 
 /** Every body format. The first whose `types` fit a media type is its format. */
-const FORMATS: BodyFormat[] = [json, xml, form, multipart, plainText]
+export const FORMATS: BodyFormat[] = [json, xml, form, multipart, plainText]
 
 export function formatOf({ type }: Media): BodyFormat | undefined {
   return FORMATS.find(({ types }) => types.test(type))

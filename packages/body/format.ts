@@ -1,3 +1,4 @@
+import type { Cursor } from '../model/paths/cursor.js'
 import type { HeaderList } from '../model/traffic/headers.js'
 import type { Limits } from './limits.js'
 import type { Media } from './media.js'
@@ -16,6 +17,12 @@ export interface BodyFormat {
   /** Gives the tree that is compared, or undefined if the body is malformed. It is then compared line by line. */
   read?(content: Content): Value | undefined
   /**
+   * Spares two nearly equal bodies the reading. It is true only if both are well-formed and within their limits, and
+   * their trees are the same but for some values, each pair of which `agrees` at its place below `root`. It may give
+   * false at any point: the bodies are then read whole, which is how every difference is found.
+   */
+  skim?<T>(ours: Content, theirs: Content, root: Cursor<T>, agrees: Agrees<T>): boolean
+  /**
    * Gives the body as UTF-8 text, with each name and value put through `editor`, or undefined if it is malformed.
    * Reading the result must give the same tree as reading the body, apart from the edits.
    */
@@ -29,6 +36,8 @@ export interface BodyFormat {
   /** Finds the charset that a body declares for itself. That of `Content-Type` comes first. */
   charsetIn?(bytes: Buffer): string | undefined
 }
+
+export type Agrees<T> = (ours: Value, theirs: Value, place: Cursor<T>) => boolean
 
 /** A body without its content encoding. */
 export interface Content {

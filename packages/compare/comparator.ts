@@ -1,16 +1,17 @@
 import { contentOf, formatOf } from '../body/content.js'
-import type { Content } from '../body/format.js'
+import type { Agrees, Content } from '../body/format.js'
 import { FULL_LIMITS, TooLarge } from '../body/limits.js'
 import { mediaOf } from '../body/media.js'
 import type { Value } from '../body/value.js'
 import { parsePath } from '../model/paths/path.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import { headerValue } from '../model/traffic/headers.js'
+import { unlessThrown } from '../runtime/unless-thrown.js'
 import { type Comparison, comparisonOf } from './comparison.js'
 import { type Context, type ValueContext, waiverTimeOf } from './context.js'
 import { Report, trailAt } from './differences.js'
 import { differingHeaders, type HeaderMap, headerMap, IGNORED_HEADERS, inStep } from './headers.js'
-import { type Clauses, clauseOf, compilePolicy, type Policy } from './policy.js'
+import { type Clause, type Clauses, clauseOf, compilePolicy, type Policy } from './policy.js'
 import { usedWaivers } from './waivers.js'
 import { Walk } from './walk.js'
 
@@ -118,6 +119,11 @@ function compareBodies(walk: Walk, ours: Content, theirs: Content, sameReading: 
       : walk.values(ours.bytes, theirs.bytes, clauses, BODY)
   if (!ours.intact || !theirs.intact) return asBytes()
   if (sameBytes && sameReading) return true
+
+  const agrees: Agrees<Clause> = (a, b, place) => walk.plainlyAgree(a, b, place, BODY)
+  // After an error too, reading both bodies whole decides.
+  if (ours.format === theirs.format && unlessThrown(() => ours.format?.skim?.(ours, theirs, clauses, agrees)))
+    return true
 
   const ourTree = ours.format === theirs.format ? ours.structure() : undefined
   const theirTree = ourTree === undefined ? undefined : theirs.structure()

@@ -60,6 +60,12 @@ export class Walk {
     return this.lists(linesOf(legacy), linesOf(candidate), clauses, trail)
   }
 
+  /** Whether two values agree with no waiver and no doubt. It leaves no trace. */
+  plainlyAgree(legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
+    const walk = new Walk(this.context, undefined)
+    return walk.values(legacy, candidate, clauses, trail) && walk.waived.length + walk.undecided.length === 0
+  }
+
   /** A difference that no rule explains. */
   outright(kind: DifferenceKind, legacy: Value, candidate: Value, clauses: Clauses, trail: Trail): boolean {
     const waiver = waiverOf(clauses, 'waived', this.now)

@@ -1,13 +1,17 @@
 import { unlessThrown } from '../../runtime/unless-thrown.js'
 import type { BodyFormat, Editor, Members } from '../format.js'
 import { checkDepth, FULL_LIMITS, type Limits } from '../limits.js'
+import { TextPair } from '../text-pair.js'
 import { addOccurrence, type Fields, newFields, numberOf, type Value } from '../value.js'
+import { skimJson } from './json-skim.js'
 
 export const json: BodyFormat = {
   types: /[/+]json$/,
   sniffed: true,
   ignoresBom: true,
   read: ({ text, limits }) => parseJson(text() ?? '', limits),
+  skim: (ours, theirs, root, agrees) =>
+    skimJson(new TextPair(ours.text(), theirs.text()), ours.limits.depth, root, agrees, scalarOf),
   print: ({ text }, editor) => editJson(text() ?? '', editor),
 }
 
@@ -98,16 +102,20 @@ function unquote(token: string): string {
   return token.includes('\\') ? (JSON.parse(token) as string) : token.slice(1, -1)
 }
 
+function scalarOf(token: string): Value {
+  if (token[0] === '"') return unquote(token)
+  return token >= 'f' ? (JSON.parse(token) as Value) : numberOf(token)
+}
+
 function parseExactly(text: string): Value {
   const tokens = new JsonTokens(text)
   function read(token: string): Value {
-    if (token[0] === '"') return unquote(token)
     if (token === '[') {
       const items: Value[] = []
       for (let next = tokens.next(); next !== ']'; next = tokens.next()) items.push(read(next))
       return items
     }
-    if (token !== '{') return token >= 'f' ? (JSON.parse(token) as Value) : numberOf(token)
+    if (token !== '{') return scalarOf(token)
     const fields = newFields()
     for (let next = tokens.next(); next !== '}'; next = tokens.next()) {
       const name = unquote(next)

@@ -1,0 +1,84 @@
+import type { Cursor } from '../../model/paths/cursor.js'
+import type { Agrees } from '../format.js'
+import { sticky, type TextPair } from '../text-pair.js'
+import type { Value } from '../value.js'
+
+// The grammar of RFC 8259.
+const SPACE = '[ \\t\\n\\r]*'
+const UNESCAPED = String.raw`[^"\\\x00-\x1f]*`
+const STRING = String.raw`"${UNESCAPED}(?:\\(?:["\\/bfnrt]|u[\da-fA-F]{4})${UNESCAPED})*"`
+/** What follows a number shows that it is whole. */
+const NUMBER = String.raw`-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?(?=[,}\] \t\n\r])`
+const SCALAR = `(?:${STRING}|${NUMBER}|true|false|null)`
+
+/** One pattern takes a value of up to so many levels, each with so many members. A larger one is taken in parts. */
+const LEVELS = 3
+const MEMBERS = 40
+
+function valuePattern(levels: number): string {
+  if (levels === 0) return SCALAR
+  const members = (name: string, close: string): string =>
+    `${SPACE}(?:${name}${valuePattern(levels - 1)}${SPACE}(?:,${SPACE}(?!${close})|(?=${close}))){0,${MEMBERS}}${close}`
+  return `(?:${SCALAR}|\\{${members(`${STRING}${SPACE}:${SPACE}`, '\\}')}|\\[${members('', '\\]')})`
+}
+
+const WHOLE_VALUE = sticky(valuePattern(LEVELS))
+const ONE_SCALAR = sticky(SCALAR)
+const NAME = sticky(STRING)
+const BLANK = sticky(SPACE)
+const COLON = sticky(`${SPACE}:${SPACE}`)
+const COMMA = sticky(`${SPACE},${SPACE}`)
+const [OPEN_OBJECT, CLOSE_OBJECT] = [sticky(`\\{${SPACE}`), sticky(`${SPACE}\\}`)]
+const [OPEN_LIST, CLOSE_LIST] = [sticky(`\\[${SPACE}`), sticky(`${SPACE}\\]`)]
+
+/** See `BodyFormat.skim`. Only strings, numbers and literals may differ. `scalarOf` reads one. */
+export function skimJson<T>(
+  texts: TextPair,
+  maxDepth: number,
+  root: Cursor<T>,
+  agrees: Agrees<T>,
+  scalarOf: (token: string) => Value,
+): boolean {
+  /** A value that differs, or that is too large for one pattern. */
+  function inParts(cursor: Cursor<T>, depth: number): boolean {
+    if (depth + 1 + LEVELS > maxDepth) return false
+    if (texts.skip(OPEN_OBJECT)) return texts.skip(CLOSE_OBJECT) || members(cursor, depth + 1)
+    if (texts.skip(OPEN_LIST)) return texts.skip(CLOSE_LIST) || items(cursor, depth + 1)
+    const { at, theirAt } = texts
+    const ours = scalarAt(texts.ours, at)
+    const theirs = scalarAt(texts.theirs, theirAt)
+    if (!ours || !theirs || !agrees(scalarOf(ours), scalarOf(theirs), cursor)) return false
+    texts.resume(at + ours.length, theirAt + theirs.length)
+    return true
+  }
+
+  function members(cursor: Cursor<T>, depth: number): boolean {
+    const names = new Set<Value>()
+    do {
+      const start = texts.at
+      if (!texts.skip(NAME)) return false
+      const name = scalarOf(texts.ours.slice(start, texts.at)) as string
+      // Other paths reach the values of a duplicate key.
+      if (names.has(name) || !texts.skip(COLON)) return false
+      names.add(name)
+      if (!texts.skip(WHOLE_VALUE) && !inParts(cursor.child(name), depth)) return false
+    } while (texts.skip(COMMA))
+    return texts.skip(CLOSE_OBJECT)
+  }
+
+  function items(cursor: Cursor<T>, depth: number): boolean {
+    let index = 0
+    do {
+      if (!texts.skip(WHOLE_VALUE) && !inParts(cursor.child(index), depth)) return false
+      index++
+    } while (texts.skip(COMMA))
+    return texts.skip(CLOSE_LIST)
+  }
+
+  return texts.skip(BLANK) && inParts(root, 0) && texts.skip(BLANK) && texts.isDone()
+}
+
+function scalarAt(text: string, at: number): string | undefined {
+  ONE_SCALAR.lastIndex = at
+  return ONE_SCALAR.test(text) ? text.slice(at, ONE_SCALAR.lastIndex) : undefined
+}
