@@ -26,7 +26,8 @@ export const KINDS: BodyKind[] = Object.entries(SIZES).flatMap(([size, bytes]) =
     })),
   ),
 )
-export const USUAL = KINDS.find(({ key }) => key === 'json-2000') as BodyKind
+export const kindOf = (wanted: string) => KINDS.find(({ key }) => key === wanted) as BodyKind
+export const USUAL = kindOf('json-2000')
 
 export const RULES = [
   { at: '$.body.requestId', as: 'uuid' },

@@ -41,8 +41,8 @@ export function residentMb(pid: number | undefined) {
 }
 
 /** Runs each contender once to warm up, then all in turn for each round, and gives the figures of each. */
-export async function inRounds(contenders: (() => Promise<number>)[], rounds = ROUNDS) {
-  const figures: number[][] = contenders.map(() => [])
+export async function inRounds<T = number>(contenders: (() => Promise<T>)[], rounds = ROUNDS) {
+  const figures: T[][] = contenders.map(() => [])
   for (let round = 0; round <= rounds; round++) {
     for (const [i, contender] of contenders.entries()) {
       const figure = await contender()
@@ -73,10 +73,17 @@ export function spread(values: number[]) {
   return `${text(median(values))} (${text(Math.min(...values))}–${text(Math.max(...values))})`
 }
 
+/** Prints the head of a table, and gives the function that prints a row. */
+export function startTable(head: string[], widths = head.map(({ length }) => length)) {
+  const print = (row: string[]) =>
+    console.log(`| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`)
+  print(head)
+  print(widths.map((width) => '-'.repeat(width)))
+  return print
+}
+
 export function printTable(head: string[], rows: string[][]) {
   const widths = head.map((_, column) => Math.max(...[head, ...rows].map((row) => row[column]?.length ?? 0)))
-  for (const row of [head, widths.map((width) => '-'.repeat(width)), ...rows]) {
-    console.log(`| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`)
-  }
+  rows.forEach(startTable(head, widths))
   console.log()
 }
