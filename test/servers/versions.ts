@@ -36,3 +36,4 @@ export function chosenVersions(): string[] {
 
 /** The one that the running test file is for. Vitest's project sets it. */
 export const currentVersion = process.env.TEST_VERSION
+export const IS_MYSQL_9 = currentVersion === 'mysql-9.6'

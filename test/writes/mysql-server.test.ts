@@ -3,6 +3,7 @@ import { openSharedDatabase } from '../../packages/journal/shared-database.js'
 import { beginUncommittable } from '../../packages/rehearsal/mysql/opening.js'
 import { describeWith } from '../servers/describe-with.js'
 import { type MariadbServer, startMariadb } from '../servers/index.js'
+import { IS_MYSQL_9 } from '../servers/versions.js'
 import { ROUTINES, WRITE } from './commit-attempts.js'
 import { testCandidate as candidateOn, code } from './contract.js'
 import { mariadb } from './mysql-engine.js'
@@ -66,7 +67,9 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
     await candidate.db.query(`CREATE TRIGGER sly AFTER UPDATE ON accounts FOR EACH ROW INSERT INTO ${far} VALUES (1)`)
     expect((await candidate.rehearse(WRITE)).stop.reason).toBe('unsafe-database')
     const blind = await connect((await mariadb.newLogin(candidate, 'app', 'SELECT, UPDATE ON accounts')).url)
-    expect((await candidate.rehearse(() => blind.query(WRITE))).stop.reason).toBe('committed')
+    const { stop, error } = await candidate.rehearse(() => blind.query(WRITE))
+    // With global transaction ids, which MySQL 9.6 has by default, the server refuses such a statement.
+    expect(stop?.reason ?? error.code).toBe(IS_MYSQL_9 ? 'ER_GTID_UNSAFE_NON_TRANSACTIONAL_TABLE' : 'committed')
   })
 
   it.each(["CALL mysql.lambda_async('arn', '{}')", "DO sys_exec('true')", "SELECT 1 INTO OUTFILE 'out'"])(
@@ -80,7 +83,8 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
 
   it.each(MODES)('shows the work of foreign keys, which fires no trigger (%s)', async (mode) => {
     const candidate = await testCandidate({ mode, schema: FAMILY })
-    expect(await changedBy(candidate, 'DELETE IGNORE FROM accounts WHERE id > 1')).toMatchObject({
+    const deletion = `DELETE IGNORE FROM accounts WHERE id > ${IS_MYSQL_9 ? 2 : 1}`
+    expect(await changedBy(candidate, deletion)).toMatchObject({
       lines: ['accounts 3,cy,300 > -', 'moves 1,3,3 > 1,,', 'orders 1,3,5 > -', 'parts 1,a > -', 'parts 1,a > -'],
       complete: mode === 'journal',
     })
@@ -96,6 +100,15 @@ describeWith(['mariadb'], 'a MariaDB with a binary log', () => {
     const unchecked = 'SET foreign_key_checks = 0; DELETE FROM orders; SET foreign_key_checks = 1'
     expect((await changedBy(candidate, unchecked)).lines).toEqual(['orders 9,2,6 > -'])
   })
+
+  it.each(['DELETE IGNORE FROM accounts WHERE id = 2', 'REPLACE INTO orders (id, account_id, fee) VALUES (2, 2, 7)'])(
+    'reports a gap only where the server is erratic about the cascades of %s',
+    async (sql) => {
+      const candidate = await testCandidate({ schema: FAMILY })
+      const { complete, unfollowed } = await candidate.legacy(await candidate.rehearse('DO 0'), sql)
+      expect([complete, unfollowed[0]?.kind]).toEqual(IS_MYSQL_9 ? [false, 'cascade'] : [true, undefined])
+    },
+  )
 
   it('follows a table that refers to itself, and says where the journal gives up', async () => {
     const all = await changedBy(

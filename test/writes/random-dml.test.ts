@@ -1,5 +1,6 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
+import { IS_MYSQL_9 } from '../servers/versions.js'
 import { describeEngines } from './contract.js'
 import { mysqlDml } from './mysql-dml.js'
 import { mariadb } from './mysql-engine.js'
@@ -7,6 +8,9 @@ import { postgresDml } from './postgres-dml.js'
 import { MODES, startCandidate } from './setup.js'
 
 const DML = { postgres: postgresDml, mariadb: mysqlDml }
+
+/** On MySQL 9.6 the journal cannot know the cascades of these. */
+const ERRATIC = /^(REPLACE( INTO)?|UPDATE IGNORE) `?(single|twice)/
 
 const small = fc.integer({ min: 0, max: 11 })
 const text = fc.oneof(
@@ -21,6 +25,7 @@ function statementOf({ TABLES, FORMS }) {
   return fc
     .tuple(fc.constantFrom(...FORMS), values, fc.boolean())
     .map(([form, given, prepared]) => [...form(given), prepared])
+    .filter(([sql]) => !(IS_MYSQL_9 && ERRATIC.test(sql)))
 }
 
 /** Everything that the caller gets to see. */

@@ -41,6 +41,8 @@ export interface Schema {
   journal: Map<string, Table['triggers']>
   /** Other databases that its triggers, routines and views name, as far as the user may read their code. */
   reaches: string[]
+  /** MySQL 9.6 may not cascade for a row that REPLACE deletes, and may cascade for one that IGNORE keeps. */
+  hasUnsureCascades?: boolean
   /** A table that a rollback does not reach, or stored code that reaches out of the database. */
   unsafeFeature?: string
 }
@@ -135,6 +137,7 @@ function assemble(
   const names = new Set([...(parts.get('tables')?.keys() ?? [])].map((name) => name.toLowerCase()))
   const reaches = [...(parts.get('databases')?.keys() ?? [])].filter((name) => text.includes(`${name.toLowerCase()}.`))
   const schema: Schema = { tables: new Map(), views: new Set(), journal: new Map(), routines, names, code, reaches }
+  schema.hasUnsureCascades = rowsOf('cascades', '')[0]?.[0] === '0'
   const reachingOut = [...code].find(([, texts]) => texts.some((each) => each && REACHES_OUT.test(each)))
   if (reachingOut) schema.unsafeFeature = `the stored code of ${nameOf(database, reachingOut[0])}`
   for (const [name, [[type, rows, transactional, engine] = []]] of parts.get('tables') ?? []) {

@@ -6,6 +6,9 @@ import { quoteText } from './row-text.js'
 /** All that the journal puts into a database has a name that begins so. */
 export const JOURNAL_PREFIX = 'understudy_journal_'
 
+/** SQL for whether InnoDB itself handles foreign keys. Only MySQL 9.6 and newer run the comment. */
+export const HAS_NATIVE_FOREIGN_KEYS = '1 /*!90600 AND @@innodb_native_foreign_keys */'
+
 /** Each gives rows that begin with the name of what they describe. */
 const PARTS = {
   tables: (schema) => `SELECT table_name, table_type, table_rows,
@@ -23,6 +26,7 @@ const PARTS = {
     WHERE table_schema = ${schema} AND referenced_table_name IS NOT NULL ORDER BY constraint_name, ordinal_position`,
   rules: (schema) => `SELECT table_name, constraint_name, delete_rule, update_rule
     FROM information_schema.referential_constraints WHERE constraint_schema = ${schema}`,
+  cascades: () => `SELECT '', ${HAS_NATIVE_FOREIGN_KEYS}`,
   triggers: (schema) => `SELECT event_object_table, trigger_name, UNIX_TIMESTAMP(created) * 1000, definer
     FROM information_schema.triggers WHERE event_object_schema = ${schema}`,
   routines: (schema) => `SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_schema = ${schema}`,

@@ -2,12 +2,12 @@ import type { Schema, Table } from '../../database/mysql/catalogue.js'
 import { parseRow } from '../../database/mysql/row-text.js'
 import type { TextRow } from '../../database/run.js'
 import type { Row, Unfollowed } from '../../model/writes/row-change.js'
+import { entryOf } from '../../runtime/maps.js'
 import type { LoggedWrites, RowWrite } from '../logged.js'
 import { LOG } from './schema.js'
 
 /** Selects journal entries in the form that `writesIn` reads. A WHERE clause follows. */
-export const SELECT_ENTRIES = `SELECT relation, old_row, new_row, path,
-  IF(cause IS NULL, NULL, CONCAT_WS(' ', connection, at, cause)) FROM ${LOG}`
+export const SELECT_ENTRIES = `SELECT relation, old_row, new_row, path, CONCAT(connection, ' ', at), cause FROM ${LOG}`
 
 interface Entry {
   relation: string
@@ -21,7 +21,7 @@ interface Entry {
 export function writesIn(rows: TextRow[], schema: Schema, wanted: (table: Table) => boolean): LoggedWrites {
   const writes: RowWrite[] = []
   const unfollowed = new Map<string, Unfollowed>()
-  for (const entry of whatHappened(rows)) {
+  for (const entry of whatHappened(rows, schema)) {
     const table = schema.tables.get(entry.relation)
     if (table && !wanted(table)) continue
     const [before, after] = [entry.before, entry.after].map((image): Row | undefined =>
@@ -38,21 +38,29 @@ export function writesIn(rows: TextRow[], schema: Schema, wanted: (table: Table)
 }
 
 /** A cascade is logged ahead of time. It counts once the entry of its cause follows, which IGNORE can prevent. */
-function* whatHappened(rows: TextRow[]): Generator<Entry> {
+function* whatHappened(rows: TextRow[], { hasUnsureCascades }: Schema): Generator<Entry> {
   const announced = new Map<string, Entry[]>()
-  for (const [relation, before = null, after = null, path, cause] of rows) {
+  const inserts = hasUnsureCascades ? rows.filter(([, before, after]) => !before && after) : []
+  const inserting = new Set(inserts.map(([relation, , , , statement]) => `${statement} ${relation}`))
+  for (const [relation, before = null, after = null, path, statement, cause] of rows) {
     const entry = { relation: relation as string, before, after, path: Number(path) }
     if (!cause) {
       yield entry
       continue
     }
-    const group = announced.get(cause) ?? []
+    const group = entryOf(announced, `${statement} ${cause}`, () => [])
     group.push(entry)
-    announced.set(cause, group)
     if (entry.path > 0) continue
-    announced.delete(cause)
-    yield* merged(group)
+    announced.delete(`${statement} ${cause}`)
+    const isReplaced = !after && inserting.has(`${statement} ${relation}`)
+    yield* isReplaced ? group.map(withoutCascade) : merged(group)
   }
+  if (hasUnsureCascades) yield* [...announced.values()].flat().map(withoutCascade)
+}
+
+/** An entry with no values is reported as a gap. */
+function withoutCascade(entry: Entry): Entry {
+  return entry.path > 0 ? { ...entry, before: null, after: null } : entry
 }
 
 /** Merges the paths that reach one row. Equal rows of a table without a key are told apart by their order on a path. */

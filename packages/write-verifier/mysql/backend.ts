@@ -1,5 +1,6 @@
 import { emptySchemaCache, type SchemaCache } from '../../database/mysql/catalogue.js'
-import { runWith } from '../../database/mysql/connection.js'
+import { AS_TEXT, runWith } from '../../database/mysql/connection.js'
+import { HAS_NATIVE_FOREIGN_KEYS } from '../../database/mysql/schema-parts.js'
 import type { Backend } from '../../rehearsal/rehearsal.js'
 import { withDeadline } from '../../runtime/deadline.js'
 import { entryOf } from '../../runtime/maps.js'
@@ -67,7 +68,7 @@ export function mysqlBackends(): MysqlBackends {
       if (!reusable || spare.has(login.id)) return hangUp(connection, running > 0 ? login : undefined)
       connection.stream.unref()
       const timer = setTimeout(closeSpare, IDLE_MS, login.id).unref()
-      spare.set(login.id, { connection, clean: reset(connection), timer })
+      spare.set(login.id, { connection, clean: resetForReuse(connection), timer })
     }
 
     return {
@@ -97,6 +98,13 @@ function open(login: Login): Connection {
 /** Logging in again rolls back, and drops locks, variables, temporary tables and prepared statements. */
 function reset(connection: Connection): Promise<boolean> {
   return new Promise((resolve) => connection.changeUser({}, (error) => resolve(!error)))
+}
+
+/** After a reset, MySQL 9.6 may handle foreign keys differently than on the applications' connections. */
+async function resetForReuse(connection: Connection): Promise<boolean> {
+  if (!(await reset(connection))) return false
+  const answer = await ask(connection, { sql: `SELECT ${HAS_NATIVE_FOREIGN_KEYS}`, options: AS_TEXT }).catch(() => {})
+  return String(answer?.rows) === '1'
 }
 
 /** The server does not notice a closed socket during a statement, so `login` is used to interrupt that first. */
