@@ -1,12 +1,15 @@
 import { apiId, catchAllName, pathSegments } from '../model/settings/api-name.js'
+import { persistedIdIn } from '../model/settings/operation-label.js'
 import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
-import { type ListedApi, modeOf, type Snapshot, settingsOf } from '../model/settings/snapshot.js'
+import { type ListedApi, modeOf, operationLabelOf, type Snapshot, settingsOf } from '../model/settings/snapshot.js'
 import { windowTest } from '../model/settings/window.js'
+import type { Observation } from '../model/traffic/exchange.js'
 import type { RefusalCounts } from '../model/traffic/refusals.js'
 import { rateLimiter } from '../runtime/rate.js'
 import { createDiscovery, type Discovery, SLUG_PARAMETER } from './discovery.js'
 import { offRoutes } from './off-routes.js'
-import { createRouter, NEEDS_BODY, type RequestHead } from './router.js'
+import { createOperationDiscovery, type OperationDiscovery } from './operations/discovery.js'
+import { createRouter, NEEDS_BODY, type RequestHead, routed } from './router.js'
 
 /** An API with its settings in force. */
 export interface Api {
@@ -16,7 +19,7 @@ export interface Api {
   settings: ApiSettings
   /** Whether sending it twice does no harm. A GET whose mode is `off` may be one that changes data. */
   isRead: boolean
-  /** The ids of the persisted GraphQL documents that only read: those listed, and the one that its `when` names. */
+  /** The ids of the persisted GraphQL documents that only read: those listed, and the one that its `when` or its label names. */
   persistedQueries: ReadonlySet<string>
   /** An operator has declared it with `mode: read`, which holds for every path that fits it. */
   isDeclaredRead: boolean
@@ -32,6 +35,7 @@ export interface Directory {
   version: number
   global: GlobalSettings
   discovery: Discovery
+  operations: OperationDiscovery
   /** Whether any API in the mode `write` is verified. */
   verifiesWrites: boolean
   /** The `cutoverVersion` of each API that has a share on the candidate, by id. */
@@ -46,15 +50,16 @@ export interface Directory {
   needsBody(request: RequestHead): boolean
   /** Whether a request that counts under `api` may, on some server, reach a route that is off. */
   mayReachOffRoute(api: Api, request: RequestHead): boolean
-  /** The API of a request that legacy has answered. */
-  settle(request: RequestHead, status: number, route?: string): Api
+  /** The API of a request that legacy has answered. The whole `answer` can show that a route serves GraphQL. */
+  settle(request: RequestHead, status: number, route?: string, answer?: Observation): Api
 }
 
 /** Indexes the APIs of a snapshot. The APIs that `previous` has discovered are carried over. */
 export function createDirectory(snapshot: Snapshot, previous?: Directory): Directory {
   const discovery = previous?.discovery ?? createDiscovery()
+  const operations = previous?.operations ?? createOperationDiscovery()
   const listed = new Map(snapshot.apis.map((api) => [api.id, api]))
-  const route = createRouter(snapshot.apis.filter((api) => api.declared))
+  const route = createRouter(routed(snapshot.apis))
   const byName = new Map<string, Api>()
   const byId = new Map<string, Api>()
   for (const { name, declared, settings } of snapshot.apis) {
@@ -80,13 +85,14 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     const inWindow = settings.window ? windowTest(settings.window) : (): boolean => true
     const isRead = modeOf(entry) === 'read'
     const { declared, when, cutoverVersion = 0, legacyAnswers } = entry
+    const ownId = when ? String(when.equals) : persistedIdIn(operationLabelOf(entry))
     return {
       id,
       name: entry.name,
       declared,
       isRead,
       isDeclaredRead: declared && entry.settings.mode === 'read',
-      persistedQueries: new Set([...(settings.persistedQueries ?? []), ...(when ? [String(when.equals)] : [])]),
+      persistedQueries: new Set([...(settings.persistedQueries ?? []), ...(ownId === undefined ? [] : [ownId])]),
       cutoverVersion,
       legacyAnswers,
       settings,
@@ -95,7 +101,12 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     }
   }
 
-  function resolve(request: RequestHead, template: string | undefined, status?: number): Api | undefined {
+  function resolve(
+    request: RequestHead,
+    template: string | undefined,
+    status?: number,
+    answer?: Observation,
+  ): Api | undefined {
     const segments = pathSegments(request.url)
     const declared = route(request, segments)
     if (declared === NEEDS_BODY) return undefined
@@ -107,18 +118,25 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
       // The switch must not move HEAD requests to the candidate.
       if (mode === 'off' || (verify === false && asGet?.settings.cutover.share === 0)) return asGet
     }
-    if (template) return named(`${request.method} ${template}`)
-    const name =
-      status === undefined
-        ? discovery.known(request.method, segments)
-        : discovery.discover(request.method, segments, status)
-    return name === undefined ? undefined : named(name)
+    const name = template ? `${request.method} ${template}` : discovered(request.method, segments, status)
+    if (name === undefined) return undefined
+    const api = named(name)
+    // Settings on a route are meant for all of its requests.
+    if (listed.has(api.id)) return api
+    const labelled =
+      status === undefined ? operations.known(name, request) : operations.discover(name, request, status, answer)
+    return labelled === name ? api : labelled === undefined ? undefined : named(labelled)
+  }
+
+  function discovered(method: string, segments: string[], status: number | undefined): string | undefined {
+    return status === undefined ? discovery.known(method, segments) : discovery.discover(method, segments, status)
   }
 
   return {
     version: snapshot.version,
     global: snapshot.global,
     discovery,
+    operations,
     verifiesWrites:
       !snapshot.global.paused &&
       snapshot.apis.some((api) => api.settings.mode === 'write' && settingsOf(snapshot, api).verify),
@@ -129,6 +147,7 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     mayReachOffRoute: offRoutes(snapshot.apis, discovery),
     needsBody: (request) => route(request, pathSegments(request.url)) === NEEDS_BODY,
     find: (request, template) => resolve(request, template),
-    settle: (request, status, template) => resolve(request, template, status) ?? named(catchAllName(request.method)),
+    settle: (request, status, template, answer) =>
+      resolve(request, template, status, answer) ?? named(catchAllName(request.method)),
   }
 }

@@ -14,6 +14,10 @@ export const SLUG_PARAMETER = ':slugOrId'
 /** Legacy's answers to an unknown path or client. They discover no API, so that scanners cannot fill the list. */
 const REJECTION_STATUSES = new Set([400, 401, 403, 404, 405, 501, 502])
 
+export function isRejection(status: number): boolean {
+  return REJECTION_STATUSES.has(status)
+}
+
 interface Node {
   /** By word, and by `:` for any parameter. */
   children: Map<string, Node>
@@ -85,7 +89,7 @@ export function createDiscovery(): Discovery {
     discover(method, segments, status) {
       const path = fold(method, segments)
       if (!path) return undefined
-      if (!path.node?.isApi && (REJECTION_STATUSES.has(status) || size >= MAX_DISCOVERED)) return undefined
+      if (!path.node?.isApi && (isRejection(status) || size >= MAX_DISCOVERED)) return undefined
       add(method, path.template, false)
       return nameOf(method, path.template)
     },

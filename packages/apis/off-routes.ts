@@ -2,7 +2,7 @@ import { unescape as percentDecode } from 'node:querystring'
 import { apiId, parseApiName, pathSegments } from '../model/settings/api-name.js'
 import { isOff, type ListedApi } from '../model/settings/snapshot.js'
 import type { Discovery } from './discovery.js'
-import { createRouter, type RequestHead } from './router.js'
+import { createRouter, type RequestHead, routed } from './router.js'
 
 type Api = Pick<ListedApi, 'name' | 'declared'>
 
@@ -19,7 +19,7 @@ export function offRoutes(apis: ListedApi[], discovery: Discovery): (api: Api, r
   const off = apis.filter(isOff)
   const methods = new Set(off.map(({ name }) => parseApiName(name).method))
   const discovered = new Set(off.flatMap(({ name, declared }) => (declared ? [] : apiId(name.toLowerCase()))))
-  const route = createRouter(methods.size > 0 ? apis.filter(({ declared }) => declared) : [], 'loose')
+  const route = createRouter(methods.size > 0 ? routed(apis) : [], 'loose')
 
   function reaches(api: Api, request: RequestHead, segments: string[]): boolean {
     const found = route(request, segments)

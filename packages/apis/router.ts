@@ -2,9 +2,10 @@ import { RE2JS } from 're2js'
 import { parseApiName } from '../model/settings/api-name.js'
 import { plainTemplate, segmentPattern } from '../model/settings/route-syntax.js'
 import type { When } from '../model/settings/settings.js'
-import { isOff, type ListedApi } from '../model/settings/snapshot.js'
+import { isOff, type ListedApi, operationLabelOf } from '../model/settings/snapshot.js'
 import { type HeaderList, headerValue, headerValues } from '../model/traffic/headers.js'
 import { entryOf } from '../runtime/maps.js'
+import { operationOf } from './operations/operation.js'
 
 /** A request whose body may not have arrived yet. */
 export interface RequestHead {
@@ -21,6 +22,8 @@ interface Node {
   children: Map<string, Node>
   /** For the segments that are part text and part placeholder, the longest first. */
   patterns: { source: string; pattern: RE2JS; node: Node }[]
+  /** By the label of their operation. */
+  operations: Map<string, ListedApi>
   /** Those with a `when` come first. */
   apis: ListedApi[]
 }
@@ -45,8 +48,10 @@ export function createRouter(
   for (const api of declared) {
     // A stored name may be from a version that kept `<id>` or `**` as it was typed.
     const { method, segments } = parseApiName(api.name.replace(/ \S+/, plainTemplate))
-    const { apis } = cased(segments).reduce(childOf, entryOf(root.children, method, newNode))
-    if (api.when) apis.unshift(api)
+    const { apis, operations } = cased(segments).reduce(childOf, entryOf(root.children, method, newNode))
+    const operation = operationLabelOf(api)
+    if (operation !== undefined) operations.set(operation, api)
+    else if (api.when) apis.unshift(api)
     else apis.push(api)
     if (loose) apis.sort((a, b) => Number(!a.when) - Number(!b.when) || Number(isOff(b)) - Number(isOff(a)))
   }
@@ -54,7 +59,7 @@ export function createRouter(
 }
 
 function newNode(): Node {
-  return { children: new Map(), patterns: [], apis: [] }
+  return { children: new Map(), patterns: [], operations: new Map(), apis: [] }
 }
 
 function childOf(parent: Node, segment: string): Node {
@@ -93,8 +98,19 @@ function descendPatterns({ patterns }: Node, search: Search, depth: number): Fou
   return undefined
 }
 
-function pick(node: Node | undefined, { request, loose }: Search): Found {
+/** A `when` beats an operation, which beats the plain template. A loose search prefers an operation that is off. */
+function pick(node: Node | undefined, search: Search): Found {
   if (!node) return undefined
+  const { request, loose } = search
+  const found = pickByWhen(node, search)
+  if (node.operations.size === 0 || found === NEEDS_BODY || (found?.when && (!loose || isOff(found)))) return found
+  if (request.method === 'POST' && !request.body) return NEEDS_BODY
+  const { label = '', members = [] } = operationOf(request) ?? {}
+  const off = loose ? members.map((member) => node.operations.get(member)).find((api) => api && isOff(api)) : undefined
+  return off ?? (found?.when ? found : (node.operations.get(label) ?? found))
+}
+
+function pickByWhen(node: Node, { request, loose }: Search): Found {
   let fields: ((name: string) => unknown[]) | undefined
   for (const api of node.apis) {
     const { when } = api
@@ -159,4 +175,9 @@ function bodyFields(body: Buffer, { headers }: RequestHead): (name: string) => u
 
 function member(parent: unknown, key: string): unknown {
   return parent && typeof parent === 'object' && Object.hasOwn(parent, key) ? Reflect.get(parent, key) : undefined
+}
+
+/** The APIs that a router finds: the declared ones, and the operations that have settings of their own. */
+export function routed(apis: ListedApi[]): ListedApi[] {
+  return apis.filter((api) => api.declared || operationLabelOf(api) !== undefined)
 }

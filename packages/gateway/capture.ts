@@ -58,7 +58,7 @@ export class Capture implements TapListener {
   captured(body: Buffer, response: Observation, latencyMs: number): void {
     const { context, directory, head, rehearsal } = this
     const request = { method: head.method, url: head.url, headers: head.headers, body }
-    const api = this.api ?? directory.settle(request, response.status, this.route)
+    const api = this.api ?? directory.settle(request, response.status, this.route, response)
     if (!this.api) context.legacy.note(api, response.status, () => response.headers)
     if (!this.api && !admit(context, directory, api, request)) return
     const exchange: Exchange = { at: Date.now(), latencyMs, request, response }

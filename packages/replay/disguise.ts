@@ -1,8 +1,14 @@
+import {
+  definesMutation,
+  documentsIn,
+  hasEnvelope,
+  isGraphqlPath,
+  persistedIds,
+} from '../apis/operations/graphql-request.js'
+import { type Parameters, type Readings, readingsOf } from '../apis/operations/readings.js'
 import type { RequestHead } from '../apis/router.js'
 import { isSafeMethod, pathSegments } from '../model/settings/api-name.js'
 import { unlessThrown } from '../runtime/unless-thrown.js'
-import { definesMutation, documentsIn, hasEnvelope, isGraphqlPath, persistedIds } from './graphql.js'
-import { type Parameters, type Readings, readingsOf } from './readings.js'
 
 /** CGI and its heirs take `_` in a header's name for `-`. */
 const OVERRIDE_HEADER = /^(?:x[-_]http[-_]method|(?:x[-_])?(?:http[-_])?method[-_]override)$/i

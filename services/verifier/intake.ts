@@ -83,7 +83,7 @@ function plain(value: Buffer, keys: Keys, directory: Directory, verifiers: numbe
   exchange.at = Math.min(exchange.at, Date.now())
   const { request, response, at } = exchange
   if (isReplayMark(keys, headerValue(request.headers, REPLAY_HEADER))) return { outcomes: [], captured: [] }
-  const api = directory.settle(request, response.status)
+  const api = directory.settle(request, response.status, undefined, response)
   const reason = whyNotAdmitted(directory, api, request, at, verifiers)
   if (reason) return { outcomes: [{ api, at, verdict: 'skipped', reason, count: 1 }], captured: [] }
   return { outcomes: [], captured: [{ kind: 'read', api, exchange }] }

@@ -59,7 +59,7 @@ function VerifySwitch({ api }: { api: Listed }): ReactNode {
     change({ method: 'PATCH', path: `/apis/${id}`, body, revision })
   async function flip(verify: boolean): Promise<unknown> {
     if (api.mode !== 'off') return save({ verify }, api)
-    return /^(GET|HEAD) /.test(api.name) && !api.offBecause ? save({ mode: 'read', verify }, api) : setAsking(true)
+    return /^(GET|HEAD) \S+$/.test(api.name) && !api.offBecause ? save({ mode: 'read', verify }, api) : setAsking(true)
   }
   return (
     <>

@@ -179,7 +179,7 @@ function DeclareButton(): ReactNode {
         className="mono"
         placeholder="GET /accounts/:id"
         required
-        hint="A GET or HEAD is verified at once. Any other method starts off."
+        hint="A GET, HEAD or GraphQL query is verified at once. All else starts off."
       />
     </DialogButton>
   )

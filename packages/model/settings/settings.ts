@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { headerNameSchema } from '../traffic/headers.js'
 import { apiId, apiNameSchema, parseApiName } from './api-name.js'
 import { cutoverSchema } from './cutover.js'
+import { isOperationLabel } from './operation-label.js'
 import { maskingSchema, ruleSchema, waiverSchema } from './rule.js'
 import { sampleBySchema } from './sample-by.js'
 import { shareSchema } from './share.js'
@@ -117,9 +118,12 @@ export type GlobalSettings = z.infer<typeof globalSettingsSchema>
 
 export const declarationSchema = z
   .strictObject({ name: apiNameSchema, when: whenSchema.optional(), ...apiSettingsSchema.partial().shape })
-  .refine(({ name, when }) => (when === undefined) === (parseApiName(name).label === undefined), {
-    path: ['name'],
-    message: 'needs a label after the path if the API has a "when", and only then: "POST /rpc getBalance"',
+  .superRefine(({ name, when }, context) => {
+    const { method, label } = parseApiName(name)
+    const refuse = (message: string): void => context.addIssue({ code: 'custom', path: ['name'], message })
+    if (when && label === undefined) refuse('needs a label after the path, since it has a "when": "POST /rpc balance"')
+    if (!when && label !== undefined && !isOperationLabel(method, label))
+      refuse('needs a "when", unless its label is an operation: "POST /rpc getBalance", "POST /graphql query Orders"')
   })
 export type Declaration = z.infer<typeof declarationSchema>
 

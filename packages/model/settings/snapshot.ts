@@ -1,6 +1,7 @@
 import type { RefusalCounts } from '../traffic/refusals.js'
 import { actionAmong } from './actions.js'
 import { apiId, isSafeMethod, parseApiName } from './api-name.js'
+import { isOperationLabel, isQueryLabel } from './operation-label.js'
 import type { ApiSettings, Config, Declaration, GlobalSettings, Mode, When } from './settings.js'
 
 export const SETTINGS_TOPIC = 'settings'
@@ -10,7 +11,7 @@ export interface Snapshot {
   /** Grows with every change. */
   version: number
   global: GlobalSettings
-  /** Whether a GET or HEAD that nobody declared is a read, as in `serve`, or off. */
+  /** Whether a GET, a HEAD or a GraphQL query that nobody declared is a read, as in `serve`, or off. */
   verifyDiscovered: boolean
   apis: ListedApi[]
 }
@@ -53,7 +54,17 @@ export function actionOf({ name, declared, settings }: Omit<ListedApi, 'id'>): s
 /** What an API is, whether or not it is verified. */
 export function modeOf(api: Omit<ListedApi, 'id'>): Mode {
   const { name, settings } = api
-  return settings.mode ?? (isSafeMethod(name.slice(0, name.indexOf(' '))) && !actionOf(api) ? 'read' : 'off')
+  if (settings.mode) return settings.mode
+  const operation = operationLabelOf(api)
+  const reads = operation === undefined ? isSafeMethod(name.slice(0, name.indexOf(' '))) : isQueryLabel(operation)
+  return reads && !actionOf(api) ? 'read' : 'off'
+}
+
+/** The label of an API that is one GraphQL, JSON-RPC or SOAP operation. With a `when`, a label is any word. */
+export function operationLabelOf({ name, when }: Pick<ListedApi, 'name' | 'when'>): string | undefined {
+  if (when || name.indexOf(' ') === name.lastIndexOf(' ')) return undefined
+  const { method, label = '' } = parseApiName(name)
+  return isOperationLabel(method, label) ? label : undefined
 }
 
 /** Whether an API's own settings keep its requests from being replayed. */

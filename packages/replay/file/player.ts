@@ -49,7 +49,7 @@ export function createPlayer({ candidate, directory, keys, maskKeys }: PlayerOpt
     const { sealed } = recorded
     const exchange = sealed ? { ...recorded, request: unsealRequest(keys, recorded.request, sealed) } : recorded
     const { request, response } = exchange
-    const api = directory.settle(request, response.status)
+    const api = directory.settle(request, response.status, undefined, response)
     const end = (verdict: Verdict, reason: Reason): Result => ({ api, verdict, reason })
     // A record may name its host only in its URL, and the request's `Origin` is read against that host.
     const { host } = exchange

@@ -62,7 +62,9 @@ export async function foldDiscovered(sql: Sql): Promise<void> {
   const rows = await sql<ApiRow>(
     `select * from apis where source <> 'discovered' or overrides = '{}' and criteria = '{}'`,
   )
-  const route = createRouter(rows.map(listedApiOf).filter(({ declared, when }) => declared && !when))
+  const route = createRouter(
+    rows.map(listedApiOf).filter(({ declared, name }) => declared && !parseApiName(name).label),
+  )
   const folded = new Map<string, string[]>()
   for (const { id, name, source } of rows) {
     if (source !== 'discovered') continue

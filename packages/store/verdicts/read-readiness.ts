@@ -1,5 +1,5 @@
-import { isSafeMethod, parseApiName } from '../../model/settings/api-name.js'
 import type { ApiSettings } from '../../model/settings/settings.js'
+import { modeOf } from '../../model/settings/snapshot.js'
 import { type Evidence, emptyEvidence } from '../../report/evidence.js'
 import { assess, type Criteria, type Readiness, type Standing } from '../../report/readiness.js'
 import type { StoredGlobal } from '../settings/settings.js'
@@ -43,7 +43,8 @@ export function assessRow(
       bits: { matched: row.match_bits ?? 0, agreed: row.agreed_bits ?? 0, answers: row.answer_bits ?? 0 },
       criteria,
       waivers: [...inherited.global.waivers, ...waivers],
-      isWrite: mode === 'write' || (mode === 'off' && !isSafeMethod(parseApiName(row.name).method)),
+      isWrite:
+        mode === 'write' || (mode === 'off' && modeOf({ name: row.name, declared: true, settings: {} }) !== 'read'),
       now: Date.now(),
     }),
   }

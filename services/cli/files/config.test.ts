@@ -56,6 +56,7 @@ describe('a config file', () => {
     ['defaults:\n  candidate:\n    headers: { Authorization: Bearer x }', 'looks like a credential'],
     ['defaults:\n  candidate:\n    headers: { a: { env: UNDERSTUDY_SECRET } }', 'starts with CANDIDATE_'],
     ['apis:\n  - name: POST /rpc\n    when: { body: method, equals: a }', ':2: apis[0].name needs a label'],
+    ['apis:\n  - name: GET /main.do list', ':2: apis[0].name needs a "when"'],
     ['paused: true\npaused: false', ':2: this is not valid YAML or JSON'],
     ['apis:\n\t- name: GET /a', ':2: this is not valid YAML or JSON: Tabs'],
     ['- name: GET /a', ':1: the file must be a map of settings'],

@@ -1,11 +1,11 @@
-import { contentOf } from '../body/content.js'
-import type { Content } from '../body/format.js'
-import { parseJson } from '../body/formats/json.js'
-import { partsOf } from '../body/formats/multipart.js'
-import { FULL_LIMITS } from '../body/limits.js'
-import { decodeText } from '../body/media.js'
-import { isFields, occurrencesOf, type Value } from '../body/value.js'
-import { type HeaderList, headerValue, headerValues } from '../model/traffic/headers.js'
+import { contentOf } from '../../body/content.js'
+import type { Content } from '../../body/format.js'
+import { parseJson } from '../../body/formats/json.js'
+import { partsOf } from '../../body/formats/multipart.js'
+import { FULL_LIMITS } from '../../body/limits.js'
+import { decodeText } from '../../body/media.js'
+import { isFields, occurrencesOf, type Value } from '../../body/value.js'
+import { type HeaderList, headerValue, headerValues } from '../../model/traffic/headers.js'
 
 // Servers differ in how far they trust `Content-Type`, so a request is read in every way in which one of them might.
 
