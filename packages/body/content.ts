@@ -1,17 +1,19 @@
 import { type HeaderList, headerValue, headerValues } from '../model/traffic/headers.js'
 import { decompress } from './decompress.js'
 import type { BodyFormat, Content, Editor } from './format.js'
+import { csv } from './formats/csv.js'
 import { form } from './formats/form.js'
 import { json } from './formats/json.js'
 import { multipart } from './formats/multipart.js'
+import { ndjson } from './formats/ndjson.js'
 import { xml } from './formats/xml.js'
 import { FULL_LIMITS, type Limits } from './limits.js'
 import { decodeText, type Media, mediaOf } from './media.js'
 
-const plainText: BodyFormat = { types: /^text\/|script$|json|csv$|yaml$/ }
+const plainText: BodyFormat = { types: /^text\/|script$|json|yaml$/ }
 
 /** Every body format. The first whose `types` fit a media type is its format. */
-export const FORMATS: BodyFormat[] = [json, xml, form, multipart, plainText]
+export const FORMATS: BodyFormat[] = [ndjson, csv, json, xml, form, multipart, plainText]
 
 export function formatOf({ type }: Media): BodyFormat | undefined {
   return FORMATS.find(({ types }) => types.test(type))

@@ -9,7 +9,7 @@ import type { Value } from './value.js'
  * entry, and list it in `FORMATS` in `content.ts`, before `plainText`, which takes every `text/` type.
  *
  * Give it `print` if it has `read`, or the paths that settings mask will not reach into its kept bodies. A body that is
- * not printed is masked as text by `MaskingEditor.body`, which also holds the masking of CSV by its column names.
+ * not printed is masked as text by `MaskingEditor.body`.
  */
 export interface BodyFormat {
   /** The media types that promise this format. */

@@ -4,7 +4,9 @@ import { isNamedAfterPerson } from '../apis/segments.js'
 import { printed } from '../body/content.js'
 import { canonicalNumber } from '../body/decimal.js'
 import type { Content, Members } from '../body/format.js'
+import { csv } from '../body/formats/csv.js'
 import { editJson } from '../body/formats/json.js'
+import { ndjson } from '../body/formats/ndjson.js'
 import { MAX_DEPTH } from '../body/limits.js'
 import { numberOf } from '../body/value.js'
 import { sessionShape } from '../compare/session.js'
@@ -117,14 +119,16 @@ export class MaskingEditor implements Scope {
 
   body(content: Content): string {
     if (content.bytes.length === 0) return ''
-    const structured = content.intact ? printed(content, this) : undefined
+    // The first edition masked these two formats as text.
+    const isText = this.shared.isFirstEdition && (content.format === csv || content.format === ndjson)
+    const structured = content.intact && !isText ? printed(content, this) : undefined
     if (structured !== undefined) return structured
     const text = content.intact ? content.text() : undefined
     if (text === undefined) return this.binaryBody(content.bytes)
     // Text that is masked whole keeps its lines, since it is compared by line.
     const kind = this.kindOf(text)
     if (kind) return text.replace(/[^\n]+/g, (line) => (this.all ? this.text(line) : this.token(kind, line)))
-    const isTable = !this.all && !this.shared.isFirstEdition && /csv$|separated-values$/.test(content.media.type)
+    const isTable = !this.all && !this.shared.isFirstEdition && content.format === csv
     return this.text(isTable ? maskColumns(text, this.token) : text)
   }
 
