@@ -21,9 +21,8 @@ export class ExactNumber {
 
 /** The occurrences of a name that may be given several times: an XML element, a header, a form field. */
 export class Repeated extends Array<Value> {
-  static override get [Symbol.species](): ArrayConstructor {
-    return Array
-  }
+  // If this were a getter, Node 20 would try for ever to optimize each function that makes such a list, and always fail.
+  static override readonly [Symbol.species] = Array
 }
 
 /** The value of a decimal literal. Equal numbers get the same representation, however they were spelled. */
@@ -46,9 +45,12 @@ export function isFields(value: Value | undefined): value is Fields {
   return value !== undefined && typeOf(value) === 'object'
 }
 
+/** V8 makes a slow hash table of an object that has no prototype, but not of one whose prototype has none. */
+const NO_FIELDS = Object.freeze(Object.create(null))
+
 /** An object in which `__proto__` is a name like any other. */
-export function newFields(): Fields {
-  return Object.create(null) as Fields
+export function newFields<T = Fields>(): T {
+  return Object.create(NO_FIELDS) as T
 }
 
 export function fieldOf(value: Value | undefined, name: string): Value | undefined {
@@ -61,11 +63,15 @@ export function occurrencesOf(value: Value | undefined): Value[] {
 
 export function addOccurrence(fields: Fields, name: string, value: Value): void {
   const known = fields[name]
-  const all = known instanceof Repeated ? known : new Repeated()
   // V8 has no fast `push` for a subclass of Array.
-  if (known !== all && known !== undefined) all[0] = known
-  all[all.length] = value
-  fields[name] = all
+  if (known instanceof Repeated) known[known.length] = value
+  else {
+    // Most names are given once, and an empty list would grow to make room for 17.
+    const all = new Repeated(1)
+    all[0] = known === undefined ? value : known
+    if (known !== undefined) all[1] = value
+    fields[name] = all
+  }
 }
 
 /** JSON text with exact numbers. Bytes are described, never spelled out. */

@@ -25,11 +25,7 @@ function valuePattern(levels: number): string {
 const WHOLE_VALUE = sticky(valuePattern(LEVELS))
 const ONE_SCALAR = sticky(SCALAR)
 const NAME = sticky(STRING)
-const BLANK = sticky(SPACE)
-const COLON = sticky(`${SPACE}:${SPACE}`)
-const COMMA = sticky(`${SPACE},${SPACE}`)
-const [OPEN_OBJECT, CLOSE_OBJECT] = [sticky(`\\{${SPACE}`), sticky(`${SPACE}\\}`)]
-const [OPEN_LIST, CLOSE_LIST] = [sticky(`\\[${SPACE}`), sticky(`${SPACE}\\]`)]
+const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST, COLON, COMMA] = Buffer.from('{}[]:,')
 
 /** See `BodyFormat.skim`. Only strings, numbers and literals may differ. `scalarOf` reads one. */
 export function skimJson<T>(
@@ -42,8 +38,8 @@ export function skimJson<T>(
   /** A value that differs, or that is too large for one pattern. */
   function inParts(cursor: Cursor<T>, depth: number): boolean {
     if (depth + 1 + LEVELS > maxDepth) return false
-    if (texts.skip(OPEN_OBJECT)) return texts.skip(CLOSE_OBJECT) || members(cursor, depth + 1)
-    if (texts.skip(OPEN_LIST)) return texts.skip(CLOSE_LIST) || items(cursor, depth + 1)
+    if (skipMark(texts, OPEN_OBJECT)) return skipMark(texts, CLOSE_OBJECT) || members(cursor, depth + 1)
+    if (skipMark(texts, OPEN_LIST)) return skipMark(texts, CLOSE_LIST) || items(cursor, depth + 1)
     const { at, theirAt } = texts
     const ours = scalarAt(texts.ours, at)
     const theirs = scalarAt(texts.theirs, theirAt)
@@ -59,11 +55,11 @@ export function skimJson<T>(
       if (!texts.skip(NAME)) return false
       const name = scalarOf(texts.ours.slice(start, texts.at)) as string
       // Other paths reach the values of a duplicate key.
-      if (names.has(name) || !texts.skip(COLON)) return false
+      if (names.has(name) || !skipMark(texts, COLON)) return false
       names.add(name)
       if (!texts.skip(WHOLE_VALUE) && !inParts(cursor.child(name), depth)) return false
-    } while (texts.skip(COMMA))
-    return texts.skip(CLOSE_OBJECT)
+    } while (skipMark(texts, COMMA))
+    return skipMark(texts, CLOSE_OBJECT)
   }
 
   function items(cursor: Cursor<T>, depth: number): boolean {
@@ -71,11 +67,31 @@ export function skimJson<T>(
     do {
       if (!texts.skip(WHOLE_VALUE) && !inParts(cursor.child(index), depth)) return false
       index++
-    } while (texts.skip(COMMA))
-    return texts.skip(CLOSE_LIST)
+    } while (skipMark(texts, COMMA))
+    return skipMark(texts, CLOSE_LIST)
   }
 
-  return texts.skip(BLANK) && inParts(root, 0) && texts.skip(BLANK) && texts.isDone()
+  skipSpace(texts)
+  if (!inParts(root, 0)) return false
+  skipSpace(texts)
+  return texts.isDone()
+}
+
+/** Passes over a punctuation mark and the space around it, if both sides have that here. */
+function skipMark(texts: TextPair, mark: number | undefined): boolean {
+  if (skipSpace(texts) !== mark) return false
+  texts.at++
+  skipSpace(texts)
+  return true
+}
+
+/** Gives the code of the character after the space, or 0 if that differs. */
+function skipSpace(texts: TextPair): number {
+  for (; texts.at < texts.equal.length; texts.at++) {
+    const code = texts.ours.charCodeAt(texts.at)
+    if (code !== 0x20 && code !== 0x0a && code !== 0x0d && code !== 0x09) return code
+  }
+  return 0
 }
 
 function scalarAt(text: string, at: number): string | undefined {

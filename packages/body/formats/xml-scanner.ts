@@ -1,6 +1,7 @@
 import { XmlElement, XmlText } from '@rgrove/parse-xml'
 import { MAX_DEPTH } from '../limits.js'
 import { sticky } from '../text-pair.js'
+import { newFields } from '../value.js'
 
 // The part of XML 1.0 that nearly all APIs use: no document type, no processing instruction, and no character past
 // U+FFFF in a name. What the scanner accepts is well-formed. What it gives up on is left to the full parser.
@@ -30,7 +31,7 @@ const ONE_COMMENT = sticky(COMMENT)
 const REFERENCE = /&(?:(amp|lt|gt|quot|apos);|#(\d+|x[\da-fA-F]+);)?/g
 const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }
 const NO_CHARACTER = new RegExp(String.raw`[${FORBIDDEN}\p{Cs}]`, 'u')
-const NO_ATTRIBUTES = Object.freeze({})
+const NO_ATTRIBUTES = Object.freeze(newFields<Record<string, string>>())
 const [OPEN, SLASH, CLOSE, BANG] = [0x3c, 0x2f, 0x3e, 0x21]
 
 /** The root of a document, as the full parser would give it. Undefined if the scanner gives up. */
@@ -126,7 +127,7 @@ export class XmlScanner {
   }
 
   private attributes(): Record<string, string> | undefined {
-    const attributes: Record<string, string> = Object.create(null)
+    const attributes = newFields<Record<string, string>>()
     for (;;) {
       ATTRIBUTE.lastIndex = this.at
       const found = ATTRIBUTE.exec(this.text)

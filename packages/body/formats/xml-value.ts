@@ -77,7 +77,7 @@ export function elementValue(element: XmlElement, outer: Scope): Value {
 }
 
 export function rootScope(limits: Limits): Scope {
-  return { prefixes: newFields() as Scope['prefixes'], namespace: '', keepSpace: false, depth: 0, limits }
+  return { prefixes: newFields(), namespace: '', keepSpace: false, depth: 0, limits }
 }
 
 export function scopeIn({ name }: XmlElement, prefixes: Scope['prefixes'], outer: Scope, keepSpace: boolean): Scope {
