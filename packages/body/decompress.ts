@@ -8,7 +8,7 @@ const ZSTD_MAGIC = 0xfd2fb528
 export function decompress(body: Buffer, encodings: string, limits: Limits = FULL_LIMITS): Buffer | undefined {
   checkSize(body.length, limits)
   try {
-    return body.length === 0
+    return body.length === 0 || encodings === ''
       ? body
       : encodings
           .toLowerCase()

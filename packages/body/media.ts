@@ -20,6 +20,9 @@ const CHARSET_ALIASES = new Map([
   ['cp932', 'shift_jis'],
 ])
 const parsed = new LRUCache<string, Media>({ max: 500, memoMethod: parseMedia })
+const STRICTLY = { fatal: true, ignoreBOM: true }
+/** Unlike some other decoders, this one keeps no state between texts. */
+const UTF_8 = new TextDecoder('utf-8', STRICTLY)
 
 export function mediaOf(contentType = ''): Media {
   return parsed.memo(contentType)
@@ -45,7 +48,8 @@ function parseMedia(contentType: string): Media {
 export function decodeText(bytes: Buffer, charset: string | undefined): string | undefined {
   const label = charset === undefined || charset === 'utf-16' ? (getBOMEncoding(bytes) ?? charset) : charset
   try {
-    return new TextDecoder(CHARSET_ALIASES.get(label ?? '') ?? label, { fatal: true, ignoreBOM: true }).decode(bytes)
+    if (label === undefined || label === 'utf-8') return UTF_8.decode(bytes)
+    return new TextDecoder(CHARSET_ALIASES.get(label) ?? label, STRICTLY).decode(bytes)
   } catch {
     return undefined
   }

@@ -1,5 +1,5 @@
-/** Past this many characters, halving a range costs less than comparing them one by one. */
-const FEW = 16
+/** So few characters are best compared one by one. */
+const FEW = 128
 
 /** A pattern that matches only where it is told to start. */
 export function sticky(source: string): RegExp {
@@ -57,7 +57,7 @@ export class TextPair {
     const end = Math.min(ours.length, theirs.length - shift)
     let from = this.at
     let isBracketed = false
-    for (let step = 4 * FEW; step >= FEW && from < end; step = isBracketed ? step >> 1 : step * 8) {
+    for (let step = FEW; step >= FEW && from < end; step = isBracketed ? step >> 1 : step * 8) {
       const to = Math.min(from + step, end)
       if (ours.slice(from, to) === theirs.slice(from + shift, to + shift)) from = to
       else isBracketed = true

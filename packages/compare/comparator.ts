@@ -38,26 +38,27 @@ const BODY = trailAt('$.body')
 export function createComparator(policy: Policy, limits = FULL_LIMITS): Comparator {
   const clauses = compilePolicy(policy)
   const ignored = new Set([...IGNORED_HEADERS, ...policy.ignoreHeaders])
-  const isIrrelevant = (name: string): boolean => name !== 'content-encoding' && ignored.has(name)
+  const isIrrelevant = (name: string): boolean => name !== 'content-encoding' && name !== 'content-type' && ignored.has(name)
 
   return (legacy, candidate, context, uncapped = false) => {
     const sameStatus = legacy.status === candidate.status
     const sameBytes = legacy.body.equals(candidate.body)
-    const isHead = context.request.method === 'HEAD'
-    if (sameStatus && sameBytes && !isHead && inStep(legacy.headers, candidate.headers, isIrrelevant)) {
-      return comparisonOf([])
-    }
+    const sameHeaders = context.request.method !== 'HEAD' && inStep(legacy.headers, candidate.headers, isIrrelevant)
+    if (sameStatus && sameBytes && sameHeaders) return comparisonOf([])
     if (!sameStatus && validatorsDiffer(legacy, candidate, context))
       return { ...comparisonOf([]), verdict: 'skipped', reason: 'not-modified' }
 
     return walked(context, uncapped, (walk) => {
       if (!sameStatus && !walk.outright('status', legacy.status, candidate.status, clauses.child('status'), STATUS))
         return
-      const ours = headerMap(legacy.headers)
-      const theirs = headerMap(candidate.headers)
-      walk.values(...differingHeaders(ours, theirs, ignored, context), clauses.child('headers'), HEADERS)
-      const sameReading = readAlike(ours, theirs)
-      if (sameBytes && sameReading && ours.get('content-encoding') === theirs.get('content-encoding')) return
+      let [sameReading, sameEncoding] = [true, true]
+      if (!sameHeaders) {
+        const [ours, theirs] = [headerMap(legacy.headers), headerMap(candidate.headers)]
+        walk.values(...differingHeaders(ours, theirs, ignored, context), clauses.child('headers'), HEADERS)
+        sameReading = readAlike(ours, theirs)
+        sameEncoding = ours.get('content-encoding') === theirs.get('content-encoding')
+      }
+      if (sameBytes && sameReading && sameEncoding) return
       compareBodies(walk, contentOf(legacy, limits), contentOf(candidate, limits), sameReading, clauses.child('body'))
     })
   }

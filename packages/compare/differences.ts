@@ -44,6 +44,8 @@ function isDictionary(fields: Fields): boolean {
   let known = dictionaries.get(fields)
   if (known === undefined) {
     const values = Object.values(fields)
+    // Most objects are small records, and remembering each would cost more than counting again.
+    if (values.length < 8) return false
     const [first = null] = values
     const hasAll = (name: string): boolean => values.every((value) => fieldOf(value, name) !== undefined)
     const areLikeRecords = (): boolean =>
@@ -51,7 +53,7 @@ function isDictionary(fields: Fields): boolean {
     // An old system's record may well have dozens of fields that are all text.
     const areOfOneType = (): boolean =>
       !isFields(first) && typeof first !== 'string' && values.every((value) => typeOf(value) === typeOf(first))
-    known = values.length >= 500 || (values.length >= 8 && areLikeRecords()) || (values.length >= 40 && areOfOneType())
+    known = values.length >= 500 || areLikeRecords() || (values.length >= 40 && areOfOneType())
     dictionaries.set(fields, known)
   }
   return known

@@ -1,5 +1,5 @@
 import { parseJson } from '../body/formats/json.js'
-import { ExactNumber, isFields, jsonOf, Repeated, type Value } from '../body/value.js'
+import { ExactNumber, type Fields, isFields, jsonOf, Repeated, type Value } from '../body/value.js'
 import { type Clauses, clauseOf, scalarText } from './policy.js'
 
 /**
@@ -30,16 +30,29 @@ export function fingerprint(value: Value, clauses: Clauses, now: number, measure
   if (value instanceof Uint8Array) return value.toString('latin1')
   if (Array.isArray(value)) {
     const inner = itemClauses(value, clauses, -1)
+    if (value.length === 1 && value instanceof Repeated) return fingerprint(value[0] as Value, inner, now, measures)
     const items = value.map((item) => fingerprint(item, inner, now, measures))
     if (clauseOf(clauses, 'unordered', now)) items.sort()
     return value instanceof Repeated ? items.join() : `[${items.join()}]`
   }
   let text = '{'
-  for (const name of Object.keys(value).sort()) {
+  for (const name of sortedNames(value)) {
     const field = fingerprint(value[name] as Value, clauses.child(name), now, measures)
     if (field) text += `${name}:${field},`
   }
   return `${text}}`
+}
+
+/** The last order that was worked out for each number of names. The items of a list mostly have the same names. */
+const lastOrders: { names: string[]; sorted: string[] }[] = []
+
+function sortedNames(fields: Fields): string[] {
+  const names = Object.keys(fields)
+  const last = lastOrders[names.length]
+  if (last?.names.every((name, i) => name === names[i])) return last.sorted
+  const sorted = names.toSorted()
+  if (names.length < 100) lastOrders[names.length] = { names, sorted }
+  return sorted
 }
 
 export function itemClauses(list: Value[], clauses: Clauses, index: number): Clauses {

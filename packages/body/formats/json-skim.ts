@@ -14,6 +14,8 @@ const SCALAR = `(?:${STRING}|${NUMBER}|true|false|null)`
 /** One pattern takes a value of up to so many levels, each with so many members. A larger one is taken in parts. */
 const LEVELS = 3
 const MEMBERS = 40
+/** Few objects are shorter than this. */
+const RECORD_LENGTH = 80
 
 function valuePattern(levels: number): string {
   if (levels === 0) return SCALAR
@@ -57,7 +59,7 @@ export function skimJson<T>(
       // Other paths reach the values of a duplicate key.
       if (names.has(name) || !skipMark(texts, COLON)) return false
       names.add(name)
-      if (!texts.skip(WHOLE_VALUE) && !inParts(cursor.child(name), depth)) return false
+      if (!skipValue(texts) && !inParts(cursor.child(name), depth)) return false
     } while (skipMark(texts, COMMA))
     return skipMark(texts, CLOSE_OBJECT)
   }
@@ -65,7 +67,7 @@ export function skimJson<T>(
   function items(cursor: Cursor<T>, depth: number): boolean {
     let index = 0
     do {
-      if (!texts.skip(WHOLE_VALUE) && !inParts(cursor.child(index), depth)) return false
+      if (!skipValue(texts) && !inParts(cursor.child(index), depth)) return false
       index++
     } while (skipMark(texts, COMMA))
     return skipMark(texts, CLOSE_LIST)
@@ -75,6 +77,14 @@ export function skimJson<T>(
   if (!inParts(root, 0)) return false
   skipSpace(texts)
   return texts.isDone()
+}
+
+/** Passes over a value that is equal. Trying one that holds a difference is wasted, so the likely ones are not tried. */
+function skipValue(texts: TextPair): boolean {
+  const { at, equal, ours } = texts
+  const first = ours.charCodeAt(at)
+  const mayHoldNext = first === OPEN_LIST || (first === OPEN_OBJECT && equal.length - at < RECORD_LENGTH)
+  return !(mayHoldNext && equal.length < ours.length) && texts.skip(WHOLE_VALUE)
 }
 
 /** Passes over a punctuation mark and the space around it, if both sides have that here. */

@@ -52,18 +52,27 @@ export function answerKeyOf(
   candidate: Buffer,
   freeNames: Set<number>,
 ): number {
-  const shared = legacy.equals(candidate) ? undefined : new Set(wordsOf(candidate))
+  const words = wordsOf(legacy)
+  const lacked = legacy.equals(candidate) ? undefined : onlyIn(words, wordsOf(candidate))
   const echoes = echoesOf(request)
   const isRpc = request.body.length > 0 && request.body.includes('"jsonrpc"')
   let key = 0
   let previous = TIME_OF_DAY
-  for (const word of wordsOf(legacy)) {
+  for (const word of words) {
     const isFree = word === TIME_OF_DAY || freeNames.has(previous) || (isRpc && previous === ID)
     const isEcho = echoes.size > 0 && (echoes.has(word) || echoes.has(pairOf(previous, word)))
-    if (!isFree && !isEcho && (!shared || shared.has(word))) key = (key + mixed(word)) | 0
+    if (!isFree && !isEcho && !lacked?.has(word)) key = (key + mixed(word)) | 0
     previous = word
   }
   return mixed(key)
+}
+
+/** The words that `others` lacks. Nearly all stand at the same place in both, counted from the start or from the end. */
+function onlyIn(words: number[], others: number[]): Set<number> {
+  const shift = others.length - words.length
+  const only = new Set(words.filter((word, i) => word !== others[i] && word !== others[i + shift]))
+  for (const word of others) only.delete(word)
+  return only
 }
 
 /** Spreads numbers evenly. A checksum alone is linear, so ids in sequence would seem more than they are. */
