@@ -38,7 +38,8 @@ const BODY = trailAt('$.body')
 export function createComparator(policy: Policy, limits = FULL_LIMITS): Comparator {
   const clauses = compilePolicy(policy)
   const ignored = new Set([...IGNORED_HEADERS, ...policy.ignoreHeaders])
-  const isIrrelevant = (name: string): boolean => name !== 'content-encoding' && name !== 'content-type' && ignored.has(name)
+  const isIrrelevant = (name: string): boolean =>
+    name !== 'content-encoding' && name !== 'content-type' && ignored.has(name)
 
   return (legacy, candidate, context, uncapped = false) => {
     const sameStatus = legacy.status === candidate.status

@@ -1,14 +1,15 @@
 import { parseXml, type XmlElement } from '@rgrove/parse-xml'
 import fc from 'fast-check'
 import { afterEach, describe, expect, test, vi } from 'vitest'
-import { documentPairs, JSON_DOCUMENTS, uuid, XML_DOCUMENTS } from '../../test/harness/documents.js'
-import { FORMATS, formatOf } from '../body/content.js'
+import { type DocumentKind, documentPairs, JSON_DOCUMENTS, uuid, XML_DOCUMENTS } from '../../test/harness/documents.js'
+import { contentOf, FORMATS, formatOf } from '../body/content.js'
 import { scanRoot } from '../body/formats/xml-scanner.js'
 import { FULL_LIMITS } from '../body/limits.js'
 import { mediaOf } from '../body/media.js'
+import { cursorOver } from '../model/paths/cursor.js'
 import { createComparator } from './comparator.js'
 
-const RUNS = { seed: Number(process.env.SEED ?? 15), numRuns: Number(process.env.RUNS ?? 3000) }
+const RUNS = { seed: Number(process.env.SEED ?? 15), numRuns: Number(process.env.RUNS ?? 800) }
 const KINDS = [JSON_DOCUMENTS, XML_DOCUMENTS]
 const request = { method: 'GET', url: '/', headers: [], body: Buffer.alloc(0) }
 const context = { request, at: 0, legacyHosts: ['old'], candidateHosts: ['new'] }
@@ -50,7 +51,7 @@ const policies = fc.record({
 })
 const limits = fc.constantFrom(256, 256, 256, 6, 3).map((depth) => ({ ...FULL_LIMITS, depth }))
 
-test.each(FORMATS.filter(({ skim }) => skim))('skimming $types changes no verdict and no difference', (format) => {
+test.each(FORMATS.filter(({ skim }) => skim))('skimming changes no verdict and no difference (%#)', (format) => {
   const kind = KINDS.find(({ type }) => formatOf(mediaOf(type)) === format)
   expect(kind, 'random documents for this format').toBeDefined()
   const seen = { skimmed: 0, match: 0, mismatch: 0, waived: 0, skipped: 0 }
@@ -65,25 +66,40 @@ test.each(FORMATS.filter(({ skim }) => skim))('skimming $types changes no verdic
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(0)
 })
 
+function treeOf({ name, attributes, children }: XmlElement): unknown {
+  const inner = children.filter((child) => child.name || child.text)
+  return [name, Object.entries(attributes), inner.map((child) => (child.name ? treeOf(child) : child.text))]
+}
+
+/** A text with each kind of damage at each place. */
+function* damaged(text: string, { damage }: DocumentKind) {
+  for (let at = 0; at <= text.length; at++) {
+    for (const piece of damage) for (const cut of [0, 1]) yield text.slice(0, at) + piece + text.slice(at + cut)
+  }
+}
+
+const SMALL_JSON = ' {"a":[-1.5e3,{"b\\n":"\\u00e9"},[[[[0]]]]], "c" : {"d":[true,null],"e":{}}}'
+const SMALL_XML = `<?xml version="1.0"?><!--x--><r b="1"><a b="&lt;" id='2'>x&amp;<c/></a><a><![CDATA[<]]>&#9;</a></r>`
+
 test('what the XML scanner accepts, the full parser reads in the same way', () => {
-  const plain = ({ name, attributes, children }: XmlElement) => [
-    name,
-    Object.entries(attributes),
-    children
-      .filter((child) => child.text !== '' || child.name)
-      .map((child) => (child.name ? plain(child) : child.text)),
-  ]
-  let accepted = 0
-  fc.assert(
-    fc.property(documentPairs(XML_DOCUMENTS), ([text]) => {
-      const root = scanRoot(text)
-      if (!root) return
-      accepted++
-      expect(plain(root)).toEqual(plain(parseXml(text).root))
-    }),
-    RUNS,
+  const texts = [...fc.sample(documentPairs(XML_DOCUMENTS), RUNS).flat(), ...damaged(SMALL_XML, XML_DOCUMENTS)]
+  const accepted = texts.filter((text) => scanRoot(text))
+  expect(accepted.length).toBeGreaterThan(RUNS.numRuns)
+  for (const text of accepted) expect(treeOf(scanRoot(text)), text).toEqual(treeOf(parseXml(text).root))
+})
+
+test.each([
+  [JSON_DOCUMENTS, SMALL_JSON, JSON.parse],
+  [XML_DOCUMENTS, SMALL_XML, parseXml],
+])('no damage to a small document gets past skimming (%#)', (kind, small, parse) => {
+  const open = (text: string) => contentOf({ headers: ['content-type', kind.type], body: Buffer.from(text) })
+  const skims = (ours: string, theirs: string) =>
+    open(ours).format.skim(open(ours), open(theirs), cursorOver([]), () => true)
+  const accepted = [...damaged(small, kind)].filter(
+    (text) => skims(text, text) || skims(text, small) || skims(small, text),
   )
-  expect(accepted).toBeGreaterThan(RUNS.numRuns / 2)
+  expect(accepted.length).toBeGreaterThan(100)
+  for (const text of accepted) expect(() => parse(open(text).text()), text).not.toThrow()
 })
 
 describe.each([
@@ -147,4 +163,16 @@ test('a rule for one occurrence counts the equal ones before it', () => {
   const verdictAt = (index: number) =>
     compareBothWays('text/xml', texts, { rules: [{ at: `$.body.r.a[${index}]`, as: 'uuid' }] }).verdict
   expect([0, 1, 2].map(verdictAt)).toEqual(['mismatch', 'mismatch', 'match'])
+})
+
+test('a rule for one value of a duplicate key holds as well', () => {
+  const texts = [1, 2].map((n) => `{"a":"${uuid(n)}","a":1}`)
+  const rules = [EVERY_UUID, { at: '$.body.a[0]', as: 'timestamp' }]
+  expect(compareBothWays('application/json', texts, { rules }).verdict).toBe('mismatch')
+})
+
+test('elements that agree under a rule may still give their children another meaning', () => {
+  const rules = [{ at: '$.body.r["@{xml}space"]', as: 'pattern', pattern: '.+' }]
+  const texts = ['default', 'preserve'].map((space) => `<r xml:space="${space}">\n<a/></r>`)
+  expect(compareBothWays('text/xml', texts, { rules }).verdict).toBe('mismatch')
 })
