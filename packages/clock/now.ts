@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http'
 import type { Redis } from 'ioredis'
+import { redisTls } from '../runtime/redis-tls.js'
 import { CLOCK_HEADER, CLOCK_VARIABLES } from './protocol.js'
 
 // A scenario sends one request at a time, so the last one's time holds for the whole process.
@@ -25,7 +26,7 @@ export function followClock({ headers }: Pick<IncomingMessage, 'headers'>): void
 /** The connection holds the process open only while it is being read, so that a batch job ends by itself. */
 async function read(url: string, key: string): Promise<string | null> {
   connection ??= import('ioredis').then(({ Redis }) =>
-    new Redis(url, { maxRetriesPerRequest: 1 }).on('error', () => {}),
+    new Redis(url, { maxRetriesPerRequest: 1, ...redisTls(url) }).on('error', () => {}),
   )
   const redis = await connection
   reading++

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import { Queue, Worker } from 'bullmq'
 import { withDeadline } from '../../runtime/deadline.js'
 import type { Log } from '../../runtime/log.js'
+import { redisTls } from '../../runtime/redis-tls.js'
 import type { Keys } from '../../secret/keys.js'
 import { seal, unseal } from '../../secret/seal.js'
 import type { Coordination } from '../coordination.js'
@@ -63,7 +64,7 @@ export function redisJobs(link: RedisLink, server: { url: string; prefix: string
         running.delete(done)
       },
       {
-        connection: { url: server.url, ...RECONNECTION },
+        connection: { url: server.url, ...RECONNECTION, ...redisTls(server.url) },
         prefix,
         concurrency: JOB_CONCURRENCY,
         limiter: rateWindow(perSecond),

@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { Redis } from 'ioredis'
 import { type Log, outageLog } from '../../runtime/log.js'
+import { redisTls } from '../../runtime/redis-tls.js'
 
 export const DEFAULT_PREFIX = 'understudy'
 const TIMEOUT_MS = 2000
@@ -28,6 +29,7 @@ export interface RedisLink {
 export function redisLink(url: string, log: Log): RedisLink {
   const redis = new Redis(url, {
     ...RECONNECTION,
+    ...redisTls(url),
     enableOfflineQueue: false,
     maxRetriesPerRequest: 0,
     autoResendUnfulfilledCommands: false,

@@ -2,6 +2,7 @@ import { hkdfSync } from 'node:crypto'
 import type { Redis } from 'ioredis'
 import pLimit from 'p-limit'
 import type { Directory } from '../../apis/directory.js'
+import { redisTls } from '../../runtime/redis-tls.js'
 import { UsageError } from '../../runtime/usage-error.js'
 import { deriveKeys } from '../../secret/keys.js'
 import { directoryOf, type Suite } from './suite.js'
@@ -63,7 +64,7 @@ function maskKeyOf({ settings, setup }: Suite): Buffer {
 
 async function connectRedis(url: string): Promise<Redis> {
   const { Redis } = await import('ioredis')
-  const redis = new Redis(url, { lazyConnect: true, retryStrategy: () => null }).on('error', () => {})
+  const redis = new Redis(url, { lazyConnect: true, retryStrategy: () => null, ...redisTls(url) }).on('error', () => {})
   await redis.connect().catch(() => {
     throw new UsageError('Cannot reach the server of --redis. Check its URL.')
   })
