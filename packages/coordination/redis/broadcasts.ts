@@ -34,12 +34,17 @@ export function redisBroadcasts(
 ): Pick<Coordination, 'broadcast' | 'watch'> & { close(): void } {
   const channel = `${prefix}:broadcasts`
   const watchers: Watcher[] = []
+  /** The newest value known of each topic that this process broadcasts on. */
   const sent = new Map<string, { version: number; sealed: Buffer }>()
   const unreadable = new Set<string>()
   let subscriber: Redis | undefined
 
   async function put(topic: string, version: number, sealed: Buffer): Promise<void> {
     await link.call((redis) => redis.eval(PUT, 1, keyOf(prefix, topic), version, sealed, channel))
+  }
+
+  function remember(topic: string, version: number, sealed: Buffer): void {
+    if (version >= (sent.get(topic)?.version ?? version)) sent.set(topic, { version, sealed })
   }
 
   async function readNewer({ topic, version }: Watcher): Promise<Versioned | undefined> {
@@ -51,7 +56,10 @@ export function redisBroadcasts(
     const plain = unseal(keys, purposeOf(topic), sealed)
     if (plain) {
       unreadable.delete(topic)
-      return JSON.parse(plain.toString())
+      const value: Versioned = JSON.parse(plain.toString())
+      // Otherwise this process would give a restarted Redis its own, older value, and newcomers would act on that.
+      if (sent.has(topic)) remember(topic, value.version, sealed)
+      return value
     }
     if (!unreadable.has(topic)) {
       log.error(
@@ -101,7 +109,7 @@ export function redisBroadcasts(
       const { version } = value
       const sealed = seal(keys, purposeOf(topic), Buffer.from(JSON.stringify(value)))
       await put(topic, version, sealed)
-      if (version >= (sent.get(topic)?.version ?? version)) sent.set(topic, { version, sealed })
+      remember(topic, version, sealed)
     },
     watch(topic, listener) {
       const watcher = { topic, version: Number.NEGATIVE_INFINITY, listener }

@@ -89,6 +89,19 @@ describeWith(['redis'], 'with a Redis of its own', () => {
     await expect.poll(() => log.lines).toEqual([expect.stringContaining('NOPERM')])
   })
 
+  it('gives a Redis that comes back empty the newest value heard, and not its own older one', async () => {
+    const server = await ownRedis({ appendonly: 'no' })
+    const [older, newer] = [open(server), open(server)]
+    await older.broadcast('settings', { version: 1 })
+    await newer.broadcast('settings', { version: 2 })
+    await expect.poll(() => older.versions).toContain(2)
+    await newer.close()
+    await server.restart()
+    const newcomer = open(server)
+    await expect.poll(() => newcomer.versions[0]).toBeDefined()
+    expect(newcomer.versions).toEqual([2])
+  })
+
   for (const [fault, cure] of [
     ['kill', 'restart'],
     ['freeze', 'thaw'],
