@@ -195,6 +195,23 @@ describeWith(['postgres'], 'the store', () => {
       ])
       expect(await findings()).toHaveLength(MAX_FINDINGS_PER_API + 1)
       expect((await findings())[0]).toMatchObject({ place: '$', count: 20 })
+      await record(store, [{ outcomes: [mismatch('$.body.f0'), mismatch('$.body.later')] }])
+      expect((await findings()).slice(0, 2)).toMatchObject([{ count: 21 }, { place: '$.body.f0', count: 2 }])
+    })
+
+    it('without reading the others when none is new', async () => {
+      await record(store, [{ outcomes: Array.from({ length: 100 }, (_, n) => mismatch(`$.body.f${n}`)) }])
+      const rowsRead = []
+      await store.transaction((sql) => {
+        const watched = (...args) =>
+          sql(...args).then((rows = []) => {
+            rowsRead.push(...rows)
+            return rows
+          })
+        return record({ transaction: (work) => work(watched) }, [{ outcomes: [mismatch('$.body.f7')] }])
+      })
+      expect(rowsRead.length).toBeLessThan(5)
+      expect((await findings())[0]).toMatchObject({ place: '$.body.f7', count: 2 })
     })
   })
 

@@ -19,18 +19,22 @@ interface Known extends KnownFinding {
 
 export interface Folded {
   outcomes: Outcome[]
+  /** The ids of all stored findings, for each API whose outcomes show one that is not stored. */
+  stored: Map<string, Set<string>>
   /** Call it once the outcomes are recorded. It moves the counts of replaced findings, and deletes them. */
   finish(): Promise<void>
 }
 
 /** Moves sightings whose place names a key of a map to the one finding for all its keys. */
 export async function foldMapKeys(sql: Sql, outcomes: Outcome[]): Promise<Folded> {
-  const byApi = await readKnown(sql, outcomes)
+  const byApi = await readKnown(sql, await apisWithNewFindings(sql, outcomes))
+  const stored = new Map([...byApi].map(([api, known]) => [api, new Set([...known.values()].map(({ id }) => id))]))
   const moved = new Map<string, Known>()
   const replaced: { into: Known; findings: Known[] }[] = []
 
   for (const { api, at, sightings = [], example } of outcomes) {
-    const known = entryOf(byApi, api.id, () => new Map())
+    const known = byApi.get(api.id)
+    if (!known) continue
     for (const sighting of sightings) {
       const key = keyOf(sighting)
       if (known.has(key) || moved.has(api.id + key)) continue
@@ -67,7 +71,8 @@ export async function foldMapKeys(sql: Sql, outcomes: Outcome[]): Promise<Folded
   }
 
   return {
-    outcomes: outcomes.map(folded),
+    outcomes: moved.size > 0 ? outcomes.map(folded) : outcomes,
+    stored,
     async finish() {
       for (const { into, findings } of replaced) {
         const ids = findings.map(({ id }) => id)
@@ -88,7 +93,23 @@ export async function foldMapKeys(sql: Sql, outcomes: Outcome[]): Promise<Folded
   }
 }
 
-async function readKnown(sql: Sql, outcomes: Outcome[]): Promise<Map<string, Map<string, Known>>> {
+async function apisWithNewFindings(sql: Sql, outcomes: Outcome[]): Promise<string[]> {
+  const seen = new Map<string, { id: string; api_id: string }>()
+  for (const { api, sightings = [] } of outcomes) {
+    for (const each of sightings)
+      entryOf(seen, api.id + keyOf(each), () => ({ id: findingId(api.id, each), api_id: api.id }))
+  }
+  const rows = await sql<{ api_id: string }>(
+    `select distinct api_id from jsonb_to_recordset($1) as seen (id text, api_id text)
+     where not exists (select from findings where findings.id = seen.id)`,
+    [JSON.stringify([...seen.values()])],
+  )
+  return rows.map(({ api_id }) => api_id)
+}
+
+async function readKnown(sql: Sql, apiIds: string[]): Promise<Map<string, Map<string, Known>>> {
+  const byApi = new Map(apiIds.map((id) => [id, new Map<string, Known>()]))
+  if (apiIds.length === 0) return byApi
   const rows = await sql<Known & { apiId: string; isOpen: boolean }>(
     `select id, api_id as "apiId", kind, place, noise, count, first_seen as origin, triage is null as "isOpen",
        case when place like '%.*%' then (
@@ -96,12 +117,9 @@ async function readKnown(sql: Sql, outcomes: Outcome[]): Promise<Map<string, Map
          where finding_id = findings.id and at > now() - interval '1 minute'
        ) else 0 end as recent
      from findings where api_id = any($1)`,
-    [[...new Set(outcomes.map(({ api }) => api.id))]],
+    [apiIds],
   )
-  const byApi = new Map<string, Map<string, Known>>()
-  for (const row of rows) {
-    entryOf(byApi, row.apiId, () => new Map()).set(keyOf(row), { ...row, origin: row.isOpen ? row.origin : undefined })
-  }
+  for (const row of rows) byApi.get(row.apiId)?.set(keyOf(row), { ...row, origin: row.isOpen ? row.origin : undefined })
   return byApi
 }
 

@@ -3,20 +3,26 @@ import type { Sql } from '../sql.js'
 
 export type ApiAnswers = RefusalCounts & { api_id: string }
 
-const COLUMNS = ['answers', ...REFUSALS].map((name) => `"${name}"`)
+const COUNTS = ['answers', ...REFUSALS] as const
+const COLUMNS = COUNTS.map((name) => `"${name}"`)
 
 /** Adds to the counts of legacy's answers. Those of an API that is not listed are dropped. */
 export async function recordLegacyAnswers(sql: Sql, counts: ApiAnswers[]): Promise<void> {
   if (counts.length === 0) return
+  const byApi = new Map<string, ApiAnswers>()
+  for (const each of counts) {
+    const sum = byApi.get(each.api_id)
+    if (sum) for (const name of COUNTS) sum[name] += each[name]
+    else byApi.set(each.api_id, { ...each })
+  }
   const fading = `least(1, ${REMEMBERED_ANSWERS} / (old.answers + excluded.answers))`
   // Rounded, or a count that only ever fades would end in an underflow.
   const sums = COLUMNS.map((name) => `${name} = round(((old.${name} + excluded.${name}) * ${fading})::numeric, 6)`)
   await sql(
     `insert into legacy_answers as old
-     select api_id, ${COLUMNS.map((name) => `sum(${name})`)}
-     from jsonb_populate_recordset(null::legacy_answers, $1) where api_id in (select id from apis) group by api_id
+     select * from jsonb_populate_recordset(null::legacy_answers, $1) where api_id in (select id from apis)
      on conflict (api_id) do update set ${sums}`,
-    [JSON.stringify(counts)],
+    [JSON.stringify([...byApi.values()])],
   )
 }
 

@@ -47,12 +47,10 @@ export async function recordCounts(sql: Sql, outcomes: Outcome[]): Promise<void>
   }
   for (const minute of [...rows.values()]) {
     const own = (['hour', 'day', 'all'] as const).map((span) => rowOf(span, minute.api_id, minute.start))
-    const totals = (['minute', 'hour', 'day'] as const).map((span) => rowOf(span, '', minute.start))
-    for (const row of [...own, ...totals]) {
-      for (const part of ['counts', ...TALLIES] as const) {
-        for (const [key, count] of Object.entries(minute[part])) add(row[part], key, count)
-      }
-    }
+    addTo([...own, rowOf('minute', '', minute.start)], minute)
+  }
+  for (const total of [...rows.values()].filter(({ api_id }) => api_id === '')) {
+    addTo([rowOf('hour', '', total.start), rowOf('day', '', total.start)], total)
   }
 
   const flat = [...rows.values()].map(({ counts, ...row }) => ({ ...row, ...counts, start: new Date(row.start) }))
@@ -63,11 +61,20 @@ export async function recordCounts(sql: Sql, outcomes: Outcome[]): Promise<void>
   }
 }
 
+function addTo(rows: Sums[], sums: Sums): void {
+  for (const part of ['counts', ...TALLIES] as const) {
+    for (const [key, count] of Object.entries(sums[part])) for (const row of rows) add(row[part], key, count)
+  }
+}
+
 /** The statement that adds the rows of `select` to those of `table`. */
 export function addingCounts(table: string, select: string): string {
   const sums = [
     ...VERDICTS.map((column) => `${column} = old.${column} + excluded.${column}`),
-    ...TALLIES.map((column) => `${column} = add_tallies(old.${column}, excluded.${column})`),
+    ...TALLIES.map(
+      (column) =>
+        `${column} = case excluded.${column} when '{}' then old.${column} else add_tallies(old.${column}, excluded.${column}) end`,
+    ),
   ]
   return `insert into ${table} as old ${select} on conflict (span, api_id, start) do update set ${sums.join(', ')}`
 }

@@ -8,7 +8,7 @@ import {
 } from '../../model/verdicts/outcome.js'
 import { causeOf, excerptOf } from '../../report/causes.js'
 import type { Sql } from '../sql.js'
-import { foldMapKeys } from './fold-findings.js'
+import { type Folded, foldMapKeys } from './fold-findings.js'
 import type { ExampleSummary } from './read-findings.js'
 
 const OVERFLOW = { kind: 'value', place: '$' } as const
@@ -28,9 +28,9 @@ interface Finding extends Sighting {
 export async function recordFindings(sql: Sql, all: Outcome[]): Promise<void> {
   const sighted = all.filter(({ sightings }) => sightings?.length)
   if (sighted.length === 0) return
-  const { outcomes, finish } = await foldMapKeys(sql, sighted)
+  const { outcomes, stored, finish } = await foldMapKeys(sql, sighted)
   let findings = gather(outcomes, new Set())
-  const excess = await beyondLimit(sql, findings)
+  const excess = beyondLimit(findings, stored)
   if (excess.size > 0) findings = gather(outcomes, excess)
   const rows = findings.map(({ first, last, examples: _, ...finding }) => ({
     ...finding,
@@ -101,22 +101,16 @@ function gather(outcomes: Outcome[], excess: Set<string>): Finding[] {
   return [...findings.values()]
 }
 
-async function beyondLimit(sql: Sql, findings: Finding[]): Promise<Set<string>> {
-  const rows = await sql<{ id: string }>(
-    `select id from (
-       select id, api_id, row_number() over (partition by api_id) as nth
-       from jsonb_to_recordset($1) as seen (id text, api_id text)
-       where not exists (select from findings where findings.id = seen.id)
-     ) as fresh
-     where nth + (select count(*) from findings where findings.api_id = fresh.api_id) > $2`,
-    [
-      JSON.stringify(
-        findings.filter(({ place }) => place !== OVERFLOW.place).map(({ id, api_id }) => ({ id, api_id })),
-      ),
-      MAX_FINDINGS_PER_API,
-    ],
-  )
-  return new Set(rows.map(({ id }) => id))
+/** Adds new findings to `stored` while their APIs have room, and gives the ids of the rest. */
+function beyondLimit(findings: Finding[], stored: Folded['stored']): Set<string> {
+  const excess = new Set<string>()
+  for (const { id, api_id, place } of findings) {
+    const ids = stored.get(api_id)
+    if (!ids || ids.has(id) || place === OVERFLOW.place) continue
+    if (ids.size < MAX_FINDINGS_PER_API) ids.add(id)
+    else excess.add(id)
+  }
+  return excess
 }
 
 /** Each finding keeps its newest examples, one per request. */

@@ -3,7 +3,7 @@ import { apiId, catchAllName, parseApiName } from '../../model/settings/api-name
 import type { Outcome } from '../../model/verdicts/outcome.js'
 import { RESTORE_ACTION } from '../access/audit.js'
 import { foldSlugs } from '../settings/template.js'
-import { lockForWriting, type Sql } from '../sql.js'
+import { lockForRecording, type Sql } from '../sql.js'
 import type { Store } from '../store.js'
 import { type ApiAnswers, recordLegacyAnswers } from './legacy-answers.js'
 import { recordBuilds } from './record-builds.js'
@@ -26,7 +26,7 @@ export interface Entry extends Identity {
  */
 export function record<T extends Entry>(store: Store, entries: T[]): Promise<T[]> {
   return store.transaction(async (sql) => {
-    await lockForWriting(sql)
+    await lockForRecording(sql)
     const fresh = await dropOrphanedRetries(sql, await dropRepeats(sql, entries))
     const { outcomes, hasNewNames } = await listApis(
       sql,

@@ -1,5 +1,6 @@
 import { beforeEach, expect, it, onTestFinished, vi } from 'vitest'
 import { apiId } from '../../../packages/model/settings/api-name.js'
+import { lockForWriting } from '../../../packages/store/sql.js'
 import { openStore, type Store } from '../../../packages/store/store.js'
 import { readApis } from '../../../packages/store/verdicts/read-apis.js'
 import { readPipeline } from '../../../packages/store/verdicts/read-pipeline.js'
@@ -11,9 +12,11 @@ import { createVerdictQueue } from './verdict-queue.js'
 const api = { id: apiId('GET /a'), name: 'GET /a' }
 
 describeWith(['postgres'], 'queued verdicts', () => {
+  let url: string
   let store: Store
   beforeEach(async () => {
-    store = openStore({ url: await freshDatabase() })
+    url = await freshDatabase()
+    store = openStore({ url })
     return store.close
   })
 
@@ -90,10 +93,11 @@ describeWith(['postgres'], 'queued verdicts', () => {
       recordingLog(),
     )
     onTestFinished(queue.close)
+    const sightings = [{ kind: 'value', place: '$.a', noise: false }]
     let sequence = 0
     while (queue.stats().unrecordedBytes <= 64 * 2 ** 20) {
       const record = queue.open({ batch: { source: 'gateway', sequence: sequence++ } })
-      for (let n = 0; n < 100; n++) record.add({ api, at: Date.now(), verdict: 'mismatch', count: 1 })
+      for (let n = 0; n < 100; n++) record.add({ api, at: Date.now(), verdict: 'mismatch', count: 1, sightings })
       record.done()
     }
     const hasRoom = vi.fn()
@@ -104,7 +108,46 @@ describeWith(['postgres'], 'queued verdicts', () => {
     await expect.poll(queue.stats).toEqual({ unrecordedBytes: 0, recording: true })
     await expect.poll(() => hasRoom).toHaveBeenCalled()
     expect(await mismatches()).toBe(100 * sequence)
-    expect(transaction.mock.calls.length).toBeGreaterThanOrEqual(16)
+    expect(transaction.mock.calls.length).toBeGreaterThanOrEqual(8)
+  })
+
+  it('go in as one transaction, however many they are, if they have no details', async () => {
+    const transaction = vi.fn(store.transaction)
+    const queue = createVerdictQueue({ ...store, transaction }, recordingLog())
+    for (let sequence = 0; sequence < 250; sequence++) {
+      const record = queue.open({ batch: { source: 'gateway', sequence } })
+      for (let n = 0; n < 200; n++) record.add({ api, at: Date.now(), verdict: 'mismatch', count: 1 })
+      record.done()
+    }
+    await queue.close()
+    expect(await mismatches()).toBe(50_000)
+    expect(transaction).toHaveBeenCalledOnce()
+  })
+
+  it('count once when 16 verifiers have the same records, and let a change of settings pass them', async () => {
+    const verifiers = Array.from({ length: 16 }, () => openStore({ url }))
+    onTestFinished(() => Promise.all(verifiers.map((each) => each.close())))
+    const waiting = async () =>
+      (
+        await store.transaction((sql) =>
+          sql(
+            'select from pg_locks join pg_database on oid = database where datname = current_database() and not granted',
+          ),
+        )
+      ).length
+    await Promise.all(verifiers.map((each) => each.transaction(async () => {})))
+    const { calls, change } = await store.transaction(async (sql) => {
+      await lockForWriting(sql)
+      const calls = verifiers.map(queueOn).flatMap(({ add }, n) => [add(n), add((n + 1) % 16)])
+      await expect.poll(waiting).toBe(16)
+      const change = store.transaction((sql) => lockForWriting(sql).then(() => readApis(sql, true)))
+      await expect.poll(waiting).toBe(17)
+      return { calls, change }
+    })
+    expect(await change).toMatchObject([{ counts: { mismatch: 2 } }])
+    for (const each of calls) await recorded(each)
+    expect(await mismatches()).toBe(16)
+    expect(calls.filter(({ counted }) => counted.mock.calls.length > 0)).toHaveLength(16)
   })
 
   it('count apart a record of which the store takes nothing', async () => {

@@ -10,7 +10,10 @@ const SHORTEST_WAIT_MS = 150
 const LONGEST_WAIT_MS = 2000
 /** A transaction rewrites some rows for each of its APIs, however few its verdicts. This caps that at 40 APIs a second. */
 const WAIT_PER_API_MS = 25
-/** A backlog goes in by parts, so that a store with little room or time still makes headway. */
+/**
+ * A backlog goes in by parts, so that a store with little room or time still makes headway. Bare verdicts do not count
+ * toward this: they are summed first, so the more of them a transaction has, the less each one costs.
+ */
 const TRANSACTION_BYTES = 4 * 2 ** 20
 const RETRY_MS = 500
 const MAX_HELD_BYTES = 64 * 2 ** 20
@@ -74,7 +77,7 @@ export function createVerdictQueue(store: Store, log: Log): VerdictQueue {
     for (const queued of finished) {
       for (const { api } of queued.outcomes) apis.add(api.id)
       part.push(queued)
-      bytes += queued.bytes
+      bytes += queued.bytes - OUTCOME_BYTES * queued.outcomes.length
       if (bytes < TRANSACTION_BYTES && queued !== finished.at(-1)) continue
       await write(part, forget)
       part = []
