@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import { renameSync, rmSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
+import { startKafka } from './kafka.js'
 import { HIBERNATE_JARS, KAFKA_JARS } from './programs.js'
 
 for (const [pom, jars] of [
@@ -22,3 +23,7 @@ for (const [pom, jars] of [
   rmSync(jars, { recursive: true, force: true })
   renameSync(partial, jars)
 }
+
+const kafka = await startKafka({ writesArchive: true })
+await kafka.kill('SIGTERM')
+await kafka.close()

@@ -1,6 +1,6 @@
 // `describeWith` is in describe-with.ts, because it needs Vitest and these do not.
 export { freePort } from './free-port.js'
-export { type KafkaServer, startKafka } from './kafka.js'
+export { type KafkaServer, startKafka, startKafkaCluster } from './kafka.js'
 export { type MariadbServer, startMariadb } from './mariadb.js'
 export { type NginxServer, startNginx } from './nginx.js'
 export { type PgbouncerServer, startPgbouncer } from './pgbouncer.js'

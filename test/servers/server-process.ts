@@ -12,8 +12,8 @@ export interface Server {
   readonly pid: number
   /** Holds the data and `server.log`. */
   readonly folder: string
-  /** SIGKILL, to the server and its children. */
-  kill(): Promise<void>
+  /** Sends `signal`, by default SIGKILL, to the server and its children, and waits until it has ended. */
+  kill(signal?: NodeJS.Signals): Promise<void>
   /** Kills the server if it runs, starts it on the same port and data, and waits until it serves. */
   restart(): Promise<void>
   /** SIGSTOP: connections stay open and nothing is answered. */
@@ -94,7 +94,7 @@ export async function startServer(name: string, prepare: (folder: string) => Pro
       get pid() {
         return child?.pid as number
       },
-      kill: () => end(),
+      kill: end,
       async restart() {
         await end()
         // Killed children can hold the port or shared memory for a moment after their parent has gone.
