@@ -20,7 +20,7 @@ export interface Delivery {
 }
 
 export interface OutgoingRecord {
-  /** Records with the same key reach the same stream. */
+  /** Records with the same key reach the same stream, unless a broker is down. */
   key: string
   value: Buffer
 }

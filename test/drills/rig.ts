@@ -1,16 +1,16 @@
 import { expect, vi } from 'vitest'
 import { total } from '../harness/admin-client.js'
 import { clusterOn, isReady, metric } from '../harness/cluster.js'
-import { startKafka, startPostgres, startRedis } from '../servers/index.js'
+import { type KafkaServer, startKafka, startPostgres, startRedis } from '../servers/index.js'
 import { type Load, numberOf, startLoad, startSystems } from './load.js'
 
 /** Long enough for Kafka to start again on a busy machine. */
 export const PATIENT = { timeout: 120_000, interval: 100 }
 
 /** One installation on servers of its own, which the drills break and mend one after another. */
-export async function startRig() {
+export async function startRig(startBroker: () => Promise<KafkaServer> = startKafka) {
   const [kafka, redis, postgres, { legacy, candidate, urls }] = await Promise.all([
-    startKafka(),
+    startBroker(),
     startRedis({ appendonly: 'no' }),
     startPostgres(),
     startSystems(),

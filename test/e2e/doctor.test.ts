@@ -6,6 +6,7 @@ import mysql from 'mysql2/promise'
 import pg from 'pg'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { kafkaClient } from '../../packages/bus/kafka/client.js'
+import { ensureTopic } from '../../packages/bus/kafka/topic.js'
 import { listen } from '../../packages/http/listen.js'
 import { clusterOn, freshServers } from '../harness/cluster.js'
 import { type RunOptions, run, SECRET, scratchFolder, start } from '../harness/command.js'
@@ -217,7 +218,10 @@ describeWith(['kafka', 'redis', 'postgres'], 'doctor, for the roles', () => {
     const cluster = clusterOn(servers, { legacy: '', candidate: '' })
     const client = kafkaClient(kafka)
     onTestFinished(async () => void (await cluster.close()))
-    await Promise.all([cluster.admin({}), client.ensureTopic(kafka.topic).finally(client.destroy)])
+    await Promise.all([
+      cluster.admin({}),
+      client.administer((admin) => ensureTopic(admin, kafka.topic)).finally(client.destroy),
+    ])
     expect(await doctor(flags)).toEqual(says(0, /schema is at version/, /uses this secret/, /is there/, /Warnings: 0/))
     expect(await doctor({ ...flags, 'plain-topic': 'absent' }, OTHER)).toEqual(
       says(1, /fault +redis .*uses another secret/, /fault +kafka +There is no topic absent/),

@@ -6,12 +6,28 @@ import { selfSignedCertificate } from '../../../test/servers/certificate.js'
 import { describeWith } from '../../../test/servers/describe-with.js'
 import { freePort, type KafkaServer, startKafka } from '../../../test/servers/index.js'
 import { recordingLog } from '../../../test/servers/recording-log.js'
-import type { KafkaOptions } from './client.js'
+import { RecordTooLargeError } from '../bus.js'
+import { type KafkaOptions, kafkaClient } from './client.js'
 import { kafkaPublisher } from './publisher.js'
 import { kafkaSubscribe } from './subscribe.js'
+import { describeTopic } from './topic.js'
 
 const PASSWORD = 'correct-horse'
 const MODULES = 'org.apache.kafka.common.security'
+const MIB = 2 ** 20
+/** As a hosted cluster might have it, for the topic `hosted`. */
+const POLICY = `
+  import org.apache.kafka.common.errors.PolicyViolationException;
+  public class Policy implements org.apache.kafka.server.policy.CreateTopicPolicy {
+    public void configure(java.util.Map<String, ?> settings) {}
+    public void close() {}
+    public void validate(RequestMetadata request) {
+      var settings = request.configs();
+      var isTooLarge = Integer.parseInt(settings.getOrDefault("max.message.bytes", "0")) > 3000000;
+      if (request.topic().equals("hosted") && (isTooLarge || settings.containsKey("segment.ms")))
+        throw new PolicyViolationException("not on this plan");
+    }
+  }`
 
 function open(options) {
   const log = recordingLog()
@@ -44,7 +60,9 @@ describeWith(['kafka'], 'with a broker of its own', () => {
     kafka = await startKafka({
       listeners: { SASL_SSL: port },
       scram: [256, 512].map((bits) => `SCRAM-SHA-${bits}=[name=owner,password=${PASSWORD}]`),
+      policy: POLICY,
       settings: {
+        'socket.request.max.bytes': 4 * MIB,
         'ssl.keystore.type': 'PEM',
         'ssl.keystore.key': key.replaceAll('\n', '\\n'),
         'ssl.keystore.certificate.chain': cert.replaceAll('\n', '\\n'),
@@ -83,7 +101,27 @@ describeWith(['kafka'], 'with a broker of its own', () => {
     await expect(open({ ...as('owner'), tls: true, topic: 'a' }).send('a')).rejects.toThrow(/self.signed certificate/)
   })
 
-  it('needs no right to create a topic that exists, and says when it lacks one', async () => {
+  async function maxBytesOf(topic) {
+    const client = kafkaClient(kafka)
+    onTestFinished(client.destroy)
+    return (await client.administer((admin) => describeTopic(admin, topic))).maxBytes
+  }
+
+  it.each([
+    ['hosted', 3_000_000],
+    ['small-requests', 4 * MIB - 2 ** 16],
+  ])('gives the topic %s the largest records that the broker allows, and refuses larger ones', async (topic, most) => {
+    const { send, carries, log } = open({ brokers: kafka.brokers, topic })
+    await carries('a'.repeat(most - 1000))
+    expect(await maxBytesOf(topic)).toBe(most)
+    log.lines.length = 0
+    for (const bytes of [most + 1, 5 * MIB])
+      await expect(send(Buffer.alloc(bytes))).rejects.toThrow(RecordTooLargeError)
+    await send('small')
+    expect(log.lines.filter((line) => line.includes('Publishing'))).toEqual([])
+  })
+
+  async function allowGuest(name) {
     const admin = new kafkajs.Kafka({ brokers: kafka.brokers, connectionTimeout: 30_000 }).admin()
     onTestFinished(admin.disconnect)
     const { AclResourceTypes: types, AclOperationTypes: operations } = kafkajs
@@ -95,16 +133,30 @@ describeWith(['kafka'], 'with a broker of its own', () => {
       ].map(([resourceType, operation]) => ({
         resourceType,
         operation,
-        resourceName: 'guarded',
+        resourceName: name,
         resourcePatternType: kafkajs.ResourcePatternTypes.LITERAL,
         permissionType: kafkajs.AclPermissionTypes.ALLOW,
         principal: 'User:guest',
         host: '*',
       })),
     })
+    return () => admin.createTopics({ topics: [{ topic: name }], waitForLeaders: false })
+  }
+
+  it('gives up on a record that the broker hangs up on, where the user may not read its limit', async () => {
+    await (await allowGuest('unexplained'))()
+    const publisher = kafkaPublisher({ ...as('guest'), topic: 'unexplained' }, recordingLog())
+    onTestFinished(publisher.close)
+    const record = { key: 'k', value: Buffer.alloc(5 * MIB) }
+    await expect.poll(() => publisher.publish(record).catch(({ name }) => name)).toBe('RecordTooLargeError')
+    await publisher.publish({ key: 'k', value: Buffer.from('small') })
+  })
+
+  it('needs no right to create a topic that exists, and says when it lacks one', async () => {
+    const create = await allowGuest('guarded')
     const guest = open({ ...as('guest'), topic: 'guarded' })
     await expect.poll(() => guest.send('a').catch(String)).toMatch(/guarded does not exist and could not be created/)
-    await admin.createTopics({ topics: [{ topic: 'guarded' }], waitForLeaders: false })
+    await create()
     await guest.carries('a')
   })
 

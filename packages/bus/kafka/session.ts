@@ -2,8 +2,10 @@ import { withDeadline } from '../../runtime/deadline.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
 import type { Delivery } from '../bus.js'
 import { UNREADABLE_HEADER } from './batches.js'
-import { type EachBatchPayload, errorType, type KafkaOptions, kafkaClient } from './client.js'
+import { type EachBatchPayload, type KafkaOptions, kafkaClient } from './client.js'
+import { errorType } from './errors.js'
 import { type Membership, membership } from './membership.js'
+import { ensureTopic } from './topic.js'
 
 const HEARTBEAT_MS = 1000
 const SESSION_TIMEOUT_MS = 7000
@@ -136,7 +138,7 @@ export function kafkaSession(options: KafkaOptions, { topic, group, format }: So
 
   async function start(): Promise<void> {
     // A plain topic belongs to the team that writes it.
-    if (format === 'sealed') await client.ensureTopic(topic)
+    if (format === 'sealed') await client.administer((admin) => ensureTopic(admin, topic))
     await consumer.connect()
     await consumer.subscribe({ topic, fromBeginning: true }).catch((error) => {
       throw errorType(error) === 'UNKNOWN_TOPIC_OR_PARTITION' ? new Error(`The topic ${topic} does not exist`) : error

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import pLimit from 'p-limit'
 import { type Log, outageLog } from '../../runtime/log.js'
 import type { Delivery, Subscribe } from '../bus.js'
-import { DEFAULT_TOPIC, errorType, type KafkaOptions, registerCodecs } from './client.js'
+import { DEFAULT_TOPIC, type KafkaOptions, registerCodecs } from './client.js'
+import { errorType } from './errors.js'
 import { kafkaSession, type Session, type Source } from './session.js'
 
 const RETRY_DELAY_MS = 500

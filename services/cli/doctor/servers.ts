@@ -1,12 +1,15 @@
-import { type KafkaOptions, kafkaClient, MAX_RECORD_BYTES } from '../../../packages/bus/kafka/client.js'
+import { type KafkaOptions, kafkaClient } from '../../../packages/bus/kafka/client.js'
+import { describeTopic, MAX_RECORD_BYTES, REPLICAS, type TopicDescription } from '../../../packages/bus/kafka/topic.js'
 import type { RedisOptions } from '../../../packages/coordination/redis/coordination.js'
 import { surveyRedis } from '../../../packages/coordination/redis/survey.js'
 import type { Keys } from '../../../packages/secret/keys.js'
 import { surveyStore } from '../../../packages/store/survey.js'
-import { type Check, fault, ok, skew, tooOld, warning } from './check.js'
+import { type Check, type CheckResult, fault, ok, skew, tooOld, warning } from './check.js'
 
 /** A batch of small exchanges must always fit. */
 const MIN_RECORD_BYTES = 1_000_000
+/** Where Kafka keeps consumer groups. A group whose partition has no leader can read nothing. */
+const GROUPS_TOPIC = '__consumer_offsets'
 
 export function storeCheck(url: string): Check {
   return {
@@ -69,11 +72,15 @@ export function kafkaCheck(options: KafkaOptions, topic: string, plainTopic: str
     fix: 'Check --kafka, its TLS and SASL flags, and that the addresses which the brokers advertise work from here.',
     async run() {
       const client = kafkaClient(options)
+      const describe = (name: string): Promise<TopicDescription | undefined> =>
+        client.administer((admin) => describeTopic(admin, name))
       try {
-        const found = await client.describeTopic(topic)
+        const found = await describe(topic)
+        // Few users may see it.
+        const groups = await describe(GROUPS_TOPIC).catch(() => undefined)
         const maxBytes = found?.maxBytes ?? MAX_RECORD_BYTES
         const takes = `${topic} takes records of up to ${maxBytes} bytes`
-        const raise = `Raise the topic's max.message.bytes above ${MAX_RECORD_BYTES}.`
+        const raise = `Raise the topic's max.message.bytes and the brokers' socket.request.max.bytes above ${MAX_RECORD_BYTES}.`
         return [
           ok(
             found ? `The topic ${topic} is there` : `It answers; the first start creates ${topic}, if it has the right`,
@@ -84,8 +91,10 @@ export function kafkaCheck(options: KafkaOptions, topic: string, plainTopic: str
           maxBytes < MIN_RECORD_BYTES
             ? fault(`${takes}, which is less than a batch may need`, raise)
             : maxBytes < MAX_RECORD_BYTES && warning(`${takes}; a larger exchange is skipped`, raise),
+          ...(found ? replication(topic, found) : []),
+          ...(groups ? replication(GROUPS_TOPIC, groups) : []),
           plainTopic !== undefined &&
-            !(await client.describeTopic(plainTopic)) &&
+            !(await describe(plainTopic)) &&
             fault(`There is no topic ${plainTopic}`, 'Create it, or correct --plain-topic.'),
         ]
       } finally {
@@ -93,4 +102,28 @@ export function kafkaCheck(options: KafkaOptions, topic: string, plainTopic: str
       }
     },
   }
+}
+
+/** Whether a topic outlasts the loss of a broker, as far as the cluster has brokers for that. */
+function replication(topic: string, found: TopicDescription): (CheckResult | false)[] {
+  const { replicas, brokers, minInSync = 1, leaderless } = found
+  const wanted = Math.min(REPLICAS, brokers)
+  return [
+    replicas < wanted &&
+      warning(
+        `${topic} has a replication factor of ${replicas} on ${brokers} brokers, so losing one puts records at risk`,
+        `Raise it to ${wanted} with kafka-reassign-partitions.`,
+      ),
+    replicas > 1 &&
+      minInSync >= replicas &&
+      warning(
+        `${topic} takes no records while one of its ${replicas} replicas is down`,
+        `Set its min.insync.replicas to ${replicas - 1}.`,
+      ),
+    leaderless > 0 &&
+      fault(
+        `${topic} has no leader for ${leaderless} of its partitions, and their records cannot be read`,
+        'Start the brokers that are down.',
+      ),
+  ]
 }
