@@ -3,6 +3,7 @@ import { decompress } from './decompress.js'
 import type { BodyFormat, Content, Editor } from './format.js'
 import { csv } from './formats/csv.js'
 import { form } from './formats/form.js'
+import { html } from './formats/html.js'
 import { json } from './formats/json.js'
 import { multipart } from './formats/multipart.js'
 import { ndjson } from './formats/ndjson.js'
@@ -13,7 +14,7 @@ import { decodeText, type Media, mediaOf } from './media.js'
 const plainText: BodyFormat = { types: /^text\/|script$|json|yaml$/ }
 
 /** Every body format. The first whose `types` fit a media type is its format. */
-export const FORMATS: BodyFormat[] = [ndjson, csv, json, xml, form, multipart, plainText]
+export const FORMATS: BodyFormat[] = [ndjson, csv, json, xml, html, form, multipart, plainText]
 
 export function formatOf({ type }: Media): BodyFormat | undefined {
   return FORMATS.find(({ types }) => types.test(type))

@@ -11,6 +11,7 @@ import { type Comparison, comparisonOf } from './comparison.js'
 import { type Context, type ValueContext, waiverTimeOf } from './context.js'
 import { Report, trailAt } from './differences.js'
 import { differingHeaders, type HeaderMap, headerMap, IGNORED_HEADERS, inStep } from './headers.js'
+import { createPageComparator } from './pages/pages.js'
 import { type Clause, type Clauses, clauseOf, compilePolicy, type Policy } from './policy.js'
 import { usedWaivers } from './waivers.js'
 import { Walk } from './walk.js'
@@ -37,6 +38,7 @@ const BODY = trailAt('$.body')
 
 export function createComparator(policy: Policy, limits = FULL_LIMITS): Comparator {
   const clauses = compilePolicy(policy)
+  const comparePages = createPageComparator(policy)
   const ignored = new Set([...IGNORED_HEADERS, ...policy.ignoreHeaders])
   const isIrrelevant = (name: string): boolean =>
     name !== 'content-encoding' && name !== 'content-type' && ignored.has(name)
@@ -60,7 +62,9 @@ export function createComparator(policy: Policy, limits = FULL_LIMITS): Comparat
         sameEncoding = ours.get('content-encoding') === theirs.get('content-encoding')
       }
       if (sameBytes && sameReading && sameEncoding) return
-      compareBodies(walk, contentOf(legacy, limits), contentOf(candidate, limits), sameReading, clauses.child('body'))
+      const [ourBody, theirBody] = [contentOf(legacy, limits), contentOf(candidate, limits)]
+      const asPages = comparePages(walk, [ourBody, theirBody], [legacy.headers, candidate.headers], clauses.child('body'))
+      if (asPages === undefined) compareBodies(walk, ourBody, theirBody, sameReading, clauses.child('body'))
     })
   }
 }

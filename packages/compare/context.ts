@@ -42,4 +42,6 @@ export interface MaskedValues {
   shapeOf(value: Value, rule: Rule): Shape | undefined | 'unknown'
   /** The same for the value of a session cookie. It is `unknown` if the notes say only that it was one. */
   sessionShapeOf(value: string): Shape | undefined | 'unknown'
+  /** The same for a CSRF token or a nonce. */
+  tokenShapeOf(value: string): Shape | undefined
 }

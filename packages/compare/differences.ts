@@ -1,3 +1,4 @@
+import type { PageElement } from '../body/html/page.js'
 import { type Fields, fieldOf, isFields, jsonOf, Repeated, typeOf, type Value } from '../body/value.js'
 import { stepText } from '../model/paths/path.js'
 import type { Difference, DifferenceKind } from '../model/verdicts/difference.js'
@@ -11,7 +12,8 @@ const MAX_PER_PLACE = 10
 const NAMED_PARTS = /^\$\.(?:headers|rows(?:[^*]+\[\*\])?)$/
 
 /** A position in legacy's document. It is spelled out only if there is something to say about it. */
-export type Trail = { at: string; place: string } | { up: Trail; key: string | number; within: Value[] | Fields }
+export type Trail =
+  { at: string; place: string; element?: PageElement } | { up: Trail; key: string | number; within: Value[] | Fields }
 
 /** The lines of a text. */
 export class Lines extends Array<Value> {}

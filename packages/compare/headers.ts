@@ -4,6 +4,7 @@ import { type HeaderList, headerValue } from '../model/traffic/headers.js'
 import type { Context } from './context.js'
 import { cookieValues, type SetCookies } from './cookie.js'
 import { bareHost } from './origins.js'
+import { differOnlyInNonces, isPolicyHeader } from './pages/tokens.js'
 import { withLegacySessionIds } from './session-links.js'
 
 /** They describe the connection, the server, the moment or the packing of the body, and not its meaning. */
@@ -76,6 +77,7 @@ export function differingHeaders(
     if (a === b || (ignored.has(name) && !(name === 'content-length' && lengthsCount(legacy, candidate, context))))
       return
     if (VALIDATORS.includes(name) && !isLost(a, b)) return
+    if (a && b && isPolicyHeader(name) && differOnlyInNonces(a, b, context.masked)) return
     if (name === 'set-cookie') {
       const cookies = cookieValues(
         setCookies(legacy, context.at),

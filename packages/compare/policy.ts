@@ -41,7 +41,10 @@ export interface WaiverClause {
 export type Clauses = Cursor<Clause>
 
 export function compilePolicy({ rules, waivers }: Pick<Policy, 'rules' | 'waivers'>): Clauses {
-  return cursorOver([...rules.map((rule) => [rule.at, ruleClause(rule)] as const), ...waivers.flatMap(waiverClauses)])
+  return cursorOver([
+    ...rules.map((rule) => [rule.at, ruleClause(rule)] as const),
+    ...waivers.flatMap((waiver) => waiverClauses(waiver)),
+  ])
 }
 
 /** The first clause of a kind that names this place and has not expired. */
@@ -74,7 +77,7 @@ export function scalarText(value: Value): string | undefined {
   return typeof value === 'string' ? value : typeOf(value) === 'number' ? jsonOf(value) : undefined
 }
 
-function ruleClause(rule: Rule): Clause {
+export function ruleClause(rule: Rule): Clause {
   if (rule.as === 'unordered') return { is: 'unordered', key: rule.key }
   return rule.as === 'json' ? { is: 'json', rule } : shapeClause(rule)
 }
@@ -157,8 +160,8 @@ export function rulingOn(
   return { is }
 }
 
-function waiverClauses(waiver: Waiver): [string, Clause][] {
-  const { at, kind, statuses, tolerance, nullAsAbsent } = waiver
+export function waiverClauses(waiver: Waiver, at = waiver.at): [string, Clause][] {
+  const { kind, statuses, tolerance, nullAsAbsent } = waiver
   const clause = (is: WaiverClause['is'], path = at): [string, Clause] => [
     path,
     { is, until: expiryOf(waiver), waiver },

@@ -63,6 +63,31 @@ export function rulingOnText(
   return ruling
 }
 
+/**
+ * The candidate's text, with legacy's span wherever the rules of its line let the two differ. The spans of a rule are
+ * paired in their order, so none are if the two sides do not have as many.
+ */
+export function withLegacySpans(
+  legacy: string,
+  candidate: string,
+  clausesAt: (line: number) => ShapeClause[],
+  lagMs: number,
+  masked?: MaskedValues,
+): string {
+  const [ours = [], theirs = []] = [legacy, candidate].map((text) =>
+    text.split('\n').map((line, i) => piecesOf(line, clausesAt(i))),
+  )
+  const [ourPieces, theirPieces] = [ours.flat(), theirs.flat()]
+  for (const clause of new Set(ourPieces.flatMap(({ by }) => by ?? []))) {
+    const [a = [], b = []] = [ourPieces, theirPieces].map((pieces) => pieces.filter(({ by }) => by === clause))
+    for (const [i, piece] of a.length === b.length ? b.entries() : []) {
+      const { span } = a[i] as Piece
+      if (rulingOnText(span, piece.span, [clause], lagMs, masked)?.is === 'agree') piece.span = span
+    }
+  }
+  return theirs.map((pieces) => pieces.map(({ before, span }) => before + span).join('')).join('\n')
+}
+
 /** A span, with the text that leads up to it. A span that no rule found is a masked value, or the text's empty end. */
 interface Piece {
   before: string

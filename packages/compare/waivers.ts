@@ -1,5 +1,7 @@
+import type { PageElement } from '../body/html/page.js'
 import { isFields, type Value } from '../body/value.js'
 import { parsePath, type Step } from '../model/paths/path.js'
+import { isSelector } from '../model/paths/selector.js'
 import type { Waiver } from '../model/settings/rule.js'
 import { entryOf } from '../runtime/maps.js'
 import type { UsedWaiver } from './comparison.js'
@@ -24,6 +26,7 @@ export function usedWaivers(uses: WaiverUse[]): UsedWaiver[] {
 
 function isBroad({ at, kind, statuses, tolerance, nullAsAbsent }: Waiver, uses: WaiverUse[]): boolean {
   if (statuses || tolerance || nullAsAbsent || kind === 'order') return false
+  if (isSelector(at)) return coversMostOfPage(uses, kind !== 'value' && kind !== 'shape')
   const { steps } = parsePath(at)
   // These say nothing of the values that both sides have.
   if (kind === 'missing' || kind === 'extra') return coversMostOfBody(uses, 0, steps.at(-1)?.select === null)
@@ -61,4 +64,21 @@ function coversMostOfBody(uses: WaiverUse[], levels: number, unnamed: boolean): 
 function leavesOf(value: Value): number {
   const children = Array.isArray(value) ? value : isFields(value) ? Object.values(value) : undefined
   return children ? children.reduce<number>((sum, child) => sum + leavesOf(child), 0) : 1
+}
+
+/** Counts the texts of the elements that were waived: their own, and with `deep` those of their children too. */
+function coversMostOfPage(uses: WaiverUse[], deep: boolean): boolean {
+  const elements = new Set(
+    uses.flatMap(({ trail, legacy }) => ('at' in trail && trail.element && legacy !== undefined ? trail.element : [])),
+  )
+  const textsIn = ({ texts, elements }: PageElement, below: boolean): number =>
+    (below ? elements : []).reduce(
+      (sum, child) => sum + textsIn(child, true),
+      texts.filter((text) => text.trim()).length,
+    )
+  let [root] = elements
+  while (root?.parent) root = root.parent
+  return (
+    root !== undefined && 2 * [...elements].reduce((sum, each) => sum + textsIn(each, deep), 0) > textsIn(root, true)
+  )
 }

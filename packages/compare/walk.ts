@@ -37,7 +37,7 @@ export class Walk {
   private text: { trail: Trail; shapes: ShapeClause[] } | undefined
 
   constructor(
-    private readonly context: ValueContext,
+    readonly context: ValueContext,
     private report: Report | undefined,
   ) {
     this.now = waiverTimeOf(context)
@@ -202,7 +202,7 @@ export class Walk {
   }
 
   /** Runs `agrees` without reporting. If it fails, it leaves no trace. */
-  private probe(agrees: () => boolean): boolean {
+  probe(agrees: () => boolean): boolean {
     const { report, waived, undecided } = this
     const [waivedBefore, undecidedBefore] = [waived.length, undecided.length]
     this.report = undefined
@@ -222,7 +222,7 @@ export class Walk {
   }
 
   /** Reports a difference, unless a waiver of its kind accepts it. */
-  private differ(found: DifferenceKind, { legacy, candidate, clauses, trail }: Position, notes?: Notes): boolean {
+  differ(found: DifferenceKind, { legacy, candidate, clauses, trail }: Position, notes?: Notes): boolean {
     const kind = 'within' in trail && trail.within instanceof Lines ? 'text' : found
     const waiver = waiverOf(clauses, 'one-kind', this.now, ({ kind: waived, statuses }) =>
       statuses ? statuses.legacy === legacy && statuses.candidate === candidate : waived === kind,
@@ -233,9 +233,9 @@ export class Walk {
   }
 }
 
-const suggestUnordered: Notes = (at) => ({ suggestion: { at, as: 'unordered' } })
+export const suggestUnordered: Notes = (at) => ({ suggestion: { at, as: 'unordered' } })
 
-function shapesOf({ here }: Clauses): ShapeClause[] {
+export function shapesOf({ here }: Clauses): ShapeClause[] {
   return here.filter((clause) => clause.is === 'shape')
 }
 

@@ -3,6 +3,7 @@ import type { Limits } from '../body/limits.js'
 import { withUtf8 } from '../body/media.js'
 import type { Value } from '../body/value.js'
 import type { MaskedValues } from '../compare/context.js'
+import { tokenShape } from '../compare/pages/tokens.js'
 import { COMMON_SHAPES, compilePolicy, type ShapeClause } from '../compare/policy.js'
 import { sessionShape } from '../compare/session.js'
 import type { Shape } from '../compare/shape.js'
@@ -29,6 +30,8 @@ import { outlinesOf, partNotes } from './notes.js'
 
 /** The kind of token for a session cookie's value, and the name of its shape in the notes. */
 const SESSION = 'session'
+/** The same for a CSRF token or a nonce. */
+const CSRF = 'csrf'
 
 /** Something masked, with the stamp that says how. */
 export interface Kept<T> {
@@ -82,6 +85,7 @@ export function maskWithNotes<T>(
   for (const [token, value] of real) {
     const found = shapes.map(({ rule, read }) => [shapeNameOf(rule), read(value)] as const)
     if (tokenOf(token)?.kind === SESSION) found.push([SESSION, sessionShape(value as string)])
+    if (tokenOf(token)?.kind === CSRF) found.push([CSRF, tokenShape(value as string)])
     for (const [name, shape] of found) {
       if (!shape) continue
       const { gist, notation, issuedMs, signed } = shape
@@ -138,6 +142,7 @@ export function maskedValues(notes: ShapeNotes[], key?: Buffer): MaskedValues {
       return rule.as === 'pattern' || rule.as === 'uuid' ? {} : shape
     },
     sessionShapeOf: (token) => (tokenOf(token)?.kind === SESSION ? (noted(token, SESSION) ?? 'unknown') : undefined),
+    tokenShapeOf: (token) => noted(token, CSRF),
   }
 }
 

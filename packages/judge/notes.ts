@@ -35,13 +35,13 @@ export function partNotes(
   }
 }
 
-/** The outlines of the first values among `real`, which holds them by token. Cookies and bytes have none. */
+/** The outlines of the first values among `real`, which holds them by token. Cookies, CSRF tokens and bytes have none. */
 export function outlinesOf(real: Map<string, Value>, key: Buffer): ShapeNotes {
   const outlines: [string, string][] = []
   const hexKey = key.toString('hex')
   for (const [token, value] of real) {
     const [kind, text] = [tokenOf(token)?.kind, scalarText(value)]
-    if (!kind || !text || kind === 'session' || kind === 'cookie') continue
+    if (!kind || !text || kind === 'session' || kind === 'csrf' || kind === 'cookie') continue
     if (outlines.push([token, outlineOf(kind, text, hexKey)]) === MAX_OUTLINES) break
   }
   return outlines.length > 0 ? { outlines: Object.fromEntries(outlines) } : {}

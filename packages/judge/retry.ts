@@ -1,6 +1,7 @@
 import type { UsedWaiver } from '../compare/comparison.js'
 import type { Context } from '../compare/context.js'
 import { capped } from '../compare/differences.js'
+import { isSelector } from '../model/paths/selector.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import type { Reason } from '../model/verdicts/verdict.js'
 import type { Judge } from './judge.js'
@@ -76,14 +77,43 @@ function sift(
     const gap = move.candidate === undefined && LAST_INDEX.test(move.at) && positionOf({ ...move, legacy: undefined })
     if (gap && !moves.has(gap)) moves.set(gap, move)
   }
+  const movedInPage = pageMovement(movement)
   const steady: Difference[] = []
   const noise: Difference[] = []
   for (const difference of differences) {
-    const move = isSteady(difference) ? undefined : explanation(difference, moves)
-    if (move) noise.push(difference)
+    const recurs = isSteady(difference)
+    if (isSelector(difference.at) ? movedInPage(difference, recurs) : !recurs && explanation(difference, moves))
+      noise.push(difference)
     else steady.push(difference)
   }
   return { steady, noise }
+}
+
+/**
+ * Tells whether legacy's movement explains a difference in a page. A list that changes again between two answers has
+ * its rows at other positions, so rows that came, went or moved explain all within that list's rows, and the reverse.
+ */
+function pageMovement(movement: Difference[]): (difference: Difference, recurs: boolean) => boolean {
+  const isOfRows = ({ kind, at }: Difference): boolean => /^(?:missing|extra|order)$/.test(kind) && !/ [@$]/.test(at)
+  const holders = ({ place }: Difference): string[] =>
+    [...place.matchAll(/ |$/g)].map(({ index }) => place.slice(0, index))
+  // The order is reported at the list, one step above its rows.
+  const listOf = ({ kind, place }: Difference): string =>
+    kind === 'order' ? place : place.replace(/ > \w+\[\*\]$/, '')
+  const byPosition = new Map(movement.map((move) => [move.at, move]))
+  const changedLists = new Set(movement.filter(isOfRows).map(listOf))
+  const places = new Set(movement.map(({ place }) => place))
+  const withMovedRows = new Set(movement.filter(({ place }) => place.includes('[*]')).flatMap(holders))
+  const rowOf = ({ place, legacy, candidate }: Difference): string => `${place} ${legacy ?? candidate}`
+  const movedRows = new Set(movement.filter(isOfRows).map(rowOf))
+  return (difference, recurs) => {
+    // Two writes may each add the same row.
+    if (recurs) return isOfRows(difference) && movedRows.has(rowOf(difference))
+    if (holders(difference).some((place) => changedLists.has(place))) return true
+    if (isOfRows(difference)) return withMovedRows.has(difference.place)
+    const move = byPosition.get(difference.at)
+    return move ? wordsMoved(difference, move) : places.has(difference.place)
+  }
 }
 
 /** An extra item has no position in legacy's list, and an offset into bytes says nothing of what follows it. */

@@ -1,9 +1,12 @@
 import { editJson } from '../body/formats/json.js'
 import { parsePath, stepText } from '../model/paths/path.js'
+import { isSelector, splitSelector } from '../model/paths/selector.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import { contrastOf } from './contrast.js'
 import { maskHeader } from './headers.js'
+import { withPageEdits } from './page.js'
 import type { Scope } from './scope.js'
+import { UNREAD } from './siblings.js'
 import { holdsToken, type Tokenize, tokenOf, tokensIn } from './token.js'
 
 /** The most characters of a value that a difference keeps. The whole of it is in the kept body. */
@@ -13,14 +16,25 @@ const MAX_PATH_LENGTH = 1000
 
 /** `root` is the scope of `$`. A path is masked whatever the settings exempt, since it names a finding. */
 export function maskPath(path: string, root: Scope): string {
+  const whole = isSelector(path) ? maskSelector(path, root) : maskSteps(path, root)
+  return whole.length > MAX_PATH_LENGTH ? whole.slice(0, MAX_PATH_LENGTH) + root.token('masked', whole) : whole
+}
+
+function maskSelector(at: string, root: Scope): string {
+  const { css, attribute, inner } = splitSelector(at)
+  const names = css.replace(/[\p{L}\d_-]+/gu, (name) => root.name(name))
+  const isInJson = inner !== '$' || at.endsWith(' $')
+  return `${names}${attribute ? ` @${root.name(attribute)}` : ''}${isInJson ? ` ${maskSteps(inner, root)}` : ''}`
+}
+
+function maskSteps(path: string, root: Scope): string {
   const { steps, rest } = parsePath(path)
   const masked = steps.map(({ select, index, deep }) => {
     const step =
       select === null ? (index ? '[*]' : '.*') : stepText(typeof select === 'string' ? root.name(select) : select)
     return deep ? `..${step.replace(/^\./, '')}` : step
   })
-  const whole = `${path.startsWith('$') ? '$' : ''}${masked.join('')}${root.name(rest)}`
-  return whole.length > MAX_PATH_LENGTH ? whole.slice(0, MAX_PATH_LENGTH) + root.token('masked', whole) : whole
+  return `$${masked.join('')}${root.name(rest)}`
 }
 
 /** `siblings` is the object that holds the value at `path`. */
@@ -87,6 +101,7 @@ export function scalarIn(json = ''): string | undefined {
 function maskValue(json: string, { at, kind }: Difference, root: Scope, excerpt: Excerpt): string {
   if (kind === 'status' || kind === 'bytes') return json
   if (kind === 'text') return JSON.stringify(excerpt(JSON.parse(json)))
+  if (isSelector(at)) return maskPageValue(json, at, root)
   const [part, header, ...inside] = parsePath(at).steps.map(({ select }) => select)
   const scope = scopeAt(at, root)
   if (part === 'headers' && header === 'set-cookie' && scope.all !== 'exempt') {
@@ -102,6 +117,20 @@ function maskValue(json: string, { at, kind }: Difference, root: Scope, excerpt:
     return JSON.stringify(Array.isArray(value) ? value.map(mask) : mask(value))
   }
   return editJson(json, scope) ?? JSON.stringify(root.token('masked', json))
+}
+
+/** A value in a page cannot be masked alone, so it gets the edits that the page got. */
+function maskPageValue(json: string, at: string, root: Scope): string {
+  const { pageEdits = new Map(), siblings } = root.shared
+  const { all } = root.member('body')
+  const hidden = (): string => JSON.stringify(root.token('masked', json))
+  if (siblings === UNREAD || all === 'masked') return hidden()
+  const { inner } = splitSelector(at)
+  if (inner !== '$' || at.endsWith(' $'))
+    return editJson(json, scopeAt(inner, root.inPage(all, [], root.token))) ?? hidden()
+  const value = JSON.parse(json) as string | string[]
+  const mask = (text: string): string => withPageEdits(text, pageEdits, root.token)
+  return JSON.stringify(Array.isArray(value) ? value.map(mask) : mask(value))
 }
 
 /** How many characters two texts start with alike. */

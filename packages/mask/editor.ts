@@ -5,9 +5,11 @@ import { printed } from '../body/content.js'
 import { canonicalNumber } from '../body/decimal.js'
 import type { Content, Members } from '../body/format.js'
 import { csv } from '../body/formats/csv.js'
+import { html } from '../body/formats/html.js'
 import { editJson } from '../body/formats/json.js'
 import { ndjson } from '../body/formats/ndjson.js'
 import { MAX_DEPTH } from '../body/limits.js'
+import { decodeText } from '../body/media.js'
 import { numberOf } from '../body/value.js'
 import { sessionShape } from '../compare/session.js'
 import { isSessionParameter } from '../compare/session-links.js'
@@ -18,6 +20,7 @@ import { maskNumbers } from './forms.js'
 import { maskHeaders } from './headers.js'
 import { isOneTimeCode, maskColumns } from './labelled.js'
 import { isTokenParameter } from './links.js'
+import { maskPage } from './page.js'
 import type { Scope, Setting, Shared } from './scope.js'
 import { mayBeHalf, type Siblings, siblingsOf } from './siblings.js'
 import { maskText } from './text.js'
@@ -78,6 +81,10 @@ export class MaskingEditor implements Scope {
     return new MaskingEditor(this.shared, this.settings, {}, undefined, this.depth)
   }
 
+  inPage(all: Scope['all'], paths: [string, Setting][], token: Tokenize): Scope {
+    return new MaskingEditor({ ...this.shared, token }, this.shared.settingsInPage(paths), {}, all)
+  }
+
   name(name: string): string {
     if (this.all === 'exempt') return name
     return this.shared.isFirstEdition ? maskText(name, this.shared) : this.maskKey(name)
@@ -96,7 +103,8 @@ export class MaskingEditor implements Scope {
   number(literal: string): string | undefined {
     if (this.all === 'exempt') return undefined
     const digits = literal.replace(/\.0+$/, '')
-    let kind = this.kindOf(digits)
+    let kind =
+      this.kindOf(digits) ?? (literal.length > 15 ? this.shared.recalled?.get(canonicalNumber(literal)) : undefined)
     if (!kind && literal.length >= 13) {
       maskNumbers(digits, (found) => {
         kind = found
@@ -119,16 +127,21 @@ export class MaskingEditor implements Scope {
 
   body(content: Content): string {
     if (content.bytes.length === 0) return ''
+    const { isFirstEdition } = this.shared
+    const page = isFirstEdition ? undefined : maskPage(content, this)
     // The first edition masked these two formats as text.
-    const isText = this.shared.isFirstEdition && (content.format === csv || content.format === ndjson)
-    const structured = content.intact && !isText ? printed(content, this) : undefined
+    const isText = isFirstEdition && (content.format === csv || content.format === ndjson)
+    const structured = page ?? (content.intact && !isText ? printed(content, this) : undefined)
     if (structured !== undefined) return structured
-    const text = content.intact ? content.text() : undefined
+    // The first edition did not look for a page's charset in the page.
+    const isUnread =
+      isFirstEdition && content.format === html && !content.media.charset && !decodeText(content.bytes, undefined)
+    const text = content.intact && !isUnread ? content.text() : undefined
     if (text === undefined) return this.binaryBody(content.bytes)
     // Text that is masked whole keeps its lines, since it is compared by line.
     const kind = this.kindOf(text)
     if (kind) return text.replace(/[^\n]+/g, (line) => (this.all ? this.text(line) : this.token(kind, line)))
-    const isTable = !this.all && !this.shared.isFirstEdition && content.format === csv
+    const isTable = !this.all && !isFirstEdition && content.format === csv
     return this.text(isTable ? maskColumns(text, this.token) : text)
   }
 

@@ -1,5 +1,6 @@
 import { nameCounter } from '../body/format.js'
 import { splitPair } from '../compare/cookie.js'
+import { isPolicyHeader, replaceNonces } from '../compare/pages/tokens.js'
 import { isSessionName, sessionShape } from '../compare/session.js'
 import type { HeaderList } from '../model/traffic/headers.js'
 import type { Scope } from './scope.js'
@@ -24,6 +25,9 @@ export function maskHeader(name: string, value: string, scope: Scope, query: Sco
     return value.replace(/^([^;]*)(.*)$/s, (_, pair, attributes) => maskCookie(pair, scope) + scope.name(attributes))
   }
   if (scope.all) return scope.text(value)
+  // A nonce gets the token that it has in the page.
+  if (isPolicyHeader(name) && !scope.shared.isFirstEdition)
+    return scope.text(replaceNonces(value, (nonce) => scope.token('csrf', nonce)))
   if (URL_HEADER.test(name)) return maskUrl(value, query)
   return scope.text(name === 'link' ? value.replace(/(?<=<)[^<>]*/g, (url) => maskUrl(url, query)) : value)
 }

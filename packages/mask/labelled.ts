@@ -27,7 +27,7 @@ const MAX_LABEL_LENGTH = 40
 const MAX_RESCANNED = 200
 
 /** A text has no siblings to tell whose `name` it gives, so there the value must look like a person's. */
-function testOf(label: string): Test | undefined {
+export function testOf(label: string): Test | undefined {
   const { test, needs } = meaningOf(label)
   return test ?? (needs === 'name' ? FULL_NAME : undefined)
 }
@@ -86,9 +86,7 @@ export function maskTags(text: string, token: Tokenize): string {
     const shown = content.trim()
     const isInput = /^input$/i.test(tag)
     if (shown || isInput || /^tr$/i.test(tag)) {
-      const isLabel =
-        !test && shown.length <= MAX_LABEL_LENGTH && (/^(?:th|dt|td|label)$/i.test(tag) || shown.endsWith(':'))
-      label = isLabel && /^\p{L}\D*\d?\W*$/u.test(shown) ? testOf(shown) : undefined
+      label = test ? undefined : testAfter(tag, shown)
     }
     if (!test) return whole
     const masked = attributes.replace(VALUE_ATTRIBUTE, (found, before, double, single) => {
@@ -97,6 +95,12 @@ export function maskTags(text: string, token: Tokenize): string {
     })
     return `<${tag}${masked}>${isInput ? content : maskLines(content, test, token)}`
   })
+}
+
+/** The test for what follows a text in an element, if that text is a label. */
+export function testAfter(tag: string, text: string): Test | undefined {
+  const isLabel = text.length <= MAX_LABEL_LENGTH && (/^(?:th|dt|td|label)$/i.test(tag) || text.endsWith(':'))
+  return isLabel && /^\p{L}\D*\d?\W*$/u.test(text) ? testOf(text) : undefined
 }
 
 function testIn(attributes: string): Test | undefined {

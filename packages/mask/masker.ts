@@ -1,14 +1,17 @@
 import { LRUCache } from 'lru-cache'
 import { contentOf } from '../body/content.js'
 import { editJson } from '../body/formats/json.js'
+import { compileSelector } from '../body/html/select.js'
 import { FULL_LIMITS, type Limits, TooLarge } from '../body/limits.js'
 import { jsonOf, numberOf, type Value } from '../body/value.js'
 import type { ComparedRow } from '../compare/rows/rows.js'
-import { cursorOver } from '../model/paths/cursor.js'
+import { type Cursor, cursorOver } from '../model/paths/cursor.js'
+import { isSelector } from '../model/paths/selector.js'
 import type { Masking } from '../model/settings/rule.js'
 import type { CapturedRequest, Observation } from '../model/traffic/exchange.js'
 import type { Difference } from '../model/verdicts/difference.js'
 import { type Evidence, type KeptObservation, type KeptRequest, MASK_EDITION } from '../model/verdicts/example.js'
+import { entryOf } from '../runtime/maps.js'
 import { type Excerpt, maskDifference, maskPath, scopeAt } from './difference.js'
 import { MaskingEditor } from './editor.js'
 import { bodyField } from './field.js'
@@ -72,14 +75,22 @@ export function createMasker({ add, exempt }: Masking, key: Buffer, options: Mas
     onToken?.(token, isNumber ? numberOf(value as string) : value)
     return token
   }
-  const settings = cursorOver<Setting>([
-    // `[*]` reaches all that `.*` does, and the items of a list too.
-    ...add.flatMap((path) => [path, path.replace(/(?<!\.)\.\*/g, '[*]')]).map((path) => [path, 'add'] as const),
-    ...exempt.map((path) => [path, 'exempt'] as const),
-  ])
+  const named = [...add.map((at) => [at, 'add'] as const), ...exempt.map((at) => [at, 'exempt'] as const)]
+  const settings = settingsOver(named)
   const isFirstEdition = edition === 1
   const keepsPaths = !isFirstEdition && settings.child('path').here.includes('exempt')
-  const shared: Shared = { token: tokenize, isFirstEdition, keepsPaths, onParts }
+  const selectors: Shared['selectors'] = named.flatMap(([at, setting]) =>
+    isSelector(at) ? [[compileSelector(at), setting]] : [],
+  )
+  const inPages = new Map<string, Cursor<Setting>>()
+  const settingsInPage: Shared['settingsInPage'] = (paths) =>
+    entryOf(inPages, paths.join(), () => {
+      const inside = paths.map(([path, setting]) => [`$.body.#json${path.slice(1)}`, setting] as const)
+      return settingsOver([...named, ...inside])
+        .child('body')
+        .child('#json')
+    })
+  const shared: Shared = { token: tokenize, isFirstEdition, keepsPaths, onParts, selectors, settingsInPage }
   const root = new MaskingEditor(shared, settings)
   let places: LRUCache<string, string> | undefined
 
@@ -134,7 +145,8 @@ export function createMasker({ add, exempt }: Masking, key: Buffer, options: Mas
     observation: (seen, url = '', maxBytes) => maskObservation(seen, rootFor(url), maxBytes),
     evidence(request, legacy, candidate, differences, rows = []) {
       const memory: Memory = new Map()
-      const scope = rootFor(request.url, { memory })
+      const pageEdits = new Map<string, string>()
+      const scope = rootFor(request.url, { memory, pageEdits })
       const kept = {
         request: maskRequest(request, scope, MAX_EVIDENCE_BYTES),
         legacy: maskObservation(legacy, scope, MAX_EVIDENCE_BYTES),
@@ -146,7 +158,7 @@ export function createMasker({ add, exempt }: Masking, key: Buffer, options: Mas
       }
       // Nothing is known of the siblings in a body that was too large to keep.
       const isUnread = isBinaryBody(kept.legacy.body) || isBinaryBody(kept.candidate.body)
-      const alone = rootFor(request.url, { recalled: memory, siblings: isUnread ? UNREAD : undefined })
+      const alone = rootFor(request.url, { recalled: memory, pageEdits, siblings: isUnread ? UNREAD : undefined })
       const excerpts: [Excerpt, Excerpt] = [excerptOf(legacy, scope), excerptOf(candidate, scope)]
       return { ...kept, differences: differences.map((difference) => maskDifference(difference, alone, excerpts)) }
     },
@@ -163,6 +175,14 @@ export function createMasker({ add, exempt }: Masking, key: Buffer, options: Mas
       editJson(jsonOf(value), scopeAt(at, url ? rootFor(url) : root, siblings)) ?? JSON.stringify(jsonOf(value)),
     token: tokenize,
   }
+}
+
+function settingsOver(named: (readonly [string, Setting])[]): Cursor<Setting> {
+  // `[*]` reaches all that `.*` does, and the items of a list too.
+  const items = named.flatMap(([at, setting]) =>
+    setting === 'add' ? [[at.replace(/(?<!\.)\.\*/g, '[*]'), setting] as const] : [],
+  )
+  return cursorOver([...named, ...items])
 }
 
 /** PostgreSQL holds neither NUL nor half a surrogate pair, so they are written as escapes. */

@@ -1,4 +1,5 @@
 import type { Editor, Members } from '../body/format.js'
+import type { PageSelector } from '../body/html/select.js'
 import type { Cursor } from '../model/paths/cursor.js'
 import type { Memory, Siblings } from './siblings.js'
 import type { Kind, Tokenize } from './token.js'
@@ -14,6 +15,12 @@ export interface Shared {
   keepsPaths: boolean
   /** Learns of a text of which only parts were masked. */
   onParts?(masked: string, real: string): void
+  /** The settings that name places in pages. */
+  selectors: [PageSelector, Setting][]
+  /** The settings at the root of JSON in a page, given the paths inside it that selectors name. */
+  settingsInPage(paths: [string, Setting][]): Cursor<Setting>
+  /** What each text and attribute of the pages became. */
+  pageEdits?: Map<string, string>
   /** Is filled while messages are masked. */
   memory?: Memory
   /** What an earlier `memory` holds is masked wherever it stands. */
@@ -34,6 +41,8 @@ export interface Scope extends Editor {
   among(members: Members): Scope
   /** The same place, where a value is masked only for its own look or name. */
   byLook(): Scope
+  /** A place in a page. `all` is what the page says of it, and `paths` what the settings say of JSON there. */
+  inPage(all: Scope['all'], paths: [string, Setting][], token: Tokenize): Scope
   /** What is kept of a body that is not text: a token and a size. */
   binaryBody(bytes: Buffer): string
 }

@@ -5,6 +5,7 @@ export const PERSONAL_KINDS = ['name', 'address', 'account', 'birth-date', 'ip']
 const KINDS = [
   'secret',
   'session',
+  'csrf',
   'cookie',
   'card',
   'phone',

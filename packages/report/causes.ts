@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto'
 import { z } from 'zod'
 import { parsePath } from '../model/paths/path.js'
+import { isSelector } from '../model/paths/selector.js'
 import type { DifferenceKind } from '../model/verdicts/difference.js'
 import type { Evidence } from '../model/verdicts/example.js'
 import { conditionOf, type Pair, sole, valuePattern } from './patterns.js'
@@ -60,7 +61,9 @@ export function causeOf({
   place,
   noise,
 }: Omit<Groupable, 'count'>): Pick<Cause<never>, 'id' | 'subject' | 'title'> {
-  const names = parsePath(place).steps.flatMap(({ select }) => (typeof select === 'string' ? select : []))
+  const names = isSelector(place)
+    ? ['body', pageFieldOf(place)]
+    : parsePath(place).steps.flatMap(({ select }) => (typeof select === 'string' ? select : []))
   const [part = 'response'] = names
   const field = names.length > 1 ? (names.at(-1) as string) : undefined
   const subject = field === undefined ? part : part === 'headers' ? `header ${names.slice(1).join('.')}` : field
@@ -72,10 +75,24 @@ export function causeOf({
   return { id: hash('sha256', `${noise} ${kind} ${likeness}`).slice(0, 16), subject, title }
 }
 
+/** A place in a page, from the last element on that has more than a tag to go by: `td.total > b`. */
+function pageFieldOf(place: string): string {
+  const steps = place.split(' > ')
+  return steps
+    .slice(
+      Math.max(
+        0,
+        steps.findLastIndex((step) => /^[^ ]*(?:[#.]|\[name)/.test(step)),
+      ),
+    )
+    .join(' > ')
+}
+
 function titleOf(subject: string, kind: DifferenceKind, place: string): string {
   const inRows = place.startsWith('$.rows')
   if (kind === 'missing' || kind === 'extra') {
-    if (place.endsWith('[*]')) return `${inRows ? 'a row' : 'an item'} of ${subject} ${VERBS[kind]}`
+    if (place.endsWith('[*]') && !isSelector(place))
+      return `${inRows ? 'a row' : 'an item'} of ${subject} ${VERBS[kind]}`
     if (inRows) return `${subject} is written only by ${kind === 'missing' ? 'legacy' : 'the candidate'}`
   }
   return `${subject} ${VERBS[kind]}`

@@ -1,4 +1,5 @@
 import { parsePath, type Step } from './path.js'
+import { isSelector } from './selector.js'
 
 /** Follows many paths at once down a document. Each move is worked out once, and is a look-up after that. */
 export interface Cursor<T> {
@@ -17,7 +18,7 @@ interface State<T> {
   next?: State<T>
 }
 
-/** A cursor at `$`. */
+/** A cursor at `$`. It leaves out the entries that name a place in a page. */
 export function cursorOver<T>(entries: readonly (readonly [path: string, value: T])[]): Cursor<T> {
   const known = new Map<string, Cursor<T>>()
   let ids = 0
@@ -50,12 +51,14 @@ export function cursorOver<T>(entries: readonly (readonly [path: string, value: 
   }
 
   return cursorAt(
-    entries.map(([path, value]) =>
-      parsePath(path).steps.reduceRight<State<T>>((next, step) => ({ id: ids++, value, step, next }), {
-        id: ids++,
-        value,
-      }),
-    ),
+    entries
+      .filter(([path]) => !isSelector(path))
+      .map(([path, value]) =>
+        parsePath(path).steps.reduceRight<State<T>>((next, step) => ({ id: ids++, value, step, next }), {
+          id: ids++,
+          value,
+        }),
+      ),
   )
 }
 

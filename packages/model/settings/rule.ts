@@ -1,10 +1,12 @@
 import { RE2JS } from 're2js'
 import { z } from 'zod'
 import { parsePath } from '../paths/path.js'
+import { faultOfSelector, isSelector } from '../paths/selector.js'
 import { durationSchema } from './duration.js'
 
 const MAX_LENGTH = 1000
 const PATH_HINT = 'must be a JSONPath, such as $.body.requestId'
+const PLACE_HINT = `${PATH_HINT}, or for a page a CSS selector, such as td.total`
 const EXPIRY_HINT = 'must be a date such as 2027-03-31, or a time with its zone such as 2027-03-31T18:00:00+09:00'
 
 /** A text that is refused with whatever `faultOf` says about it. */
@@ -15,9 +17,10 @@ function checked(text: z.ZodString, faultOf: (text: string) => string | undefine
   })
 }
 
-export function pathUnder(roots: string[]): z.ZodString {
+/** With `orSelector`, a text that does not start with `$` names a place in a page. */
+export function pathUnder(roots: string[], orSelector = false): z.ZodString {
   return checked(z.string(PATH_HINT).trim().max(MAX_LENGTH), (path) => {
-    if (!path.startsWith('$')) return PATH_HINT
+    if (isSelector(path)) return orSelector ? faultOfSelector(path, PLACE_HINT) : PATH_HINT
     const { steps, rest } = parsePath(path)
     if (rest) {
       return `cannot be read from "${rest}" on; a path is made of .name, ['name'], [0], [*] and ..name, with no filters or slices`
@@ -31,8 +34,8 @@ export function pathUnder(roots: string[]): z.ZodString {
   })
 }
 
-const pathSchema = pathUnder(['body', 'headers', 'status', 'rows', 'calls'])
-const maskedPathSchema = pathUnder(['body', 'headers', 'query', 'path', 'rows'])
+const pathSchema = pathUnder(['body', 'headers', 'status', 'rows', 'calls'], true)
+const maskedPathSchema = pathUnder(['body', 'headers', 'query', 'path', 'rows'], true)
 
 const patternSchema = checked(z.string().min(1).max(MAX_LENGTH), (pattern) => {
   try {

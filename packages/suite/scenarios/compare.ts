@@ -9,6 +9,7 @@ import type { Judgement, Pair } from '../../judge/pair.js'
 import { type ApiPolicy, policyOf } from '../../judge/policy.js'
 import { cursorOver } from '../../model/paths/cursor.js'
 import { parsePath, stepText } from '../../model/paths/path.js'
+import { isSelector } from '../../model/paths/selector.js'
 import { expiryOf, type Rule, type Waiver } from '../../model/settings/rule.js'
 import { withoutHeaders } from '../../model/traffic/headers.js'
 import type { Difference } from '../../model/verdicts/difference.js'
@@ -101,15 +102,21 @@ export function compareRuns(
     const strict = judges.strict === judges.unwaived ? unwaived : judged(judges.strict)
     if (own) pairs.remember(own, full.write?.rows ?? [], spanOf(theirs))
 
-    const ruled = gone(strict.differences, unwaived.differences).flatMap(({ at }) =>
-      judges.clausesAt(at).flatMap((clause) => ('as' in clause ? `${clause.at} (${clause.as})` : [])),
+    const ruled = gone(strict.differences, unwaived.differences).flatMap(({ at, place }) =>
+      isSelector(at)
+        ? `${place} (rule)`
+        : judges.clausesAt(at).flatMap((clause) => ('as' in clause ? `${clause.at} (${clause.as})` : [])),
     )
     const paired = [
       ...gone(judges.strict.compareKept(messages, notes).differences, strict.differences).map(({ place }) => place),
       ...pairedColumns(strict.write?.rows ?? [], strict.differences),
     ]
+    const isUsedInPage = ({ at }: Waiver): boolean =>
+      (isSelector(at) || at.startsWith('$.body')) && Boolean(full.waivers?.some((used) => used.at === at))
     const waived = gone(unwaived.differences, full.differences).flatMap(({ at }) =>
-      judges.clausesAt(at).filter((clause) => 'by' in clause),
+      isSelector(at)
+        ? judges.full.policy.waivers.filter(isUsedInPage)
+        : judges.clausesAt(at).filter((clause) => 'by' in clause),
     )
     return {
       verdict: full.verdict,
