@@ -5,8 +5,8 @@ import type { Difference, DifferenceKind } from '../model/verdicts/difference.js
 import { isIdLike } from './shape.js'
 
 /** Differences are kept for this many places, so that a flood at one place cannot crowd out another. */
-const MAX_PLACES = 100
-const MAX_PER_PLACE = 10
+export const MAX_PLACES = 100
+export const MAX_PER_PLACE = 10
 
 /** Headers, tables and columns have names, however many and however alike they are. */
 const NAMED_PARTS = /^\$\.(?:headers|rows(?:[^*]+\[\*\])?)$/

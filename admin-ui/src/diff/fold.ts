@@ -1,4 +1,4 @@
-import type { Line } from './lines.js'
+import type { Line } from './line.js'
 
 const CONTEXT = 4
 /** A shorter run of quiet lines is not worth folding. */

@@ -1,25 +1,14 @@
-import { diffArrays } from 'diff'
 import { parseJson } from '../../../packages/body/formats/json.js'
 import { isFields, jsonOf, type Value } from '../../../packages/body/value.js'
 import { stepText } from '../../../packages/model/paths/path.js'
 import type { KeptObservation } from '../../../packages/model/verdicts/example.js'
 import { entryOf } from '../../../packages/runtime/maps.js'
 import { unlessThrown } from '../../../packages/runtime/unless-thrown.js'
-import type { ExampleView } from '../../../services/admin/findings/routes.js'
+import type { Line, Sides } from './line.js'
+import { markupLines } from './markup-lines.js'
+import { pairInAnyOrder, pairInOrder, type Two } from './pairs.js'
 
-/** Past this, items are paired by position. */
-const ALIGN_TIMEOUT_MS = 1000
 const SIDES = [0, 1] as const
-
-export type Sides = Pick<ExampleView, 'legacy' | 'candidate' | 'differences' | 'covered' | 'write'>
-type Two<T> = [legacy: T, candidate: T]
-
-/** One row of a side-by-side view. `excused` is what a rule or a waiver covers, or what is never compared. */
-export interface Line {
-  texts: Two<string | undefined>
-  depth: number
-  tone: 'same' | 'changed' | 'excused'
-}
 
 /** Lays out both responses with like beside like. It only draws: which differences count is the comparator's word. */
 export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
@@ -48,8 +37,11 @@ export function linesOf(sides: Sides): { head: Line[]; body: Line[] } {
   // The status stays first, and the headers that differ follow it.
   head.push(...head.splice(1).sort((a, b) => Number(b.tone === 'changed') - Number(a.tone === 'changed')))
 
+  const markup = unlessThrown(() => markupLines(sides))
+  if (markup) return { head, body: markup }
+
   const body: Line[] = []
-  const bodyDiffers = differsUnder('$.body') || legacy.status !== candidate.status
+  const bodyDiffers = differences.some(({ at }) => /^(?:\$\.body|[^$])/.test(at)) || legacy.status !== candidate.status
 
   // A write's response can echo a generated id, which was paired and is no difference.
   const counts = (path: string): boolean =>
@@ -143,32 +135,4 @@ function textLines(text: string): string[] {
 
 function namePairs(members: Map<string | number, Value>[]): Two<string | number>[] {
   return [...new Set(members.flatMap((each) => [...each.keys()]))].map((name) => [name, name])
-}
-
-/** Equal items side by side, and what lies between them paired by position. */
-function pairInOrder(left: string[], right: string[]): Two<number | undefined>[] {
-  const pairs: Two<number | undefined>[] = []
-  let [i, j] = [0, 0]
-  let [iEnd, jEnd] = [0, 0]
-  function catchUp(): void {
-    while (i < iEnd || j < jEnd) pairs.push([i < iEnd ? i++ : undefined, j < jEnd ? j++ : undefined])
-  }
-  for (const { added, removed, count } of diffArrays(left, right, { timeout: ALIGN_TIMEOUT_MS }) ?? []) {
-    if (!added && !removed) catchUp()
-    if (!added) iEnd += count
-    if (!removed) jEnd += count
-    if (!added && !removed) catchUp()
-  }
-  ;[iEnd, jEnd] = [left.length, right.length]
-  catchUp()
-  return pairs
-}
-
-function pairInAnyOrder(left: string[], right: string[]): Two<number | undefined>[] {
-  const waiting = new Map<string, number[]>()
-  for (const [j, item] of right.entries()) waiting.get(item)?.push(j) ?? waiting.set(item, [j])
-  const equal = left.map((item) => waiting.get(item)?.pop())
-  const rest = [...waiting.values()].flat().sort((a, b) => b - a)
-  const pairs = equal.map((j, i): Two<number | undefined> => [i, j ?? rest.pop()])
-  return pairs.concat(rest.reverse().map((j) => [undefined, j]))
 }

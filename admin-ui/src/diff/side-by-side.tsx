@@ -2,7 +2,7 @@ import { type ReactNode, useEffect, useRef, useState } from 'react'
 import { counted, visible } from '../../../packages/report/wording.js'
 import { Empty, Loading } from '../parts/layout.js'
 import { commonPrefix } from './fold.js'
-import type { Line, Sides } from './lines.js'
+import type { Line, Sides } from './line.js'
 import type { Layout, Request } from './worker.js'
 
 const MAX_INDENT = 24

@@ -1,5 +1,6 @@
 import { fold, foldHead, type Row } from './fold.js'
-import { linesOf, type Sides } from './lines.js'
+import type { Sides } from './line.js'
+import { linesOf } from './lines.js'
 
 export type Layout = Record<'head' | 'body', Row[]>
 /** The responses come first. After that, the gaps that have been opened. */

@@ -43,7 +43,7 @@ export function RuleFields({ rule }: { rule?: Partial<Rule> }): ReactNode {
   return (
     <>
       <div className="fields">
-        <PlaceField placeholder="$.body.requestId" defaultValue={rule?.at} />
+        <PlaceField placeholder="$.body.requestId or p.updated" defaultValue={rule?.at} />
         <Choice
           label="Both sides must hold"
           name="as"
@@ -123,7 +123,7 @@ function NewWaiverFields(): ReactNode {
     <>
       <div className="fields">
         <PlaceField
-          placeholder="$.body.memo"
+          placeholder="$.body.memo or div.banner"
           onChange={({ target }) => setOfStatus(target.value.trim() === '$.status')}
         />
         {!ofStatus && (

@@ -1,7 +1,7 @@
 import type { DefaultTreeAdapterTypes as Dom } from 'parse5'
 import { checkDepth, FULL_LIMITS, type Limits } from '../limits.js'
+import { unindented } from './code.js'
 import { parseHtml } from './parse.js'
-import { scriptText } from './script.js'
 
 /** An element in one spelling, so that two pages that a browser shows alike have equal trees. */
 export interface PageElement {
@@ -144,7 +144,7 @@ function fill(element: PageElement, depth: number, limits: Limits): Edges {
       texts[elements.push(child)] = ''
     }
   }
-  if (tag === 'script' || tag === 'style') texts[0] = scriptText(element)
+  if (tag === 'script' || tag === 'style') texts[0] = unindented(texts[0] as string, element.attributes.get('type'))
   return [before ?? gap, gap]
 }
 
