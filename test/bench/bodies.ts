@@ -8,14 +8,14 @@ export interface BodyKind {
   /** Names its folder, and so its API. */
   key: string
   bytes: number
-  format: 'json' | 'xml'
+  format: 'json' | 'xml' | 'html'
   gzip: boolean
   /** How many different bodies there are, so that compressing a batch is not made easy. */
   variants: number
 }
 
 export const KINDS: BodyKind[] = Object.entries(SIZES).flatMap(([size, bytes]) =>
-  (['json', 'xml'] as const).flatMap((format) =>
+  (['json', 'xml', 'html'] as const).flatMap((format) =>
     [false, true].map((gzip) => ({
       title: `${size} ${format.toUpperCase()}${gzip ? ', gzipped' : ''}`,
       key: `${format}-${bytes}${gzip ? '-gzip' : ''}`,
@@ -44,7 +44,7 @@ export function bodyOf({ bytes, format, gzip }: BodyKind, variant: number, fee =
     return seed % below
   }
   const holdings = Array.from(
-    { length: Math.max(1, Math.round((bytes - 100) / (format === 'xml' ? 150 : 95))) },
+    { length: Math.max(1, Math.round((bytes - 100) / (format === 'json' ? 95 : 150))) },
     () => ({
       symbol: `S${random(100_000)}`,
       name: `Instrument ${random(2 ** 30).toString(36)}`,
@@ -58,9 +58,21 @@ export function bodyOf({ bytes, format, gzip }: BodyKind, variant: number, fee =
     Object.entries(fields)
       .map(([name, value]) => `<${name}>${value}</${name}>`)
       .join('')
+  // The form comes last, so that all of the page must be scanned to be sure that the token is one.
+  const page = () =>
+    `<!DOCTYPE html>\n<html><head><title>Account</title></head><body><h1>Fee ${fee}</h1>\n<table id="holdings">\n${holdings
+      .map(
+        ({ symbol, name, quantity, price }) =>
+          `  <tr><td><a href="/holdings/${symbol}">${symbol}</a></td><td>${name}</td><td class="quantity">${quantity}</td><td class="price">${price}</td></tr>\n`,
+      )
+      .join(
+        '',
+      )}</table>\n<form method="post"><input type="hidden" name="_csrf" value="${head.requestId}"></form></body></html>`
   const text =
-    format === 'xml'
-      ? `<account>${elements(head)}${holdings.map((each) => `<holding>${elements(each)}</holding>`).join('')}</account>`
-      : JSON.stringify({ ...head, holdings })
+    format === 'html'
+      ? page()
+      : format === 'xml'
+        ? `<account>${elements(head)}${holdings.map((each) => `<holding>${elements(each)}</holding>`).join('')}</account>`
+        : JSON.stringify({ ...head, holdings })
   return gzip ? gzipSync(text) : Buffer.from(text)
 }

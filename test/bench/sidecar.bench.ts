@@ -8,7 +8,7 @@ import { openLoop } from './open-loop.js'
 import { pathsOf, requestsTo, type Stage, setStage } from './setup.js'
 
 // A proxy sees only bytes, so each size is tried as plain JSON and as gzipped XML.
-const PROXIED = KINDS.filter(({ format, gzip }) => gzip === (format === 'xml'))
+const PROXIED = KINDS.filter(({ format, gzip }) => format === (gzip ? 'xml' : 'json'))
 
 async function httpProxy({ legacy, servers: { kafka, redis } }: Stage, withPlugin = false) {
   const program = [process.execPath, fileURLToPath(new URL('http-proxy.mjs', import.meta.url))]

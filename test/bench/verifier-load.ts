@@ -24,10 +24,13 @@ export interface Figure {
   cpu: number
 }
 
+const withOtherUuid = (served: Buffer) => Buffer.from(served.toString().replace(UUID, randomUUID()))
+
 /** Legacy's body, given the candidate's. */
 const CASES = {
   'byte-equal': (served: Buffer) => served,
-  'one rule': (served: Buffer) => Buffer.from(served.toString().replace(UUID, randomUUID())),
+  'one rule': withOtherUuid,
+  'another token': withOtherUuid,
   'two rules': (_: Buffer, kind: BodyKind, n: number) => bodyOf(kind, n),
   'all mismatch': (_: Buffer, kind: BodyKind, n: number) => bodyOf(kind, n, 2),
 }

@@ -14,6 +14,8 @@ const ROWS: [name: string, kind: string, measured: Case, against: Case | keyof t
   ['json-200kb', 'json-200000', 'one rule', 'byte-equal', 0.75],
   ['xml-2kb', 'xml-2000', 'one rule', 'byte-equal', 0.8],
   ['xml-200kb', 'xml-200000', 'one rule', 'byte-equal', 0.75],
+  ['html-2kb', 'html-2000', 'another token', 'byte-equal', 0.8],
+  ['html-200kb', 'html-200000', 'another token', 'byte-equal', 0.75],
   ['gzip-2kb', 'json-2000-gzip', 'two rules', 'byte-equal'],
   ['mismatch-2kb', 'json-2000', 'all mismatch', 'two rules'],
   ['untuned-2kb', 'json-2000', 'byte-equal', 'GoReplay, default'],

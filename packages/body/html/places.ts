@@ -17,6 +17,7 @@ const STEADY_FIELD = /^[\p{L}_][\p{L}_.:[\]-]{0,60}$/u
 const STATE = /^(?:odd|even|alt|first|last|active|selected|current|disabled|hidden|open|(?:is|has)-.*)$/
 /** More elements of one tag than this, with nothing to name them by, are the items of a list. */
 const MAX_NUMBERED = 6
+const MAX_FIELDS = 30
 
 const places = new WeakMap<PageElement, PagePlace>()
 const families = new WeakMap<PageElement, Map<string, number>>()
@@ -50,12 +51,21 @@ function stepOf(element: PageElement, parent: PageElement): PagePlace {
   // If each item of a list has an id, those are data.
   const isItem = ROWS.test(tag) ? countIn(parent, `${tag}#`) === kin : countIn(parent, likenessOf(element)) > 2
   if (STEADY_NAME.test(id) && !isItem) return { at: `${type}#${id}`, place: `${type}#${id}` }
-  if (ROWS.test(tag)) return { at: type + position, place: `${type}[*]` }
+  if (ROWS.test(tag)) return { at: type + position, place: type + (isLabelled(element, parent) ? position : '[*]') }
 
   const own = FIELDS.test(tag) && STEADY_FIELD.test(name) ? `[name='${name}']` : rarestClassOf(element, parent)
   const at = type + own + (kin > 1 && countIn(parent, tag + own) !== 1 ? position : '')
   const isNumbered = CELLS.test(tag) || (!own && kin <= MAX_NUMBERED)
   return { at, place: isNumbered ? at : type + own }
+}
+
+/** A row such as `<th>Balance<td>10`, in a table with no column headings, is a field of its own and no item of a list. */
+function isLabelled({ elements: cells }: PageElement, body: PageElement): boolean {
+  const [label] = cells
+  const isField = cells.length === 2 && (label?.tag === 'th' || /: ?$/.test(label?.texts.at(-1) ?? ''))
+  const hasHeadings =
+    body.elements[0]?.elements.at(-1)?.tag === 'th' || (body.parent && countIn(body.parent, 'thead') > 0)
+  return isField && !hasHeadings && body.elements.length <= MAX_FIELDS
 }
 
 /** The class that tells an element from most of its siblings, or of several such the one that is written first. */

@@ -174,6 +174,14 @@ describe('places', () => {
     }
   })
 
+  test('each labelled row of a table has a place of its own', () => {
+    const account = (n) => `<table id=account><tr><th>Balance<td>${n}<tr><td>Limit:<td>${n}</table>`
+    expect(findings(account(1), account(2))).toEqual([
+      'value table#account > tr:nth-of-type(1) > td',
+      'value table#account > tr:nth-of-type(2) > td:nth-of-type(2)',
+    ])
+  })
+
   test('a lost row is one finding, and does not hide a wrong one', () => {
     const wrong = (text) => text.replace('4.50', '4.51')
     expect(findings(orders([1, 2, 3, 4]), orders([1, 3, 4], wrong))).toEqual([
