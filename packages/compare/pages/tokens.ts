@@ -11,11 +11,11 @@ import type { Shape } from '../shape.js'
 export type TokenKind = 'csrf' | 'nonce' | 'session'
 type Replace = (token: string, kind: TokenKind) => string
 
-/** The default names of fields, meta tags and parameters. The reference on comparing lists their frameworks. */
+/** The default names of fields, meta tags and parameters. The reference on pages lists their frameworks. */
 const CSRF_NAME = new RegExp(
   `^(?:${[
     'csrfmiddlewaretoken|authenticity_token|__RequestVerificationToken',
-    '_?[cx]srf(?:[-_]?token)?|_token|[\\w-]+\\[_token\\]|csrf_test_name|gorilla\\.csrf\\.Token',
+    '_?[cx]srf(?:[-_]?token)?|_csrf-(?:front|back)end|struts\\.token|_token|[\\w-]+\\[_token\\]|csrf_test_name|gorilla\\.csrf\\.Token',
     'org\\.apache\\.(?:struts\\.taglib\\.html\\.TOKEN|catalina\\.filters\\.CSRF_NONCE)',
     '_wpnonce|form_token|form_build_id|form_key',
   ].join('|')})$`,
