@@ -1,11 +1,14 @@
 import { hasText, isBlock, isHiddenField, type PageElement } from '../body/html/page.js'
 import { testAfter, testOf } from './labelled.js'
-import type { Test } from './names.js'
+import { ANY_NAME, FULL_NAME, type Test } from './names.js'
 
 const NAMING = /^(?:name|id|class|key|itemprop|autocomplete)$/
 /** Their text says what something is, and is not that thing. */
 const CAPTIONS = /^(?:dt|label|legend|button|caption|h\d)$/
 const NOT_TYPED = /^(?:submit|button|reset|image|checkbox|radio)$/i
+/** The name of whoever is signed in follows these words, or stands in an element such as `#userMenu`. */
+const GREETING = /^(?:(?:welcome(?: back)?|hello|hi|dear),|(?:signed|logged) in as:?)$/i
+const OF_USER = /(?:^|[-_ ])user(?![a-z])/
 const MAX_NAME_LENGTH = 100
 
 /** Whether an attribute says what its element is, rather than what it holds. */
@@ -38,6 +41,8 @@ export class PageLabels {
       if (!isCaption) test ??= this.pending
       this.pending = undefined
     }
+    // Where people are chosen, even a single word is a name.
+    if (tag === 'select' && test === FULL_NAME) test = ANY_NAME
     this.tests.set(element, test)
     return test
   }
@@ -48,7 +53,7 @@ export class PageLabels {
     while (holder.parent && !isBlock(holder) && holder.tag !== 'label') holder = holder.parent
     const cell = cellOf(element)
     const isInHeading = cell !== undefined && isHeading(cell)
-    const label = testAfter(isInHeading ? 'th' : holder.tag, text)
+    const label = GREETING.test(text) ? ANY_NAME : testAfter(isInHeading ? 'th' : holder.tag, text)
     if (isInHeading && cell.parent?.elements.at(-1)?.tag === 'th') {
       const tests = this.columns.get(tableOf(cell)) ?? []
       tests[cell.index] ??= label
@@ -71,7 +76,9 @@ function ownTestOf({ tag, attributes }: PageElement): Test | undefined {
   const tests = [tag === 'input' ? (attributes.get('type') ?? '') : tag === 'address' ? tag : '', ...names].flatMap(
     (name) => (name && testOf(name)) || [],
   )
-  return tests.length > 1 ? (value) => tests.map((test) => test(value)).find(Boolean) : tests[0]
+  if (names.some((name) => OF_USER.test(name))) tests.push(FULL_NAME)
+  const distinct = [...new Set(tests)]
+  return distinct.length > 1 ? (value) => distinct.map((test) => test(value)).find(Boolean) : distinct[0]
 }
 
 /** A `th` that leads a row of several cells holds that row's own name, which is data. */

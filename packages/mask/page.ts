@@ -58,7 +58,7 @@ export function withPageEdits(value: string, edits: Map<string, string>, token: 
 class PageMasker {
   /** Each piece, and whether it is searched for the values that were masked elsewhere in the page. */
   private readonly pieces: (Piece & { recurs: 'all' | 'secrets' | 'none' })[] = []
-  /** The words that were masked. */
+  /** The words that were masked, in lower case. */
   private readonly known = new Map<string, Kind>()
   private readonly names = new Map<string, string>()
   private readonly scopes = new Map<string, Scope>()
@@ -156,7 +156,7 @@ class PageMasker {
         kind === 'name' ? words.length <= 5 : words.length === 1 && kind !== 'masked' && /\d|.{16}/.test(value)
       for (const word of recurs ? words : []) {
         if (word.length >= SHORTEST_RECURRING || (kind === 'name' && /^\p{Lu}\p{L}{2}|^\p{Lo}{2}/u.test(word)))
-          this.known.set(word, kind)
+          this.known.set(word.toLowerCase(), kind)
       }
     }
     return this.scope.token(kind, value, isNumber)
@@ -164,7 +164,7 @@ class PageMasker {
 
   private withoutKnown(text: string, recurs: 'all' | 'secrets'): string {
     return text.replace(WORD, (word, at: number) => {
-      const kind = this.known.get(word)
+      const kind = this.known.get(word.toLowerCase())
       const isInToken = text[at - 1] === '[' && holdsToken(text.slice(at - 1, at + 30))
       if (!kind || isInToken || (recurs === 'secrets' && !/^(?:secret|session|csrf)$/.test(kind))) return word
       this.scope.shared.memory?.set(word, kind)

@@ -68,11 +68,15 @@ function Side({ line: { texts, depth, tone }, side }: { line: Line; side: 0 | 1 
   const indent = { paddingLeft: `${3 + 2 * Math.min(depth, MAX_INDENT)}ch` }
   if (tone !== 'changed') return <td style={indent}>{visible(text)}</td>
   const from = commonPrefix(...texts)
+  const to =
+    text.length -
+    commonPrefix(...(texts.map((each) => each?.slice(from).split('').reverse().join('')) as Line['texts']))
   const Mark = side === 0 ? 'del' : 'ins'
   return (
     <td style={indent} className={Mark}>
       {visible(text.slice(0, from))}
-      <Mark>{visible(text.slice(from))}</Mark>
+      <Mark>{visible(text.slice(from, to))}</Mark>
+      {visible(text.slice(to))}
     </td>
   )
 }

@@ -9,6 +9,7 @@ export interface PagePlace {
 
 const ROWS = /^(?:tr|li|option)$/
 const CELLS = /^t[dh]$/
+const LABELS = /^(?:label|legend|dt|small)$/
 const FIELDS = /^(?:input|select|textarea|button|meta|form)$/
 /** A name with a digit is likely to hold a record's id. ASP.NET starts its own with `ctl00`. */
 const STEADY_NAME = /^(?:ctl00)?[\p{L}_][\p{L}_-]{0,60}$/u
@@ -32,7 +33,7 @@ export function placeOfElement(element: PageElement): PagePlace {
     const above = placeOfElement(parent)
     if (tag === COMMENT || isImplied(element)) return above
     const step = stepOf(element, parent)
-    const startsHere = !parent.parent || (step.place.includes('#') && above.at === above.place)
+    const startsHere = !parent.parent || (step.place.includes('#') && !above.place.includes('[*]'))
     return startsHere ? step : { at: `${above.at} > ${step.at}`, place: `${above.place} > ${step.place}` }
   })
 }
@@ -55,7 +56,10 @@ function stepOf(element: PageElement, parent: PageElement): PagePlace {
 
   const own = FIELDS.test(tag) && STEADY_FIELD.test(name) ? `[name='${name}']` : rarestClassOf(element, parent)
   const at = type + own + (kin > 1 && countIn(parent, tag + own) !== 1 ? position : '')
-  const isNumbered = CELLS.test(tag) || (!own && kin <= MAX_NUMBERED)
+  // The items of a list all have the same labels.
+  const label = labelOf(element)
+  const isField = label !== undefined && kin <= MAX_FIELDS && countIn(parent, `${tag} ${label}`) === 1
+  const isNumbered = CELLS.test(tag) || isField || (!own && kin <= MAX_NUMBERED)
   return { at, place: isNumbered ? at : type + own }
 }
 
@@ -66,6 +70,12 @@ function isLabelled({ elements: cells }: PageElement, body: PageElement): boolea
   const hasHeadings =
     body.elements[0]?.elements.at(-1)?.tag === 'th' || (body.parent && countIn(body.parent, 'thead') > 0)
   return isField && !hasHeadings && body.elements.length <= MAX_FIELDS
+}
+
+/** The words with which an element starts, if they are a label: `<div><small>Status</small>…`, or `<p>Status: …`. */
+function labelOf({ texts: [lead = ''], elements: [first] }: PageElement): string | undefined {
+  const text = lead || first?.texts[0] || ''
+  return !lead && LABELS.test(first?.tag ?? '') ? /^\D{1,60}$/.exec(text)?.[0] : /^[^\d:]{1,60}:/.exec(text)?.[0]
 }
 
 /** The class that tells an element from most of its siblings, or of several such the one that is written first. */
@@ -85,7 +95,7 @@ function likenessOf(element: PageElement): string {
   return first && element.attributes.has('id') ? `${element.tag}#${first}` : ''
 }
 
-/** How many children have a tag, or a tag with an id, a class or a name. */
+/** How many children have a tag, or a tag with an id, a class, a name or a label. */
 function countIn(parent: PageElement, key: string): number {
   const counts = entryOf(families, parent, () => {
     const found = new Map<string, number>()
@@ -97,7 +107,7 @@ function countIn(parent: PageElement, key: string): number {
         `[name='${attributes.get('name')}']`,
         ...(attributes.has('id') ? ['#'] : []),
       ]
-      for (const each of [...marks.map((mark) => tag + mark), likenessOf(child)]) {
+      for (const each of [...marks.map((mark) => tag + mark), likenessOf(child), `${tag} ${labelOf(child)}`]) {
         if (each) found.set(each, (found.get(each) ?? 0) + 1)
       }
     }

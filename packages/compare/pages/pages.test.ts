@@ -182,6 +182,12 @@ describe('places', () => {
     ])
   })
 
+  test('so has each labelled field, but not each of several cards with one label', () => {
+    const boxes = (labels, n) => labels.map((label) => `<div class=col><small>${label}</small><p>${n}</div>`).join('')
+    expect(findings(boxes(['Due', 'Paid'], 1), boxes(['Due', 'Paid'], 2))).toHaveLength(2)
+    expect(findings(boxes(['Due', 'Due'], 1), boxes(['Due', 'Due'], 2))).toEqual(['value body > div.col > p'])
+  })
+
   test('a lost row is one finding, and does not hide a wrong one', () => {
     const wrong = (text) => text.replace('4.50', '4.51')
     expect(findings(orders([1, 2, 3, 4]), orders([1, 3, 4], wrong))).toEqual([
