@@ -63,7 +63,12 @@ export function createComparator(policy: Policy, limits = FULL_LIMITS): Comparat
       }
       if (sameBytes && sameReading && sameEncoding) return
       const [ourBody, theirBody] = [contentOf(legacy, limits), contentOf(candidate, limits)]
-      const asPages = comparePages(walk, [ourBody, theirBody], [legacy.headers, candidate.headers], clauses.child('body'))
+      const asPages = comparePages(
+        walk,
+        [ourBody, theirBody],
+        [legacy.headers, candidate.headers],
+        clauses.child('body'),
+      )
       if (asPages === undefined) compareBodies(walk, ourBody, theirBody, sameReading, clauses.child('body'))
     })
   }
