@@ -105,8 +105,8 @@ describe('understudy replay', () => {
 
   it('shows where a very long line differs', async () => {
     const page = (word: string) => `${'<p>a</p>'.repeat(5000)}${word}${'<p>b</p>'.repeat(5000)}`
-    candidate.handler = (_, res) => res.setHeader('content-type', 'text/html').end(page('Debit'))
-    const file = fileOf('har', [{ url: '/', headers: [['Content-Type', 'text/html']], body: page('Credit') }])
+    candidate.handler = (_, res) => res.setHeader('content-type', 'text/plain').end(page('Debit'))
+    const file = fileOf('har', [{ url: '/', headers: [['Content-Type', 'text/plain']], body: page('Credit') }])
     expect((await replay(file)).stdout).toMatch(/legacy +….{30}Credit.{84}…\n +candidate +….{30}Debit.{85}…\n/)
   })
 
