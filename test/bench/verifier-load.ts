@@ -13,7 +13,7 @@ import { cpuSeconds, pin } from './measure.js'
 import { pathsOf, requestsTo, type Stage } from './setup.js'
 
 const BATCH_BYTES = 500_000
-const ROUND_SECONDS = 2
+const ROUND_SECONDS = 3
 /** The most that the bodies of one round may take. */
 const ROUND_BYTES = 1e9
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/
@@ -85,7 +85,7 @@ export async function startVerifier(stage: Stage) {
   function rounds(kind: BodyKind, how: Case) {
     const bodies = pathsOf(kind).map((path, n) => CASES[how](readFileSync(join(stage.root, path)), kind, n))
     const verdict = how === 'all mismatch' ? 'mismatch' : 'match'
-    let count = Math.ceil(6e7 / (kind.bytes + 8000))
+    let count = Math.ceil(1.2e8 / (kind.bytes + 8000))
     return async (): Promise<Figure> => {
       const records = await recordsOf(stage, kind, bodies, count)
       const goal = (await stage.counted(verdict)) + count
