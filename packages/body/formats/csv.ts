@@ -5,36 +5,38 @@ import { type BodyFormat, type Content, type Editor, nameCounter } from '../form
 import { addOccurrence, type Fields, newFields } from '../value.js'
 
 const BYTE_ORDER_MARK = '\ufeff'
+const MAX_TITLE_ROWS = 20
 
 interface Table {
   /** A spreadsheet reads the file by it, so it is not dropped. */
   mark: string
   delimiter: string
   rows: string[][]
-  /** The first row, if that names the columns. */
-  names?: string[]
+  /** The index of the row that names the columns, or -1. */
+  header: number
 }
 
 /**
  * The body is a list of rows. Under a header, each row has its cells by the names of their columns, and the header
- * itself is the first item, as one text, so that another order of columns or another delimiter is one difference.
+ * itself is one text, so that another order of columns or another delimiter is one difference. So is a title above it.
  */
 export const csv: BodyFormat = {
   types: /[/+-](?:csv|(?:comma|tab)-separated-values)$/,
   read(content) {
     const table = tableOf(content)
     if (!table) return undefined
-    const { rows, names, mark, delimiter } = table
+    const { rows, header, mark, delimiter } = table
+    const names = rows[header]
     if (!names) return mark || delimiter !== usualDelimiter(content) ? undefined : rows
-    const header = textOf({ ...table, rows: [names] }).slice(0, -1)
-    return rows.map((cells, index) => (index === 0 ? header : fieldsOf(names, cells)))
+    const lineOf = (cells: string[]): string => textOf({ ...table, rows: [cells] }).slice(0, -1)
+    return rows.map((cells, index) => (index <= header ? lineOf(cells) : fieldsOf(names, cells)))
   },
   print(content, editor) {
     const table = tableOf(content)
-    const rows = table?.rows.map((cells, index) =>
-      editRow(cells, index > 0 ? table.names : undefined, editor.item(index)),
-    )
-    return table && rows && textOf({ ...table, rows })
+    if (!table) return undefined
+    const { rows, header } = table
+    const edited = rows.map((cells, i) => editRow(cells, i > header ? rows[header] : undefined, editor.item(i)))
+    return textOf({ ...table, rows: edited })
   },
 }
 
@@ -46,28 +48,32 @@ function tableOf(content: Content): Table | undefined {
   const delimiter = delimiterOf(text, usualDelimiter(content))
   const options = { delimiter, record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true }
   const rows = unlessThrown(() => parse(text, options))
-  const [first = []] = rows ?? []
-  const hasHeader = !content.media.identity.includes('header=absent') && isHeader(first)
-  return rows && { mark, delimiter, rows, names: hasHeader ? first : undefined }
+  return (
+    rows && { mark, delimiter, rows, header: content.media.identity.includes('header=absent') ? -1 : headerOf(rows) }
+  )
 }
 
 function usualDelimiter({ media }: Content): string {
   return media.type.includes('tab-') ? '\t' : ','
 }
 
-/** The one that parts the first line most often. */
+/** The commonest one in the first line that has any. */
 function delimiterOf(text: string, usual: string): string {
-  const [line = ''] = text
+  const lines = text
     .slice(0, 10_000)
     .replace(/"[^"]*"/g, '')
-    .split(/[\r\n]/, 1)
+    .split(/[\r\n]/)
+  const line = lines.find((each) => /[,;\t|]/.test(each)) ?? ''
   const countOf = (delimiter: string): number => line.split(delimiter).length
   return [',', ';', '\t', '|'].reduce((best, each) => (countOf(each) > countOf(best) ? each : best), usual)
 }
 
-/** A first line that starts with a number, or holds an amount, is data. */
-function isHeader(cells: string[]): boolean {
-  return !/^\s*[-+]?\d/.test(cells[0] ?? '') && !cells.some((cell) => /^[-+]?\d+[.,]\d+$/.test(cell))
+/** The table starts at the first row that is more than half full. If that starts with a number or holds an amount, it is data. */
+function headerOf(rows: string[][]): number {
+  const filled = rows.slice(0, MAX_TITLE_ROWS).map((cells) => cells.filter(Boolean).length)
+  const index = filled.findIndex((count) => 2 * count > Math.max(...filled))
+  const cells = rows[index] ?? []
+  return /^\s*[-+]?\d/.test(cells[0] ?? '') || cells.some((cell) => /^[-+]?\d+[.,]\d+$/.test(cell)) ? -1 : index
 }
 
 function nameOf(names: string[], column: number): string {

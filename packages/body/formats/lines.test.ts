@@ -40,7 +40,8 @@ describe('CSV', () => {
     ['id,fee\n1,10\nTotal 10\n', 'id,fee\n1,10\nTotal 11\n', 'value $.body[2].id'],
     ['1,10\n2,20\n', '1,11\n2,20\n', 'value $.body[0][1]'],
     ['a,a\n1,2\n', 'a,a\n3,2\n', 'value $.body[1].a[0]'],
-    ['id\n1,2\n', 'id\n1,3\n', "value $.body[1]['column 2']"],
+    ['a,b\n1,2,3\n', 'a,b\n1,2,4\n', "value $.body[1]['column 3']"],
+    ['May\n\nid;fee\n1;10\n', 'June\n\nid;fee\n1;11\n', 'value $.body[0]; value $.body[3].fee'],
     ['1,10\n', '1;10\n', 'text $.body line 1'],
     ['id,memo\n1,"a"\n', 'id,memo\n1,"a\n', 'text $.body line 2'],
   ])('%j against %j is: %s', (legacy, candidate, outcome) => {
