@@ -31,14 +31,14 @@ export const NOUNS = wordSet(`
   calendar callback captcha card cart catalog category channel chart checkout client code collection comment company
   config configuration confirmation connection consent contact content country coupon credential credit csv currency
   customer dashboard data date deal definition department device directory discount doc document domain editor email
-  employee entry error event facet factor faq fee feedback field file follower following form friend group health help
+  employee entry error event facet factor faq fee feedback field file follower following form friend graphql group health help
   history holding id identity image inbox integration interest inventory invitation invoice item job json key kyc label
   language leaderboard ledger level license like limit loan locale location log mail manage management media member
   membership menu message meta metadata method metric mfa mobile name nickname note notice notification number oauth
   offer option order org organization otp owner password payment payout pdf permission phone photo picture pin ping plan
   point policy portfolio position post preference price pricing privacy product profile project promotion quota quote
   ranking rate rating receipt recommendation reconciliation record recovery referral region registration relation repo
-  report repository result review reward role rss rule sale schedule schema score security service session setting
+  report repository result review reward role rpc rss rule sale schedule schema score security service session setting
   setup shipping sign sitemap slug sms sso stat state statement statistics status stock storage stream subscription
   suggestion support tag task tax team template term theme ticket tier timeline token tool totp transaction trash tree
   type unit usage user username validation valuation value verification version wallet watchlist webhook wishlist`)

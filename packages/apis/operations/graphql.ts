@@ -8,8 +8,9 @@ import { documentsIn, persistedIds } from './graphql-request.js'
 import { isName, listing, type Operation } from './labels.js'
 import type { Parameters, Readings } from './readings.js'
 
-/** The characters of all documents in one request. It bounds the time that a gateway spends on parsing them. */
+/** For all documents in one request. They bound the time that a gateway spends on it. */
 const MAX_LENGTH = 100_000
+const MAX_BATCH = 1000
 
 interface Definition {
   name?: string
@@ -31,8 +32,9 @@ const definitions = new LRUCache<string, Definition[]>({
 export function graphqlOperation({ query, sets, texts }: Readings, headers: HeaderList): Operation | undefined {
   const isBare = mediaOf(headerValue(headers, 'content-type')).type === 'application/graphql' && texts.length > 0
   const requests = isBare ? [query, ...texts.map((text): Parameters => [['query', text]])] : sets
-  const isTooLarge = requests.flatMap(documentsIn).join('').length > MAX_LENGTH
-  const asked = isTooLarge ? [UNKNOWN] : requests.flatMap((parameters) => askedBy(parameters, query))
+  const namedInUrl = namesIn(query)
+  const isTooLarge = requests.length > MAX_BATCH || requests.flatMap(documentsIn).join('').length > MAX_LENGTH
+  const asked = isTooLarge ? [UNKNOWN] : requests.flatMap((parameters) => askedBy(parameters, namedInUrl))
   const [first] = asked
   if (!first) return undefined
   const members = asked.map(({ label }) => label)
@@ -43,14 +45,18 @@ function batchLabel(members: string[]): string {
   return members.every(isQueryLabel) ? QUERY_BATCH : (listing('batch ', members) ?? UNKNOWN_OPERATION)
 }
 
-function askedBy(parameters: Parameters, query: Parameters): Definition[] {
+function askedBy(parameters: Parameters, namedInUrl: unknown[]): Definition[] {
   const ids = persistedIds(parameters, true)
   if (ids.length > 0) return ids.map((id) => (isName(id) ? { label: `persisted ${id}`, fields: [] } : UNKNOWN))
-  const names = new Set([...parameters, ...query].flatMap(([key, name]) => (key === 'operationname' && name) || []))
+  const names = [...namesIn(parameters), ...namedInUrl]
   return documentsIn(parameters).map((document) => {
-    const fitting = definitions.memo(document).filter(({ name }) => [...names].every((asked) => asked === name))
+    const fitting = definitions.memo(document).filter(({ name }) => names.every((asked) => asked === name))
     return (fitting.length === 1 && fitting[0]) || UNKNOWN
   })
+}
+
+function namesIn(parameters: Parameters): unknown[] {
+  return [...new Set(parameters.flatMap(([key, name]) => (key === 'operationname' && name ? [name] : [])))]
 }
 
 /** The operations of a document. One that does not parse, or that defines types, has none. */
