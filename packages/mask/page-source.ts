@@ -23,11 +23,12 @@ const SKIPS_FIRST_LINE_BREAK = /^(?:pre|textarea|listing)$/
 const WORDS = /[^ \t\n\r\f](?:.*[^ \t\n\r\f])?/s
 const COMMENT = String.raw`<!--(?:-?>|[^]*?(?:--!?>|$))|<(?:\?|!(?!doctype))[^>]*>?`
 const COMMENTS = new RegExp(COMMENT, 'gi')
-/** A comment, a document type, a tag's name, an attribute, or a text after a tag. */
+/** A comment or the end of a tag, with the text after it; a document type; a tag's name; or an attribute. */
 const LEFT_OVER = new RegExp(
-  String.raw`(${COMMENT})|<!doctype[^>]*|(<\/?)([^\s/>]+)|(?<=>\s{0,200})([^\s<][^<]*)|([^\s<>/=]+)(?:\s*=\s*("[^"]*"?|'[^']*'?|[^\s>]*))?`,
+  String.raw`(${COMMENT}|>)([^<]*)|<!doctype[^>]*|(<\/?)([^\s/>]+)|([^\s<>/=]+)(?:\s*=\s*("[^"]*"?|'[^']*'?|[^\s>]*))?`,
   'gi',
 )
+const END_TAGS = /<\/[a-z\d]+>/gi
 
 /**
  * The source of a page with its masked pieces put in. All else keeps its spelling and its lines, which rules on the
@@ -40,14 +41,16 @@ export function rewritten(source: string, pieces: Piece[], rest: Rest): string {
   })
   let kept = ''
   let copied = 0
+  let isInTag = false
   for (const { piece, from, to } of located.sort((a, b) => a.from - b.from)) {
     // The parser repeats some elements, and joins texts that stood apart.
     const written = from < copied ? undefined : spelled(piece, source.slice(from, to), rest)
     if (written === undefined) continue
-    kept += leftOver(source.slice(copied, from), rest) + written
+    kept += leftOver(source.slice(copied, from), isInTag, rest) + written
+    isInTag = piece.attribute !== undefined
     copied = to
   }
-  return kept + leftOver(source.slice(copied), rest)
+  return kept + leftOver(source.slice(copied), isInTag, rest)
 }
 
 function locationOf({ element, attribute, node }: Piece): Token.Location | null | undefined {
@@ -56,7 +59,7 @@ function locationOf({ element, attribute, node }: Piece): Token.Location | null 
   return Object.hasOwn(attributes, attribute.toLowerCase()) ? attributes[attribute.toLowerCase()] : undefined
 }
 
-/** Undefined for a text that has tags between its parts. */
+/** Undefined for a text among whose parts the parser dropped something. */
 function spelled({ element, attribute, node, real, masked }: Piece, written: string, rest: Rest): string | undefined {
   if (attribute !== undefined) {
     const name = rest.name(attribute)
@@ -68,7 +71,8 @@ function spelled({ element, attribute, node, real, masked }: Piece, written: str
   if (isHtml && RAW_TEXT.test(element.tag)) return masked === real ? written : masked.replace(/<\/(?=script)/gi, '<\\/')
   const isEscapable = isHtml && (element.tag === 'textarea' || element.tag === 'title')
   const bare = isEscapable ? '' : written.replace(COMMENTS, '')
-  if (/<[a-z]/i.test(bare)) return undefined
+  const between = bare.replace(END_TAGS, '')
+  if (/<[a-z/]/i.test(between) || (real === '' && /[^\s\0]/.test(between) && !between.includes('&'))) return undefined
   if (masked === real && (isEscapable || bare === written)) return written
   const { value } = node
   const isFirst = SKIPS_FIRST_LINE_BREAK.test(element.tag) && node === (element.node as Dom.Element).childNodes[0]
@@ -76,15 +80,16 @@ function spelled({ element, attribute, node, real, masked }: Piece, written: str
   return (isFirst && text.startsWith('\n') ? '\n' : '') + escapeText(text)
 }
 
-function leftOver(source: string, { name, hide }: Rest): string {
-  return source.replace(
+function leftOver(source: string, isInTag: boolean, { name, hide }: Rest): string {
+  const kept = (isInTag ? source : `>${source}`).replace(
     LEFT_OVER,
-    (whole, comment?: string, open?: string, tag?: string, text?: string, attribute?: string, value?: string) => {
-      if (comment) return '<!---->'
+    (whole, end?: string, text = '', open?: string, tag?: string, attribute?: string, value?: string) => {
+      if (end?.startsWith('<![CDATA[')) return hide(whole)
+      if (end) return (end === '>' ? end : '<!---->') + text.replaceAll('\0', '').replace(WORDS, hide)
       if (tag) return open + name(tag)
-      if (text) return hide(text)
       if (!attribute) return whole
       return value === undefined ? name(attribute) : `${name(attribute)}="${hide(value.replace(/^["']|["']$/g, ''))}"`
     },
   )
+  return isInTag ? kept : kept.slice(1)
 }
