@@ -27,7 +27,9 @@ function valuePattern(levels: number): string {
 const WHOLE_VALUE = sticky(valuePattern(LEVELS))
 const ONE_SCALAR = sticky(SCALAR)
 const NAME = sticky(STRING)
-const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST, COLON, COMMA] = Buffer.from('{}[]:,')
+const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST, COLON, COMMA] = Array.from('{}[]:,', (mark) =>
+  mark.charCodeAt(0),
+)
 
 /** See `BodyFormat.skim`. Only strings, numbers and literals may differ. `scalarOf` reads one. */
 export function skimJson<T>(
