@@ -31,7 +31,8 @@ export const NOUNS = wordSet(`
   calendar callback captcha card cart catalog category channel chart checkout client code collection comment company
   config configuration confirmation connection consent contact content country coupon credential credit csv currency
   customer dashboard data date deal definition department device directory discount doc document domain editor email
-  employee entry error event facet factor faq fee feedback field file follower following form friend graphql group health help
+  employee entry error event facet factor faq fee feedback field file follower following form friend graphql
+  group health help
   history holding id identity image inbox integration interest inventory invitation invoice item job json key kyc label
   language leaderboard ledger level license like limit loan locale location log mail manage management media member
   membership menu message meta metadata method metric mfa mobile name nickname note notice notification number oauth

@@ -46,6 +46,12 @@ describe('text that the exporter changed', () => {
     ['a lost byte order mark', 'text/plain', '\ufeffa\n', 'a\n'],
     ['a declared charset', 'text/plain; charset=euc-kr', latin1('\xc7\xd1\r\n'), '한\r\n'],
     [
+      'a charset that a page declares',
+      'text/html',
+      latin1('<meta charset="euc-kr"><p>\xc7\xd1'),
+      '<meta charset="euc-kr"><p>한',
+    ],
+    [
       'a charset that XML declares',
       'text/xml',
       latin1('<?xml version="1.0" encoding="EUC-KR"?><a>\xc7\xd1</a>'),
