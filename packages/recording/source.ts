@@ -1,8 +1,9 @@
 import { open, readFile, realpath, stat } from 'node:fs/promises'
-import { dirname, posix, resolve, sep } from 'node:path'
+import { dirname, posix, resolve } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 import { crc32 } from 'node:zlib'
 import { type Entry, openPromise } from 'yauzl'
+import { isWithin } from '../runtime/paths.js'
 import { UnreadableError } from '../runtime/unreadable.js'
 import { UsageError } from '../runtime/usage-error.js'
 import { MAX_RECORD_BYTES, TOO_LARGE } from './recorded.js'
@@ -47,7 +48,7 @@ async function fileBeside(recording: string, name: string): Promise<Buffer | und
   const path = await realpath(resolve(folder, name)).catch(() => undefined)
   if (path === undefined) return undefined
   const stats = await stat(path)
-  if (!path.startsWith(folder.endsWith(sep) ? folder : folder + sep) || !stats.isFile())
+  if (!isWithin(path, folder) || !stats.isFile())
     throw new UnreadableError("an attached body is not a file in the HAR's folder")
   if (stats.size > MAX_RECORD_BYTES) throw new UnreadableError(TOO_LARGE)
   return readFile(path).catch(({ code }) => {

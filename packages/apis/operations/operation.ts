@@ -7,7 +7,7 @@ import { readingsOf } from './readings.js'
 import { soapOperation } from './soap.js'
 
 /** A gateway reads a body on the thread that serves clients. Of SOAP it reads only the start, whatever the size. */
-const MAX_BODY_BYTES = 2 ** 20
+const MAX_BODY_BYTES = 256 * 1024
 
 /** The GraphQL, JSON-RPC or SOAP operation that a request asks for, if it is sent to such an endpoint. */
 export function operationOf(request: Omit<CapturedRequest, 'body'> & { body?: Buffer }): Operation | undefined {
