@@ -4,20 +4,21 @@ import { kafkaPublisher } from '../../packages/bus/kafka/publisher.js'
 import { kafkaSubscribe } from '../../packages/bus/kafka/subscribe.js'
 import { run, scratchFolder } from '../harness/command.js'
 import { describeWith } from '../servers/describe-with.js'
-import { type KafkaServer, startKafkaCluster } from '../servers/index.js'
+import { freshDatabase, freshRedis, type KafkaServer, startKafkaCluster } from '../servers/index.js'
 import { recordingLog } from '../servers/recording-log.js'
 import { PATIENT, type Rig, startRig } from './rig.js'
+
+const SLOW = { timeout: 300_000 }
 
 describeWith(['kafka', 'redis', 'postgres'], 'on three brokers', () => {
   let nodes: KafkaServer[] = []
   let rig: Rig
   beforeAll(async () => {
-    rig = await startRig(async () => {
-      nodes = await startKafkaCluster(3, { settings: { 'min.insync.replicas': 2 } })
-      return nodes[0]
-    })
+    nodes = await startKafkaCluster(3, { settings: { 'min.insync.replicas': 2 } })
+    const kafka = { brokers: nodes[0].brokers, topic: 'drills', group: 'drills' }
+    rig = await startRig({ kafka, redis: await freshRedis(), store: await freshDatabase() })
   }, 240_000)
-  afterAll(() => Promise.all([rig?.close(), ...nodes.slice(1).map((node) => node.close())]))
+  afterAll(() => Promise.all([rig, ...nodes].map((each) => each?.close())))
 
   /** Uses kafkajs as another program would. */
   async function administer(work) {
@@ -31,7 +32,7 @@ describeWith(['kafka', 'redis', 'postgres'], 'on three brokers', () => {
   const doctor = async (topic: string) =>
     (await run(['doctor', '--kafka', rig.bus.brokers.join(), '--kafka-topic', topic], { cwd: scratchFolder() })).stdout
 
-  it('doctor accepts the topic as it is created, and warns of one that needs all its replicas', async () => {
+  it('doctor accepts the topic as it is created, and warns of one that needs all its replicas', SLOW, async () => {
     const topics = [
       { topic: 'strict', replicationFactor: 3, configEntries: [{ name: 'min.insync.replicas', value: '3' }] },
     ]
@@ -43,10 +44,8 @@ describeWith(['kafka', 'redis', 'postgres'], 'on three brokers', () => {
     )
   })
 
-  it('requests are verified while each broker in turn is down, and the books balance', {
-    timeout: 300_000,
-  }, async () => {
-    const { books, faultless } = await rig.drill(async (load, name) => {
+  it('requests are verified while each broker in turn is down, and the books balance', SLOW, async () => {
+    await rig.losesNothing(async (load, name) => {
       for (const node of nodes) {
         await node.kill(node === nodes[1] ? 'SIGKILL' : 'SIGTERM')
         const downAt = load.sent()
@@ -59,12 +58,9 @@ describeWith(['kafka', 'redis', 'postgres'], 'on three brokers', () => {
         await Promise.all([rig.bus.topic, '__consumer_offsets'].map(allInSync))
       }
     })
-    expect(books).toEqual(faultless)
   })
 
-  it("a topic of the first release's, with one replica, works on the brokers that are up", {
-    timeout: 300_000,
-  }, async () => {
+  it("a topic of the first release's, with one replica, works on the brokers that are up", SLOW, async () => {
     const options = { brokers: rig.bus.brokers, topic: 'released', group: 'released' }
     const topics = [{ topic: options.topic, numPartitions: 12, replicationFactor: 1 }]
     await administer((admin) => admin.createTopics({ topics, waitForLeaders: false }))

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest'
 import { type AdminClient, adminClient } from '../harness/admin-client.js'
 import { scratchFolder } from '../harness/command.js'
+import { addEmptyStore } from '../harness/empty-store.js'
 import { type Serve, startServe } from '../harness/serve.js'
 import { startLoad, startSystems } from './load.js'
 
@@ -46,6 +47,7 @@ describe('serve, when its data folder is tampered with', { timeout: 180_000 }, (
 
   beforeAll(async () => {
     systems = await startSystems()
+    await addEmptyStore(data)
     serve = await open()
     admin = adminClient(serve.admin, secrets()[1])
     await admin.changeGlobal({ defaults: { maxPerSecond: 1000 } })

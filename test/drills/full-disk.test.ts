@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest'
 import { adminClient } from '../harness/admin-client.js'
 import { launch, MAIN } from '../harness/command.js'
+import { addEmptyStore } from '../harness/empty-store.js'
 import { describeWith } from '../servers/describe-with.js'
 import { mountSmallDisk, type SmallDisk } from '../servers/small-disk.js'
 import { startLoad, startSystems } from './load.js'
@@ -55,6 +56,7 @@ describeWith(['unshare'], 'serve, with its data, log and recording on a disk tha
   beforeAll(async () => {
     disk = await mountSmallDisk(64)
     systems = await startSystems()
+    await addEmptyStore(disk.reach('data'))
     serve = await open()
     await serve.api.changeGlobal({ defaults: { maxPerSecond: 1000 } })
   })

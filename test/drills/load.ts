@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Agent, request } from 'undici'
-import { expect } from 'vitest'
+import { expect, vi } from 'vitest'
 import { startSystem } from '../harness/system.js'
 
 const CLIENTS = 4
@@ -47,7 +47,10 @@ export function startLoad(gateway: () => string, prefix: string) {
     /** Waits until the requests now under way have ended. */
     turnOver: () => Promise.all(open),
     /** Waits until `count` more requests have been sent. */
-    more: (count = 50) => expect.poll(() => sent).toBeGreaterThan(sent + count),
+    more(count = 50) {
+      const enough = sent + count
+      return vi.waitUntil(() => sent > enough, 30_000)
+    },
     /** Gives what the books must say if nothing was lost. */
     async stop() {
       running = false

@@ -1,22 +1,18 @@
 import { expect, vi } from 'vitest'
 import { total } from '../harness/admin-client.js'
-import { clusterOn, isReady, metric } from '../harness/cluster.js'
-import { type KafkaServer, startKafka, startPostgres, startRedis } from '../servers/index.js'
+import { clusterOn, isReady, metric, type Servers } from '../harness/cluster.js'
 import { type Load, numberOf, startLoad, startSystems } from './load.js'
 
 /** Long enough for Kafka to start again on a busy machine. */
 export const PATIENT = { timeout: 120_000, interval: 100 }
 
-/** One installation on servers of its own, which the drills break and mend one after another. */
-export async function startRig(startBroker: () => Promise<KafkaServer> = startKafka) {
-  const [kafka, redis, postgres, { legacy, candidate, urls }] = await Promise.all([
-    startBroker(),
-    startRedis({ appendonly: 'no' }),
-    startPostgres(),
-    startSystems(),
-  ])
-  const bus = { brokers: kafka.brokers, topic: 'drills', group: 'drills' }
-  const cluster = clusterOn({ kafka: bus, redis: { url: redis.url, prefix: 'drills' }, store: postgres.url }, urls)
+/** Repeats `check` until it passes. Unlike `expect.poll`, it works in tests that run side by side. */
+export const eventually = (check: () => unknown) => vi.waitFor(check, PATIENT)
+
+/** One installation, which the drills break and mend one after another. */
+export async function startRig(servers: Servers) {
+  const { legacy, candidate, urls } = await startSystems()
+  const cluster = clusterOn(servers, urls)
   const launch = {
     admin: (env = {}) => cluster.admin(undefined, [], { env }),
     verifier: (env = {}) => cluster.verifier(['--max-age', '10m', '--timeout', '5s'], { env }),
@@ -37,7 +33,7 @@ export async function startRig(startBroker: () => Promise<KafkaServer> = startKa
     const before = Math.max(await versionOf('gateway'), await versionOf('verifier'))
     await change()
     for (const role of ['gateway', 'verifier'] as const) {
-      await expect.poll(() => versionOf(role), { timeout: 10_000 }).toBeGreaterThan(before)
+      await vi.waitUntil(async () => (await versionOf(role)) > before, 10_000)
     }
   }
 
@@ -54,23 +50,29 @@ export async function startRig(startBroker: () => Promise<KafkaServer> = startKa
     load = running
     const replayedPast = (n: number) => candidate.asked(prefix).filter(({ url }) => numberOf(url) > n).length
     try {
-      await expect.poll(() => replayedPast(0), PATIENT).toBeGreaterThan(10)
+      await eventually(() => expect(replayedPast(0)).toBeGreaterThan(10))
       const own = await fault(running, name)
       seen += typeof own === 'number' ? own : 0
       const mended = running.sent()
-      await expect.poll(() => replayedPast(mended), PATIENT).toBeGreaterThan(20)
+      await eventually(() => expect(replayedPast(mended)).toBeGreaterThan(20))
     } finally {
       seen += (await running.stop()).sent
     }
     const { sent, failures, counts } = await running.stop()
     expect(failures).toEqual([])
     expect(legacy.asked(prefix)).toHaveLength(sent)
-    await expect.poll(counted, PATIENT).toBeGreaterThanOrEqual(seen)
+    await eventually(async () => expect(await counted()).toBeGreaterThanOrEqual(seen))
     expect(await counted()).toBe(seen)
-    await expect.poll(() => roles.admin.api.get('/pipeline')).toMatchObject({ missingBatches: 0 })
+    await eventually(async () => expect(await roles.admin.api.get('/pipeline')).toMatchObject({ missingBatches: 0 }))
     const books = await roles.admin.api.settled(name, 0)
     expect(await roles.admin.api.findings(name)).toMatchObject([{ place: '$.body.url', count: books.mismatch }])
     return { books, sent, faultless: counts }
+  }
+
+  /** A drill in which every single request is still verified. */
+  async function losesNothing(fault: (load: Load, name: string) => Promise<unknown>) {
+    const { books, faultless } = await drill(fault)
+    expect(books).toEqual(faultless)
   }
 
   /** Starts a role's successor, and drains the old one, as a rolling update does. */
@@ -82,19 +84,20 @@ export async function startRig(startBroker: () => Promise<KafkaServer> = startKa
   }
 
   return {
-    servers: { kafka, redis, postgres },
     legacy,
     candidate,
-    bus,
+    bus: servers.kafka,
     cluster,
     launch,
     roles,
     inForce,
     drill,
+    losesNothing,
     roll,
     async close() {
       await cluster.close()
-      await Promise.all([kafka, redis, postgres, legacy, candidate].map((each) => each.close()))
+      legacy.close()
+      candidate.close()
     },
   }
 }
