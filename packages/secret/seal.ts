@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto'
+import { createCipheriv, createDecipheriv, createHmac, randomBytes, subtle } from 'node:crypto'
 import type { Keys } from './keys.js'
 
 const SALT_BYTES = 16
@@ -12,6 +12,14 @@ export function seal(keys: Keys, purpose: string, plain: Buffer): Buffer {
   const salt = randomBytes(SALT_BYTES)
   const cipher = createCipheriv('aes-256-gcm', messageKey(keys.seal[0] as Buffer, salt, purpose), NONCE)
   return Buffer.concat([salt, cipher.update(plain), cipher.final(), cipher.getAuthTag()])
+}
+
+/** The pieces of what `seal` would give. It encrypts on Node's thread pool, for messages that may be large. */
+export async function sealInBackground(keys: Keys, purpose: string, plain: Buffer): Promise<Uint8Array[]> {
+  const salt = randomBytes(SALT_BYTES)
+  const raw = messageKey(keys.seal[0] as Buffer, salt, purpose)
+  const key = await subtle.importKey('raw', raw, 'AES-GCM', false, ['encrypt'])
+  return [salt, new Uint8Array(await subtle.encrypt({ name: 'AES-GCM', iv: NONCE }, key, plain))]
 }
 
 /** What was sealed, or undefined if it was damaged or sealed with another secret. */

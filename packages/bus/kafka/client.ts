@@ -13,6 +13,7 @@ import kafkajs, {
 } from 'kafkajs'
 import { openBatch } from './batches.js'
 import { ADMIN_ID, CLIENT_ID, METADATA_MAX_AGE_MS, partitioner, tolerateLeaderless } from './leaders.js'
+import { spliceInto } from './splice.js'
 
 export type { Consumer, EachBatchPayload, Producer } from 'kafkajs'
 
@@ -61,6 +62,7 @@ export function kafkaClient(options: KafkaOptions): KafkaClient {
       if (destroyed) throw new Error('the client is closed')
       const socket = connect(host, port, options.tls, onConnect).setNoDelay().setKeepAlive(true, 60_000)
       sockets.add(socket)
+      spliceInto(socket)
       socket.once('end', () => {
         if (!socket.writableEnded) hangUps++
       })

@@ -10,6 +10,7 @@ import {
   REQUEST_TIMEOUT_MS,
 } from './client.js'
 import { errorType } from './errors.js'
+import { sendSpliced } from './splice.js'
 import { brokerLimit, ensureTopic, MAX_RECORD_BYTES } from './topic.js'
 
 const TOO_LARGE = ['MESSAGE_TOO_LARGE', 'RECORD_LIST_TOO_LARGE']
@@ -45,7 +46,7 @@ export function kafkaPublisher(options: KafkaOptions, log: Log): Publisher {
    * user may read that limit, so a record that it keeps hanging up on counts as too large as well.
    */
   async function send(connection: Connection, record: OutgoingRecord): Promise<void> {
-    const { key, value } = record
+    const { value } = record
     const { client } = connection
     const producer = await connection.producer
     if (value.length > SMALL_BYTES) {
@@ -54,7 +55,9 @@ export function kafkaPublisher(options: KafkaOptions, log: Log): Publisher {
     }
     const hangUps = client.hangUps()
     try {
-      await producer.send({ topic, acks: -1, timeout: REQUEST_TIMEOUT_MS, messages: [{ key, value }] })
+      await sendSpliced(record, (message) =>
+        producer.send({ topic, acks: -1, timeout: REQUEST_TIMEOUT_MS, messages: [message] }),
+      )
     } catch (error) {
       if (client.hangUps() > hangUps) cutOff.set(value, (cutOff.get(value) ?? 0) + 1)
       throw TOO_LARGE.includes(errorType(error) ?? '') ? tooLarge(record) : error

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { deriveKeys } from '../../secret/keys.js'
@@ -41,10 +42,23 @@ describe('a record', () => {
     await fc.assert(property, { seed: 1, numRuns: 100 })
   })
 
+  it.each([
+    ['text', Buffer.alloc(300_000, 'text'), 2],
+    ['what is compressed already', randomBytes(300_000), 3],
+  ])('is compressed only if that helps: %s', async (_, body, format) => {
+    const writer = batchWriter()
+    const request = { method: 'GET', url: '/', headers: [], body: Buffer.alloc(0) }
+    writer.add('GET /a', { at: 1, request, response: { status: 200, headers: [], body } })
+    const record = await sealBatch(keys, writer.finish(header))
+    expect([record[1], record.length < body.length]).toEqual([format, format === 2])
+    expect((await openRecord(keys, record)).exchanges[0].exchange.response.body.equals(body)).toBe(true)
+    await expect(openRecord(keys, record.fill(5 - format, 1, 2))).rejects.toThrow('damaged')
+  })
+
   it('that cannot be read says why', async () => {
     const record = await sealBatch(keys, batchWriter().finish(header))
     await expect(openRecord(keys, Buffer.from('{}'))).rejects.toThrow('not written by an Understudy gateway')
-    await expect(openRecord(keys, Buffer.from(record).fill(2, 1, 2))).rejects.toThrow('unknown format version')
+    await expect(openRecord(keys, Buffer.from(record).fill(9, 1, 2))).rejects.toThrow('unknown format version')
     await expect(openRecord(keys, record.subarray(0, -1))).rejects.toThrow('damaged')
     await expect(openRecord(deriveKeys('another secret altogether'), record)).rejects.toThrow(
       'another UNDERSTUDY_SECRET',
