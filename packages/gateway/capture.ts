@@ -1,14 +1,14 @@
-import type { IncomingMessage, ServerResponse } from 'node:http'
 import { whyNotAdmitted } from '../apis/admission.js'
 import type { Api, Directory } from '../apis/directory.js'
 import type { RequestHead } from '../apis/router.js'
 import { NO_BYTES } from '../http/message.js'
-import type { Exchange, Observation } from '../model/traffic/exchange.js'
+import type { ChunkedObservation, Exchange, Observation } from '../model/traffic/exchange.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 import { writeRehearsalReport } from '../rehearsal/protocol/report.js'
+import type { Call } from './call.js'
 import type { LegacyAnswers } from './cutover/legacy-answers.js'
 import type { Outbox } from './outbox.js'
-import { BODY_WAIT_MS, Tap, type TapLimits, type TapListener } from './tap.js'
+import { Tap, type TapLimits, type TapListener } from './tap.js'
 import type { PendingWrite, WriteCoordinator } from './writes/coordinator.js'
 
 const NO_RESPONSE: Observation = { status: 0, headers: [], body: NO_BYTES }
@@ -38,7 +38,7 @@ export function admit(
 
 /** One request on its way to becoming an exchange, or a skip. */
 export class Capture implements TapListener {
-  readonly tap: Tap
+  private readonly tap: Tap
   private rehearsal: PendingWrite | undefined
   private counted = false
 
@@ -46,31 +46,30 @@ export class Capture implements TapListener {
   constructor(
     private readonly context: CaptureContext,
     private readonly directory: Directory,
-    public api: Api | undefined,
+    private api: Api | undefined,
     private readonly head: RequestHead,
-    private readonly route: string | undefined,
-    req: IncomingMessage,
-    private readonly res: ServerResponse,
+    private readonly call: Call,
   ) {
-    this.tap = new Tap(req, res, context.limits, this)
+    call.onHead((status, headers) => this.api && context.legacy.note(this.api, status, headers))
+    this.tap = new Tap(call, context.limits, this)
   }
 
-  captured(body: Buffer, response: Observation, latencyMs: number): void {
+  captured(body: Buffer, response: ChunkedObservation, latencyMs: number): void {
     const { context, directory, head, rehearsal } = this
     const request = { method: head.method, url: head.url, headers: head.headers, body }
-    const api = this.api ?? directory.settle(request, response.status, this.route, response)
+    const api = this.api ?? directory.settle(request, response.status, this.call.route, joined(response))
     if (!this.api) context.legacy.note(api, response.status, () => response.headers)
     if (!this.api && !admit(context, directory, api, request)) return
-    const exchange: Exchange = { at: Date.now(), latencyMs, request, response }
+    const exchange = { at: Date.now(), latencyMs, request, response }
     if (rehearsal) return void this.settle(api, exchange, rehearsal)
     context.writes.noteRead(directory, api, exchange)
     context.outbox.add(api.name, exchange)
   }
 
-  private settle(api: Api, exchange: Exchange, rehearsal: PendingWrite): void {
+  private settle(api: Api, exchange: Exchange<ChunkedObservation>, rehearsal: PendingWrite): void {
     const { context } = this
     // The application may reuse its buffer during the settle time.
-    exchange.response.body = Buffer.from(exchange.response.body)
+    exchange.response.body = joined(exchange.response).body
     const settling = rehearsal.close().then((completed) => {
       context.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(completed) })
       context.settling.delete(settling)
@@ -78,20 +77,19 @@ export class Capture implements TapListener {
     context.settling.add(settling)
   }
 
-  missed(reason: SkipReason, body: Buffer | undefined): void {
+  missed(reason: SkipReason, body: Buffer | undefined, status = 502): void {
     this.rehearsal?.abandon()
     if (this.counted) return
-    const status = this.res.headersSent ? this.res.statusCode : 502
-    const api = this.api ?? this.directory.settle({ ...this.head, body }, status, this.route)
+    const api = this.api ?? this.directory.settle({ ...this.head, body }, status, this.call.route)
     this.context.outbox.skip(api.name, reason)
   }
 
   /** Holds the request back until it has been rehearsed, if it is a write that is to be verified. */
   hold(): Promise<void> {
-    return this.tap.hold(BODY_WAIT_MS, async (body) => {
+    return this.tap.hold(async (body) => {
       if (body) await this.rehearse(body)
       else this.tap.finish('aborted')
-      if (!this.rehearsal && this.api?.settings.mode !== 'read') this.context.writes.letThrough(this.api, this.res)
+      if (!this.rehearsal && this.api?.settings.mode !== 'read') this.context.writes.letThrough(this.api, this.call)
     })
   }
 
@@ -99,7 +97,7 @@ export class Capture implements TapListener {
     const { context, directory } = this
     const request = { ...this.head, body }
     if (!this.api) {
-      this.api = directory.find(request, this.route)
+      this.api = directory.find(request, this.call.route)
       if (this.api && !admit(context, directory, this.api, request)) return this.drop()
     }
     const { api } = this
@@ -121,4 +119,9 @@ export class Capture implements TapListener {
     this.counted = true
     this.tap.finish('aborted')
   }
+}
+
+/** The body is a copy. */
+function joined({ status, headers, body }: ChunkedObservation): Observation {
+  return { status, headers, body: Buffer.concat([body].flat()) }
 }

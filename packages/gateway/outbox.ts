@@ -3,7 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { type Publisher, RecordTooLargeError } from '../bus/bus.js'
 import { type BatchHeader, type BatchWriter, batchWriter, type Skips } from '../bus/wire/batch.js'
 import { sealBatch } from '../bus/wire/record.js'
-import type { Exchange } from '../model/traffic/exchange.js'
+import { byteCount } from '../http/message.js'
+import type { ChunkedObservation, Exchange } from '../model/traffic/exchange.js'
 import { countAnswer, type Refusal, type RefusalCounts } from '../model/traffic/refusals.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 import { type Log, outageLog } from '../runtime/log.js'
@@ -34,7 +35,7 @@ export interface Outbox {
   /** Claims room for `bytes`, if there is any. */
   reserve(bytes: number): boolean
   release(bytes: number): void
-  add(api: string, exchange: Exchange): void
+  add(api: string, exchange: Exchange<ChunkedObservation>): void
   skip(api: string, reason: SkipReason, build?: string): void
   /** Counts an answer of legacy's. */
   answered(api: string, refusal: Refusal | undefined): void
@@ -176,7 +177,8 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
       held -= bytes
     },
     add(api, exchange) {
-      const bodies = exchange.request.body.length + exchange.response.body.length + (exchange.rehearsal?.length ?? 0)
+      const bodies =
+        exchange.request.body.length + byteCount(exchange.response.body) + (exchange.rehearsal?.length ?? 0)
       if (held + bodies >= bufferBytes) return skip(api, 'overload')
       // A large exchange travels alone, so that a topic which refuses it refuses nothing else.
       if (writer.size() + bodies + 8192 > BATCH_BYTES) cut()

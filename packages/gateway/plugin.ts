@@ -9,6 +9,7 @@ import { apiNameSchema } from '../model/settings/api-name.js'
 import { parseOrigin } from '../model/traffic/origin.js'
 import { parseOrExplain, placeOf } from '../runtime/usage-error.js'
 import { deriveKeys } from '../secret/keys.js'
+import { NodeCall } from './node-call.js'
 import { createObserver, MAX_CAPTURE_BYTES } from './observer.js'
 import { DEFAULT_DB_PROXY, probeSchema, type RehearsalOptions, rehearsalsOf } from './writes/rehearsals.js'
 
@@ -30,6 +31,8 @@ export interface GatewayOptions {
   bufferBytes?: number
   /** Lets a share of an API's requests be served by the candidate at this URL, in place of the whole app. */
   cutoverTo?: string
+  /** Connects to a candidate on loopback from loopback, even for a remote client. */
+  loopbackSource?: boolean
   /** Lets APIs in the mode `write` be rehearsed. For development and staging. */
   rehearse?: {
     /** The URL of the candidate, which has the write-verifier library. */
@@ -85,7 +88,7 @@ const plugin: FastifyPluginAsync<GatewayOptions> = async (app, options) => {
   app.addHook('onRequest', (request, reply, done) => {
     const route = request.routeOptions.url
     if (!templates.has(route)) templates.set(route, templateOf(route))
-    observer.observe(request.raw, reply.raw, templates.get(route) ?? undefined, () => done())
+    observer.observe(new NodeCall(request.raw, reply.raw, templates.get(route) ?? undefined, done))
   })
   app.addHook('onClose', async () => {
     await observer.close()

@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers'
 import Fastify from 'fastify'
 import { afterEach, describe, expect, it } from 'vitest'
 import { gatewayParts } from '../../test/harness/captures.js'
+import { NodeCall } from './node-call.js'
 import { createObserver } from './observer.js'
 
 const opened: { close(): unknown }[] = []
@@ -21,7 +22,9 @@ async function observed(handler, { before = async (_) => {}, ...options } = {}) 
   const app = Fastify(options)
   app
     .addHook('onRequest', before)
-    .addHook('onRequest', (request, reply, done) => observer.observe(request.raw, reply.raw, undefined, () => done()))
+    .addHook('onRequest', (request, reply, done) =>
+      observer.observe(new NodeCall(request.raw, reply.raw, undefined, done)),
+    )
   app.all('/*', handler)
   opened.push(app, observer)
   const url = await app.listen({ host: '127.0.0.1', port: 0 })

@@ -1,7 +1,10 @@
 import type { IncomingMessage } from 'node:http'
+import type { Dispatcher } from 'undici'
 import { type HeaderList, headerValue, withoutHeaders } from '../model/traffic/headers.js'
 
-/** These describe one connection (RFC 9110 §7.6.1). Node has already answered `Expect`. */
+export const MAX_HEADER_BYTES = 64 * 1024
+
+/** These describe one connection (RFC 9110 §7.6.1), and `Expect` has been answered on it. */
 const HOP_BY_HOP = new Set([
   'connection',
   'keep-alive',
@@ -30,8 +33,13 @@ export function endToEnd(headers: HeaderList, drop?: (name: string) => boolean):
     : kept
 }
 
-export function headerText(raw: readonly (Buffer | string)[] | null): string[] {
-  return raw?.map((bytes) => bytes.toString('latin1')) ?? []
+/** The raw headers or trailers that undici has read, one character per byte. */
+export function headerText(raw: Dispatcher.DispatchController['rawHeaders']): string[] {
+  return Array.isArray(raw) ? raw.map((bytes) => bytes.toString('latin1')) : []
+}
+
+export function headerPairs(headers: HeaderList): [string, string][] {
+  return headers.flatMap((name, i): [string, string][] => (i % 2 ? [] : [[name, headers[i + 1] as string]]))
 }
 
 /** Such a response ends with its headers, whatever length they state (RFC 9112 §6.3). */
@@ -45,6 +53,10 @@ export function joinChunks(chunks: Buffer[]): Buffer {
   return chunks.length > 1 ? Buffer.concat(chunks) : (chunks[0] ?? NO_BYTES)
 }
 
+export function byteCount(body: Buffer | Buffer[]): number {
+  return Array.isArray(body) ? body.reduce((sum, chunk) => sum + chunk.length, 0) : body.length
+}
+
 /** Whether a request's headers announce a body. */
 export function hasBody({ headers, httpVersionMajor, method }: IncomingMessage): boolean {
   const length = headers['content-length']
@@ -52,8 +64,8 @@ export function hasBody({ headers, httpVersionMajor, method }: IncomingMessage):
   return headers['transfer-encoding'] !== undefined || (httpVersionMajor > 1 && method !== 'GET' && method !== 'HEAD')
 }
 
-export function isWebSocket(req: IncomingMessage): boolean {
-  return req.headers.upgrade?.toLowerCase() === 'websocket'
+export function isWebSocket(headers: HeaderList): boolean {
+  return headerValue(headers, 'upgrade')?.toLowerCase() === 'websocket'
 }
 
 const ENDLESS = /^(text\/event-stream|multipart\/x-mixed-replace|application\/grpc)/i

@@ -1,15 +1,16 @@
 import { isIP, type Socket } from 'node:net'
 import { buildConnector, type Dispatcher, Pool } from 'undici'
 import type { Origin } from '../model/traffic/origin.js'
-
-export const MAX_HEADER_BYTES = 64 * 1024
-/** What an unasked `100 Continue` is reported as. */
-export const UNASKED_CONTINUE = 199
+import { dropInterimAnswers } from './interim.js'
+import { MAX_HEADER_BYTES } from './message.js'
 
 export interface Connections {
-  /** Sends to the one configured origin, whatever the `Host` header says. The base path is put before `path`. */
+  /**
+   * Sends to the one configured origin, whatever the `Host` header says. The base path is put before `path`. `handler`
+   * is shown no interim (1xx) answer.
+   */
   send(
-    options: Pick<Dispatcher.DispatchOptions, 'method' | 'path' | 'headers' | 'body' | 'upgrade'>,
+    options: Pick<Dispatcher.DispatchOptions, 'method' | 'path' | 'headers' | 'body'>,
     handler: Dispatcher.DispatchHandler,
   ): void
   close(): Promise<void>
@@ -23,7 +24,7 @@ export interface SingleConnection {
 
 /**
  * Connections with no time limit of their own: the caller, or its client, decides how long to wait. `dial` makes them
- * for a system that has no address on this machine's network.
+ * where undici's own way will not do.
  */
 export function connectionsTo(system: Origin, single?: SingleConnection, dial?: () => Promise<Socket>): Connections {
   const connector: buildConnector.connector = dial
@@ -46,34 +47,22 @@ export function connectionsTo(system: Origin, single?: SingleConnection, dial?: 
       if (single && !single.mayConnect()) return callback(new Error('No new connection is wanted'), null)
       connector({ ...options, servername }, (error, socket) => {
         if (error) return callback(error, null)
-        socket.once('readable', () => tolerateUnaskedContinue(socket))
+        dropInterimAnswers(socket)
         single?.connected(socket)
         callback(null, socket)
       })
     },
   })
   return {
-    send({ method, path, headers, body, upgrade }, handler) {
-      const options = { method, path: system.basePath + path, headers, body, upgrade, servername: system.hostname }
+    send({ method, path, headers, body }, handler) {
+      const options = { method, path: system.basePath + path, headers, body, servername: system.hostname }
       pool.dispatch(options, handler)
     },
     close: () => pool.destroy(),
   }
 }
 
-interface Parser {
-  onHeadersComplete(status: number, upgrade: boolean, keepAlive: boolean): number
-}
-
-/**
- * undici drops the connection at a `100 Continue`, which older IIS and Java servers send unasked and which a client
- * must accept (RFC 9110 §15.2). It has no option for this, so its parser is shown another 1xx code.
- */
-function tolerateUnaskedContinue(socket: Socket): void {
-  const key = Object.getOwnPropertySymbols(socket).find(({ description }) => description === 'parser')
-  const parser: Parser | null = Reflect.get(socket, key ?? '')
-  if (!parser) return
-  const original = parser.onHeadersComplete
-  parser.onHeadersComplete = (status, upgrade, keepAlive) =>
-    original.call(parser, status === 100 ? UNASKED_CONTINUE : status, upgrade, keepAlive)
+/** Gives up a request, if it has been started. */
+export function abort(controller: Dispatcher.DispatchController | undefined): void {
+  controller?.abort(new Error('The answer is no longer wanted'))
 }

@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici'
 import { headerText, isBodiless, joinChunks } from '../http/message.js'
-import { type Connections, connectionsTo } from '../http/pool.js'
+import { abort, type Connections, connectionsTo } from '../http/pool.js'
 import type { Observation } from '../model/traffic/exchange.js'
 import type { Origin } from '../model/traffic/origin.js'
 
@@ -51,8 +51,7 @@ class Collector implements Dispatcher.DispatchHandler {
   private started = performance.now()
   private timer: NodeJS.Timeout
   private readonly chunks: Buffer[] = []
-  private abort: (() => void) | undefined
-  private resume: (() => void) | undefined
+  private controller: Dispatcher.DispatchController | undefined
   private headers: string[] = []
   private status = 0
   private length = 0
@@ -68,26 +67,24 @@ class Collector implements Dispatcher.DispatchHandler {
     this.timer = setTimeout(() => this.fail('timeout'), timeoutMs)
   }
 
-  onConnect(abort: () => void): void {
-    this.abort = abort
-    if (this.failed) abort()
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    this.controller = controller
+    if (this.failed) abort(controller)
   }
 
-  onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
-    this.resume = resume
+  onResponseStart({ rawHeaders }: Dispatcher.DispatchController, status: number): void {
     this.status = status
-    this.headers = headerText(raw)
-    if (status >= 200 && isBodiless(this.method, status)) this.onComplete()
-    return true
+    this.headers = headerText(rawHeaders)
+    if (isBodiless(this.method, status)) this.onResponseEnd()
   }
 
-  onData(chunk: Buffer): boolean {
+  onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
     this.length += chunk.length
     if (this.length > MAX_ANSWER_BYTES) this.fail('too-large')
     else this.chunks.push(chunk)
-    if (!this.allowance || this.length <= this.allowance.bytes) return true
+    if (!this.allowance || this.length <= this.allowance.bytes) return
+    controller.pause()
     void this.waitFor(this.allowance)
-    return false
   }
 
   private async waitFor({ more }: Allowance): Promise<void> {
@@ -98,17 +95,17 @@ class Collector implements Dispatcher.DispatchHandler {
     if (this.ended) return
     this.started = performance.now() - spentMs
     this.timer = setTimeout(() => this.fail('timeout'), this.timeoutMs - spentMs)
-    this.resume?.()
+    this.controller?.resume()
   }
 
-  onComplete(): void {
+  onResponseEnd(): void {
     this.ended = true
     clearTimeout(this.timer)
     const { status, headers, chunks, started } = this
     this.resolve({ status, headers, body: joinChunks(chunks), latencyMs: performance.now() - started })
   }
 
-  onError(): void {
+  onResponseError(): void {
     this.ended = true
     clearTimeout(this.timer)
     this.resolve('unreachable')
@@ -117,6 +114,6 @@ class Collector implements Dispatcher.DispatchHandler {
   private fail(failure: Failure): void {
     this.failed = true
     this.resolve(failure)
-    this.abort?.()
+    abort(this.controller)
   }
 }

@@ -1,7 +1,8 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
 import { buffer } from 'node:stream/consumers'
 import { forward } from '../../packages/http/forward.js'
-import { type Connections, MAX_HEADER_BYTES } from '../../packages/http/pool.js'
+import { MAX_HEADER_BYTES } from '../../packages/http/message.js'
+import type { Connections } from '../../packages/http/pool.js'
 import { isSafeMethod } from '../../packages/model/settings/api-name.js'
 import type { Origin } from '../../packages/model/traffic/origin.js'
 import {
@@ -61,8 +62,7 @@ export function createFront({ app, connections, keys, isOpen, failed }: FrontOpt
     const isOwn = url.endsWith(ISOLATED_PATH)
     if (isOwn && method === 'POST') rehearse(req, res).catch(() => res.destroy())
     else if (isOwn) res.writeHead(204, { [ISOLATED_HEADER]: '1' }).end()
-    else if (isRead && !(CUTOVER_HEADER in headers))
-      forward({ connections, rewriteHost: false, failed }, req, res, undefined)
+    else if (isRead && !(CUTOVER_HEADER in headers)) forward({ connections, failed }, req, res)
     else res.writeHead(503, { [REFUSAL_HEADER]: REHEARSING, 'content-type': 'text/plain' }).end(NOT_SERVING)
   })
 }

@@ -1,20 +1,18 @@
-import { once } from 'node:events'
-import { createServer, IncomingMessage, ServerResponse } from 'node:http'
-import type { Socket } from 'node:net'
+import { createServer } from 'node:net'
 import { createObserver, type Observer, type ObserverOptions } from '../../packages/gateway/observer.js'
-import { forward, type Upstream } from '../../packages/http/forward.js'
+import { type DialOptions, dialler } from '../../packages/http/dial.js'
 import { type Address, listen } from '../../packages/http/listen.js'
-import { isWebSocket } from '../../packages/http/message.js'
-import { connectionsTo, MAX_HEADER_BYTES } from '../../packages/http/pool.js'
-import type { Origin } from '../../packages/model/traffic/origin.js'
 import { rateLimiter } from '../../packages/runtime/rate.js'
+import { Connection, type ConnectionContext } from './connection.js'
+import { type RewriteOptions, rewriteOf } from './rewrite.js'
 
 const DRAIN_MS = 20_000
+const DRAIN_CHECK_MS = 50
+/** An idle connection outlives a load balancer's usual 60 s. */
+const IDLE_CHECK_MS = 12_000
+const IDLE_CHECKS = 7
 
-export interface SidecarOptions extends Omit<ObserverOptions, 'legacy'>, Address {
-  legacy: Origin
-  rewriteHost?: boolean
-}
+export interface SidecarOptions extends Omit<ObserverOptions, 'legacy'>, Address, DialOptions, RewriteOptions {}
 
 export interface Sidecar {
   url: string
@@ -23,80 +21,57 @@ export interface Sidecar {
   close(): Promise<void>
 }
 
-/** Only a WebSocket leaves HTTP/1.1. Java's client offers `Upgrade: h2c` on ordinary requests, with their bodies. */
-class Request extends IncomingMessage {
-  private offersUpgrade = false
-  get upgrade(): boolean {
-    return this.offersUpgrade && (this.method === 'CONNECT' || isWebSocket(this))
-  }
-  set upgrade(offered: boolean) {
-    this.offersUpgrade = offered
-  }
-}
-
-/** A reverse proxy in front of legacy, with the gateway's observer on it. */
+/** A reverse proxy that passes bytes to and from legacy, with the gateway's observer beside them. */
 export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
   const { legacy, log } = options
   const observer = createObserver({ ...options, legacy: legacy.origin })
   const mayLog = rateLimiter()
-  const upstream: Upstream = {
-    connections: connectionsTo(legacy),
-    rewriteHost: options.rewriteHost ?? false,
-    failed({ code, name }: NodeJS.ErrnoException) {
-      if (mayLog(Date.now(), 0.2)) log.warn({ cause: code ?? name }, 'Legacy did not answer')
+  const context: ConnectionContext = {
+    observer,
+    dial: dialler(legacy, options),
+    rewrite: rewriteOf(options),
+    isDraining: false,
+    noAnswer(error?: NodeJS.ErrnoException) {
+      if (mayLog(Date.now(), 0.2)) log.warn({ cause: error?.code ?? error?.name ?? 'closed' }, 'Legacy did not answer')
     },
   }
-  const tunnels = new Set<Socket>()
-  let draining = false
-
-  function handle(req: IncomingMessage, res: ServerResponse): void {
-    if (draining) res.shouldKeepAlive = false
-    observer.observe(req, res, undefined, (tap) => forward(upstream, req, res, tap))
-  }
-
-  const server = createServer(
-    // An upload takes as long as it takes; an idle connection outlives a load balancer's usual 60 s.
-    { IncomingMessage: Request, maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: 0, keepAliveTimeout: 72_000 },
-    handle,
-  )
-  server.headersTimeout = 60_000
-  server.on('checkExpectation', handle)
-  server.on('upgrade', (req: IncomingMessage, socket: Socket, early: Buffer) => {
-    tunnels.add(socket)
-    socket.on('close', () => tunnels.delete(socket)).on('error', () => socket.destroy())
-    socket.unshift(early)
-    // For an answer that refuses the upgrade.
-    const res = new ServerResponse(req)
-    res.shouldKeepAlive = false
-    res.assignSocket(socket)
-    res.on('finish', () => socket.destroySoon())
-    socket.on('drain', () => res.emit('drain'))
-    handle(req, res)
+  const connections = new Set<Connection>()
+  const socketOptions = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 }
+  const server = createServer(socketOptions, (client) => {
+    const connection = new Connection(context, client)
+    connections.add(connection)
+    client.on('close', () => connections.delete(connection))
   })
 
-  async function release(): Promise<void> {
-    await observer.close()
-    await upstream.connections.close()
+  function closeIdle(checks: number): void {
+    for (const connection of connections) connection.closeIfIdle(checks)
   }
 
   await observer.settled
   const url = await listen(server, options, '--port').catch(async (error) => {
-    await release()
+    await observer.close()
     throw error
   })
+  // Out of file descriptors, for instance. The connections that are open must go on.
+  server.on('error', ({ code }: NodeJS.ErrnoException) => {
+    if (mayLog(Date.now(), 0.2)) log.warn({ cause: code }, 'A connection could not be accepted')
+  })
+  let checking = setInterval(closeIdle, IDLE_CHECK_MS, IDLE_CHECKS)
   return {
     url,
     stats: observer.stats,
     async close() {
-      draining = true
-      const closed = once(server.close(), 'close')
-      for (const socket of tunnels) socket.destroy()
-      const sweep = setInterval(() => server.closeIdleConnections(), 50)
-      const deadline = setTimeout(() => server.closeAllConnections(), DRAIN_MS)
-      await closed
-      clearInterval(sweep)
+      context.isDraining = true
+      server.close()
+      clearInterval(checking)
+      checking = setInterval(closeIdle, DRAIN_CHECK_MS, 2)
+      const deadline = setTimeout(() => {
+        for (const { client } of connections) client.destroy()
+      }, DRAIN_MS)
+      await Promise.all([...connections].map(({ client }) => new Promise((resolve) => client.on('close', resolve))))
+      clearInterval(checking)
       clearTimeout(deadline)
-      await release()
+      await observer.close()
     },
   }
 }

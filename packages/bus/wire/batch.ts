@@ -1,5 +1,5 @@
-import { NO_BYTES } from '../../http/message.js'
-import type { Exchange } from '../../model/traffic/exchange.js'
+import { byteCount, NO_BYTES } from '../../http/message.js'
+import type { ChunkedObservation, Exchange } from '../../model/traffic/exchange.js'
 import type { RefusalCounts } from '../../model/traffic/refusals.js'
 import type { SkipReason } from '../../model/verdicts/verdict.js'
 
@@ -46,7 +46,7 @@ const FIXED_LENGTH = 37
 
 export interface BatchWriter {
   /** Copies an exchange in, and gives the bytes it took. */
-  add(api: string, exchange: Exchange): number
+  add(api: string, exchange: Exchange<ChunkedObservation>): number
   size(): number
   /** How many exchanges of each API were added. */
   counts: Map<string, { index: number; count: number }>
@@ -66,6 +66,11 @@ export function batchWriter(scratch: Buffer = NO_BYTES): BatchWriter {
     buffer = grown
   }
 
+  function append(bytes: Buffer): void {
+    if (bytes.length > 0) buffer.set(bytes, size)
+    size += bytes.length
+  }
+
   return {
     counts,
     size: () => size,
@@ -73,7 +78,8 @@ export function batchWriter(scratch: Buffer = NO_BYTES): BatchWriter {
       let lines = `${request.method}\n${request.url}`
       if (request.headers.length) lines += `\n${request.headers.join('\n')}`
       if (response.headers.length) lines += `\n${response.headers.join('\n')}`
-      const length = FIXED_LENGTH + lines.length + request.body.length + response.body.length + rehearsal.length
+      const responseLength = byteCount(response.body)
+      const length = FIXED_LENGTH + lines.length + request.body.length + responseLength + rehearsal.length
       reserve(length)
       let tally = counts.get(api)
       if (!tally) {
@@ -87,15 +93,15 @@ export function batchWriter(scratch: Buffer = NO_BYTES): BatchWriter {
       buffer.writeUInt16LE(request.headers.length, size + REQUEST_HEADERS)
       buffer.writeUInt32LE(lines.length, size + LINES_LENGTH)
       buffer.writeUInt32LE(request.body.length, size + REQUEST_LENGTH)
-      buffer.writeUInt32LE(response.body.length, size + RESPONSE_LENGTH)
+      buffer.writeUInt32LE(responseLength, size + RESPONSE_LENGTH)
       buffer.writeUInt32LE(rehearsal.length, size + REHEARSAL_LENGTH)
       buffer[size + BY_CANDIDATE] = byCandidate ? 1 : 0
-      buffer.write(lines, size + FIXED_LENGTH, 'latin1')
-      buffer.set(request.body, size + FIXED_LENGTH + lines.length)
-      buffer.set(response.body, size + length - rehearsal.length - response.body.length)
-      buffer.set(rehearsal, size + length - rehearsal.length)
+      size += FIXED_LENGTH + buffer.write(lines, size + FIXED_LENGTH, 'latin1')
+      append(request.body)
+      if (Array.isArray(response.body)) response.body.forEach(append)
+      else append(response.body)
+      append(rehearsal)
       tally.count++
-      size += length
       return length
     },
     finish(header) {

@@ -1,10 +1,13 @@
-import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { PassThrough } from 'node:stream'
 import type { Dispatcher } from 'undici'
+import type { Downstream } from '../../http/downstream.js'
+import type { Relaying } from '../../http/forward.js'
 import { headerText, isBodiless, isEndless } from '../../http/message.js'
+import { abort } from '../../http/pool.js'
 import type { Rollback } from '../../model/settings/cutover.js'
 import type { HeaderList } from '../../model/traffic/headers.js'
-import type { Relaying } from './public-relay.js'
+
+type Controller = Dispatcher.DispatchController
 
 /** A larger answer to a read is passed on as it comes, and can no longer fall back. */
 const MAX_WITHHELD_BYTES = 2 ** 20
@@ -13,8 +16,7 @@ const MAX_WITHHELD_BYTES = 2 ** 20
 export type AttemptOutcome = 'served' | 'failed' | 'fell-back'
 
 export interface AttemptOptions {
-  req: IncomingMessage
-  res: ServerResponse
+  client: Downstream
   relay: Relaying
   isRead: boolean
   /** Where a write's body is to flow, once there is a connection to take it. */
@@ -39,8 +41,8 @@ export class Attempt implements Dispatcher.DispatchHandler {
   private readonly timer: NodeJS.Timeout
   private readonly withheld: Buffer[] = []
   private withheldBytes = 0
-  private head: Parameters<Relaying['onHeaders']> | undefined
-  private abort: (() => void) | undefined
+  private head: Parameters<Relaying['head']> | undefined
+  private controller: Controller | undefined
   private outcome: AttemptOutcome | undefined
   private isReported = false
 
@@ -48,62 +50,64 @@ export class Attempt implements Dispatcher.DispatchHandler {
     this.timer = setTimeout(() => this.fail('latency'), options.maxLatencyMs)
   }
 
-  onConnect(abort: () => void): void {
-    const { req, relay, upload } = this.options
-    this.abort = abort
-    if (this.outcome === 'fell-back') abort()
+  onRequestStart(controller: Controller): void {
+    const { client, relay, upload } = this.options
+    this.controller = controller
+    if (this.outcome === 'fell-back') abort(controller)
     else {
-      relay.onConnect(abort)
-      if (upload) req.pipe(upload)
+      relay.start(controller)
+      if (upload) client.pipeBody(upload)
     }
   }
 
-  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
-    const { req, isRead, upload, answered, isTurnedAway } = this.options
-    if (status < 200 || this.outcome) return true
-    const headers = headerText(raw)
+  onResponseStart({ rawHeaders }: Controller, status: number, _: unknown, statusText = ''): void {
+    const { client, isRead, upload, answered, isTurnedAway } = this.options
+    if (this.outcome) return
+    const headers = headerText(rawHeaders)
     if (isTurnedAway(status, headers) && !upload) {
       this.reportHealth('errors')
       this.fallBack()
-      return true
+      return
     }
     const isWanted = answered(status, headers)
     if (status >= 500) this.fail('errors')
     else if (!isWanted) this.fail(undefined)
-    this.head = [status, headers, resume, statusText]
-    if (!isRead || isBodiless(req.method, status) || isEndless(headers)) this.pass(status >= 500 ? 'failed' : 'served')
-    return true
+    this.head = [status, statusText, headers]
+    if (!isRead || isBodiless(client.method, status) || isEndless(headers))
+      this.pass(status >= 500 ? 'failed' : 'served')
   }
 
-  onData(chunk: Buffer): boolean {
-    if (this.outcome) return this.outcome === 'fell-back' || this.options.relay.onData(chunk)
-    this.withheld.push(chunk)
-    this.withheldBytes += chunk.length
-    if (this.withheldBytes > MAX_WITHHELD_BYTES) this.pass('served')
-    return true
+  onResponseData(_: Controller, chunk: Buffer): void {
+    if (this.outcome === 'fell-back') return
+    if (this.outcome) this.options.relay.data(chunk)
+    else {
+      this.withheld.push(chunk)
+      this.withheldBytes += chunk.length
+      if (this.withheldBytes > MAX_WITHHELD_BYTES) this.pass('served')
+    }
   }
 
-  onComplete(trailers: string[] | null): void {
+  onResponseEnd({ rawTrailers }: Controller): void {
     this.pass('served')
-    if (this.outcome !== 'fell-back') this.options.relay.onComplete(trailers)
+    if (this.outcome !== 'fell-back') this.options.relay.end(headerText(rawTrailers))
   }
 
-  onError(error: Error): void {
+  onResponseError(_: Controller, error: Error): void {
     // A client that leaves says nothing about the candidate.
-    if (this.options.res.destroyed && this.options.isRead) this.reportHealth(undefined)
+    if (this.options.client.isGone() && this.options.isRead) this.reportHealth(undefined)
     else this.fail('errors')
     this.decide('failed')
-    if (this.outcome !== 'fell-back') this.options.relay.onError(error)
+    if (this.outcome !== 'fell-back') this.options.relay.fail(error)
   }
 
   private fail(fault: Rollback['cause'] | undefined): void {
     this.reportHealth(fault)
-    if (!this.outcome && (this.options.isRead || !this.abort)) this.fallBack()
+    if (!this.outcome && (this.options.isRead || !this.controller)) this.fallBack()
   }
 
   private fallBack(): void {
     this.decide('fell-back')
-    this.abort?.()
+    abort(this.controller)
   }
 
   private pass(outcome: AttemptOutcome): void {
@@ -111,8 +115,8 @@ export class Attempt implements Dispatcher.DispatchHandler {
     const { relay } = this.options
     this.reportHealth(undefined)
     this.decide(outcome)
-    relay.onHeaders(...this.head)
-    if (this.withheld.length > 0) relay.onData(Buffer.concat(this.withheld.splice(0)))
+    relay.head(...this.head)
+    if (this.withheld.length > 0) relay.data(Buffer.concat(this.withheld.splice(0)))
   }
 
   private decide(outcome: AttemptOutcome): void {

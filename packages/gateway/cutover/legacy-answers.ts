@@ -1,4 +1,3 @@
-import type { ServerResponse } from 'node:http'
 import type { Api } from '../../apis/directory.js'
 import type { HeaderList } from '../../model/traffic/headers.js'
 import {
@@ -9,12 +8,9 @@ import {
   refusalOf,
 } from '../../model/traffic/refusals.js'
 import type { Outbox } from '../outbox.js'
-import { sentHeaders } from '../tap.js'
 
 /** With this many answers of its own, a gateway no longer needs the stored counts, which are older. */
 const ENOUGH_ANSWERS = 1000
-
-export type HeadListener = (status: number, headers: () => HeaderList) => void
 
 /** How often legacy refuses each API's requests, verified or not. The store keeps the counts for after a restart. */
 export interface LegacyAnswers {
@@ -38,19 +34,4 @@ export function legacyAnswers(outbox: Pick<Outbox, 'answered'>): LegacyAnswers {
       return own && own.answers >= Math.min(stored?.answers ?? 0, ENOUGH_ANSWERS) ? own : stored
     },
   }
-}
-
-const WATCH = Symbol('watch')
-type Watched = ServerResponse & { [WATCH]: { listener: HeadListener; writeHead: ServerResponse['writeHead'] } }
-
-/** Tells `listener` of the head that is written to `res`. As in `Tap`, the method that is put on `res` is no closure. */
-export function watchHead(res: ServerResponse, listener: HeadListener): void {
-  ;(res as Watched)[WATCH] = { listener, writeHead: res.writeHead }
-  res.writeHead = writeHead
-}
-
-function writeHead(this: Watched, ...args: unknown[]): ServerResponse {
-  const result = Reflect.apply(this[WATCH].writeHead, this, args)
-  this[WATCH].listener(this.statusCode, () => sentHeaders(this, args[2] ?? args[1]))
-  return result
 }

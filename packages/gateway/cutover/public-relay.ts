@@ -1,8 +1,9 @@
+import type { Dispatcher } from 'undici'
 import { decompress } from '../../body/decompress.js'
 import { FULL_LIMITS } from '../../body/limits.js'
-import type { Relay } from '../../http/forward.js'
-import { headerText, isBodiless, isEndless, joinChunks } from '../../http/message.js'
-import { headerValue, withoutHeaders } from '../../model/traffic/headers.js'
+import type { Relaying } from '../../http/forward.js'
+import { isBodiless, isEndless, joinChunks } from '../../http/message.js'
+import { type HeaderList, headerValue, withoutHeaders } from '../../model/traffic/headers.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
 import type { PublicAddress } from './public-address.js'
 
@@ -15,8 +16,6 @@ const OF_THE_BYTES = /^(content-(length|encoding|md5|digest)|(repr-)?digest)$/
 const OPEN_LINK = /(h|ht|htt|https?|w|wss?|(https?|wss?)?[:%\\/][\w.:/\\%[\]-]*)$/i
 const LONGEST_LINK = 400
 
-export type Relaying = Pick<Relay, 'onConnect' | 'onHeaders' | 'onData' | 'onComplete' | 'onError'>
-
 /**
  * Relays the candidate's answer with the client's address in place of the candidate's own. Text that has a stated length
  * or is compressed is held until it is whole, so that it goes on byte for byte if it does not name the candidate.
@@ -24,7 +23,7 @@ export type Relaying = Pick<Relay, 'onConnect' | 'onHeaders' | 'onData' | 'onCom
 export class PublicRelay implements Relaying {
   private state: 'passing' | 'holding' | 'rewriting' = 'passing'
   private headers: string[] = []
-  private sendHead: (headers: string[]) => boolean = () => true
+  private sendHead: (headers: string[]) => void = () => {}
   private readonly held: Buffer[] = []
   private heldBytes = 0
   private tail = ''
@@ -35,46 +34,52 @@ export class PublicRelay implements Relaying {
     private readonly method: string,
   ) {}
 
-  onConnect(abort: () => void): void {
-    this.relay.onConnect(abort)
+  start(controller: Dispatcher.DispatchController): void {
+    this.relay.start(controller)
   }
 
-  onHeaders(status: number, raw: (Buffer | string)[], resume: () => void, statusText: string): boolean {
-    const headers = this.address.inHeaders(headerText(raw))
+  head(status: number, statusText: string, given: HeaderList): void {
+    const headers = this.address.inHeaders(given)
     const has = (name: string): boolean => headerValue(headers, name) !== undefined
     this.headers = headers
-    this.sendHead = (sent) => this.relay.onHeaders(status, sent, resume, statusText)
+    this.sendHead = (sent) => this.relay.head(status, statusText, sent)
     if (status !== 206 && !isBodiless(this.method, status) && TEXT.test(headerValue(headers, 'content-type') ?? '')) {
       if (!has('content-length') && !has('content-encoding')) this.state = 'rewriting'
       else if (!isEndless(headers)) this.state = 'holding'
     }
-    return this.state === 'holding' || this.sendHead(headers)
+    if (this.state !== 'holding') this.sendHead(headers)
   }
 
-  onData(chunk: Buffer): boolean {
-    if (this.state === 'passing') return this.relay.onData(chunk)
-    if (this.state === 'rewriting') return this.rewrite(chunk)
-    this.held.push(chunk)
-    this.heldBytes += chunk.length
-    if (this.heldBytes <= MAX_HELD_BYTES) return true
-    const start = joinChunks(this.held.splice(0))
-    const text = headerValue(this.headers, 'content-encoding') ? '' : start.toString('latin1')
-    if (this.address.inText(text) === text) return this.release(this.headers, start)
-    this.state = 'rewriting'
-    this.sendHead(withoutHeaders(this.headers, (name) => OF_THE_BYTES.test(name)))
-    return this.rewrite(start)
+  data(chunk: Buffer): void {
+    if (this.state === 'passing') this.relay.data(chunk)
+    else if (this.state === 'rewriting') this.rewrite(chunk)
+    else {
+      this.held.push(chunk)
+      this.heldBytes += chunk.length
+      if (this.heldBytes > MAX_HELD_BYTES) this.releaseStart(joinChunks(this.held.splice(0)))
+    }
   }
 
-  onComplete(trailers: string[] | null): void {
+  end(trailers?: HeaderList): void {
     if (this.state === 'holding') this.releaseWhole(joinChunks(this.held))
-    else if (this.tail) this.relay.onData(Buffer.from(this.address.inText(this.tail), 'latin1'))
-    this.relay.onComplete(trailers)
+    else if (this.tail) this.relay.data(Buffer.from(this.address.inText(this.tail), 'latin1'))
+    this.relay.end(trailers)
   }
 
-  onError(error: Error): void {
+  fail(error: Error): void {
     // The client of a write is to learn its status, even if the body breaks off.
     if (this.state === 'holding') this.sendHead(this.headers)
-    this.relay.onError(error)
+    this.relay.fail(error)
+  }
+
+  private releaseStart(start: Buffer): void {
+    const text = headerValue(this.headers, 'content-encoding') ? '' : start.toString('latin1')
+    if (this.address.inText(text) === text) this.release(this.headers, start)
+    else {
+      this.state = 'rewriting'
+      this.sendHead(withoutHeaders(this.headers, (name) => OF_THE_BYTES.test(name)))
+      this.rewrite(start)
+    }
   }
 
   private releaseWhole(body: Buffer): void {
@@ -88,15 +93,16 @@ export class PublicRelay implements Relaying {
     }
   }
 
-  private release(headers: string[], bytes: Buffer): boolean {
+  private release(headers: string[], bytes: Buffer): void {
     this.state = 'passing'
-    return this.sendHead(headers) && this.relay.onData(bytes)
+    this.sendHead(headers)
+    this.relay.data(bytes)
   }
 
-  private rewrite(chunk: Buffer): boolean {
+  private rewrite(chunk: Buffer): void {
     const text = this.tail + chunk.toString('latin1')
     this.tail = OPEN_LINK.exec(text.slice(-LONGEST_LINK))?.[0] ?? ''
     const end = text.length - this.tail.length
-    return end === 0 || this.relay.onData(Buffer.from(this.address.inText(text.slice(0, end)), 'latin1'))
+    if (end > 0) this.relay.data(Buffer.from(this.address.inText(text.slice(0, end)), 'latin1'))
   }
 }

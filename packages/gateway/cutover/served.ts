@@ -1,12 +1,11 @@
-import type { IncomingMessage, ServerResponse } from 'node:http'
 import { whyNotAdmitted } from '../../apis/admission.js'
 import type { Api, Directory } from '../../apis/directory.js'
 import type { RequestHead } from '../../apis/router.js'
 import type { SkipReason } from '../../model/verdicts/verdict.js'
+import type { Call } from '../call.js'
 import type { CaptureContext } from '../capture.js'
 import { Tap } from '../tap.js'
 import type { AttemptOutcome } from './attempt.js'
-import { watchHead } from './legacy-answers.js'
 import type { CutoverSwitch } from './switch.js'
 
 const REASONS: Record<AttemptOutcome, SkipReason> = {
@@ -20,28 +19,27 @@ export function serveAndCount(
   { outbox, limits, gateways }: CaptureContext,
   cutover: CutoverSwitch,
   { directory, api, head }: { directory: Directory; api: Api; head: RequestHead },
-  [req, res]: [IncomingMessage, ServerResponse],
-  toLegacy: () => void,
+  call: Call,
 ): void {
   const started = performance.now()
-  cutover.serve(api, head, req, res, ({ outcome, build, check }) => {
+  cutover.serve(api, head, call, ({ outcome, build, check }) => {
     const skip = (reason: SkipReason): void => outbox.skip(api.name, reason, build)
     if (check) {
       // A refusal that legacy gives too is no failure of the candidate's.
       let legacyServed = false
-      watchHead(res, (status, headers) => {
+      call.onHead((status, headers) => {
         legacyServed = check(status, headers)
       })
-      res.once('close', () => skip(legacyServed ? 'fell-back' : 'cutover'))
-      return toLegacy()
+      call.onClose(() => skip(legacyServed ? 'fell-back' : 'cutover'))
+      return call.toLegacy()
     }
     const wanted = outcome === 'served' && api.settings.cutover.compare && api.settings.mode === 'read'
     if (!wanted || whyNotAdmitted(directory, api, head, Date.now(), gateways())) {
       skip(REASONS[outcome])
-      if (outcome === 'fell-back') toLegacy()
+      if (outcome === 'fell-back') call.toLegacy()
       return
     }
-    void new Tap(req, res, limits, {
+    void new Tap(call, limits, {
       captured(body, response) {
         const latencyMs = performance.now() - started
         outbox.add(api.name, { at: Date.now(), latencyMs, request: { ...head, body }, response, byCandidate: true })

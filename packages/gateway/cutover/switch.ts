@@ -1,11 +1,8 @@
-import type { IncomingMessage, ServerResponse } from 'node:http'
 import { PassThrough } from 'node:stream'
 import type { Api, Directory } from '../../apis/directory.js'
 import type { RequestHead } from '../../apis/router.js'
 import { isSampled } from '../../apis/sampling.js'
 import { Relay } from '../../http/forward.js'
-import { hasBody } from '../../http/message.js'
-import { connectionsTo } from '../../http/pool.js'
 import { buildHeaderOf, buildIn } from '../../judge/policy.js'
 import { DEFAULT_MAX_LATENCY_MS } from '../../model/settings/cutover-bounds.js'
 import { hasOwnCredentials } from '../../model/settings/settings.js'
@@ -15,8 +12,10 @@ import { type Refusal, refusalOf } from '../../model/traffic/refusals.js'
 import { CUTOVER_HEADER, REFUSAL_HEADER, REHEARSING } from '../../rehearsal/protocol/reply.js'
 import { whyMayWrite } from '../../replay/permit.js'
 import { type Addressed, addressedTo } from '../../replay/request.js'
+import type { Call } from '../call.js'
 import { Attempt, type AttemptOutcome } from './attempt.js'
 import { clientOf } from './client.js'
+import { candidateConnections } from './connections.js'
 import type { LegacyAnswers } from './legacy-answers.js'
 import { cutoverMonitor, type MonitorOptions } from './monitor.js'
 import { publicAddress } from './public-address.js'
@@ -27,6 +26,7 @@ export interface SwitchOptions extends MonitorOptions {
   candidate: Origin
   rehearsalOnly: Origin | undefined
   legacy: LegacyAnswers
+  loopbackSource?: boolean
 }
 
 /** What becomes of a request that was sent to the candidate. */
@@ -40,26 +40,20 @@ export interface Decision {
 
 /** Sends a share of clients' requests to the candidate instead of legacy. */
 export interface CutoverSwitch {
-  takes(api: Api, head: RequestHead, req: IncomingMessage): boolean
+  takes(api: Api, head: RequestHead, call: Call): boolean
   /** `head` has the body, if that was read ahead. `decided` is called once, before the client is sent anything. */
-  serve(
-    api: Api,
-    head: RequestHead,
-    req: IncomingMessage,
-    res: ServerResponse,
-    decided: (decision: Decision) => void,
-  ): void
+  serve(api: Api, head: RequestHead, call: Call, decided: (decision: Decision) => void): void
   close(): Promise<void>
 }
 
 /** Whether a request can be sent to legacy after the candidate has had it. */
-function mayFallBack(directory: Directory, api: Api, head: RequestHead, req: IncomingMessage): boolean {
-  return api.isRead && (head.body !== undefined || !hasBody(req)) && !whyMayWrite(directory, api, head)
+function mayFallBack(directory: Directory, api: Api, head: RequestHead, call: Call): boolean {
+  return api.isRead && (head.body !== undefined || !call.hasBody) && !whyMayWrite(directory, api, head)
 }
 
 export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
   const { candidate, rehearsalOnly, legacy, directory, log } = options
-  const upstream = { connections: connectionsTo(candidate), rewriteHost: false, failed(): void {} }
+  const connections = candidateConnections(candidate, options)
   const monitor = cutoverMonitor(options)
 
   let commits = rehearsalOnly === undefined
@@ -80,9 +74,9 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
   }
 
   /** A write that is refused too often rolls back. A read is first put to legacy, for which this gives the check. */
-  function noteAnswer(api: Api, req: IncomingMessage, refusal: Refusal | undefined): Decision['check'] {
+  function noteAnswer(api: Api, call: Call, refusal: Refusal | undefined): Decision['check'] {
     const watch = monitor.watch(api)
-    const served = { refusal, at: Date.now(), client: api.isRead ? [] : clientOf(req, api.settings.cutover) }
+    const served = { refusal, at: Date.now(), client: api.isRead ? [] : clientOf(call, api.settings.cutover) }
     const detail = watch?.refusals.report(served, legacy.of(api))
     if (!watch || !detail) return undefined
     if (!api.isRead) return void watch.rollBack('refusals', detail)
@@ -95,26 +89,25 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
   }
 
   return {
-    takes(api, head, req) {
+    takes(api, head, call) {
       const { cutover, candidate: addressing } = api.settings
       if (cutover.share === 0 || monitor.isRolledBack(api) || hasOwnCredentials(addressing)) return false
       // A read whose body was too large to keep stays with legacy, since it could not fall back.
-      const isFit = api.isRead ? mayFallBack(directory() as Directory, api, head, req) : commits
+      const isFit = api.isRead ? mayFallBack(directory() as Directory, api, head, call) : commits
       return isFit && isSampled(cutover.share, cutover.stickyBy ?? null, head.headers, 'cutover')
     },
-    serve(api, head, req, res, decided) {
+    serve(api, head, call, decided) {
       const { method, body } = head
       const { path, headers } = addressedTo(head, api.settings.candidate, candidate) as Addressed
-      const upload = !body && hasBody(req) ? new PassThrough() : undefined
-      const length = upload && req.headers['content-length']
+      const upload = !body && call.hasBody ? new PassThrough() : undefined
+      const length = upload && headerValue(head.headers, 'content-length')
       if (length) headers.push('content-length', length)
       headers.push(CUTOVER_HEADER, '1')
-      const address = publicAddress(candidate, head.headers, 'encrypted' in req.socket)
+      const address = publicAddress(candidate, head.headers, 'encrypted' in call.socket)
       const seen: Omit<Decision, 'outcome'> = {}
       const attempt = new Attempt({
-        req,
-        res,
-        relay: new PublicRelay(new Relay(upstream, req, res, undefined), address, method),
+        client: call,
+        relay: new PublicRelay(new Relay(call), address, method),
         isRead: api.isRead,
         upload,
         maxLatencyMs: api.settings.cutover.maxLatencyMs ?? DEFAULT_MAX_LATENCY_MS,
@@ -127,7 +120,7 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
           if (status < 500)
             seen.check = noteAnswer(
               api,
-              req,
+              call,
               refusalOf(status, () => answer),
             )
           return seen.check === undefined
@@ -135,11 +128,11 @@ export function cutoverSwitch(options: SwitchOptions): CutoverSwitch {
         decided: (outcome) => decided({ outcome, ...seen }),
         reportHealth: (fault) => monitor.watch(api)?.report(fault),
       })
-      upstream.connections.send({ method, path, headers, body: upload ?? body ?? null }, attempt)
+      connections.of(call).send({ method, path, headers, body: upload ?? body ?? null }, attempt)
     },
-    close() {
+    async close() {
       monitor.close()
-      return upstream.connections.close()
+      await connections.close()
     },
   }
 }

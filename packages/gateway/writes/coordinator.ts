@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto'
-import type { ServerResponse } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Api, Directory } from '../../apis/directory.js'
 import { LONGEST_WRITE_MS, type Turns } from '../../coordination/turns.js'
-import type { CapturedRequest, Exchange } from '../../model/traffic/exchange.js'
+import type { Downstream } from '../../http/downstream.js'
+import type { CapturedRequest, ChunkedObservation, Exchange } from '../../model/traffic/exchange.js'
 import type { CompletedRehearsal, FailedRehearsal } from '../../rehearsal/protocol/report.js'
 import { rehearsalOf } from '../../replay/request.js'
 import { createBackoff } from '../../runtime/backoff.js'
@@ -34,9 +34,9 @@ export interface PendingWrite {
 
 export interface WriteCoordinator {
   /** Notes a write that goes to legacy without the lock, since it can disturb one that is being verified. */
-  letThrough(api: Api | undefined, res: ServerResponse): void
+  letThrough(api: Api | undefined, client: Downstream): void
   /** Notes an exchange that is not a write. The proxy target proves with reads that the instance uses the proxy. */
-  noteRead(directory: Directory, api: Api, exchange: Exchange): void
+  noteRead(directory: Directory, api: Api, exchange: Exchange<ChunkedObservation>): void
   /** Waits for the lock and rehearses. It never rejects, and takes no longer than `turnMs` and `timeoutMs` together. */
   rehearse(directory: Directory, api: Api, request: CapturedRequest): Promise<PendingWrite | FailedRehearsal>
   close(): Promise<void>
@@ -111,13 +111,12 @@ export function writeCoordinator(turns: Turns, rehearsals: Rehearsals | undefine
   }
 
   return {
-    letThrough(api, res) {
+    letThrough(api, client) {
       const id = randomUUID()
-      const ended = (): void =>
-        void turns.note(id, res.writableEnded ? (api?.settings.settleMs ?? 0) : ABANDONED_MS).catch(ignore)
-      if (res.destroyed) return ended()
       turns.note(id, LONGEST_WRITE_MS).catch(ignore)
-      res.once('close', ended)
+      client.onClose((isAnswered) => {
+        turns.note(id, isAnswered ? (api?.settings.settleMs ?? 0) : ABANDONED_MS).catch(ignore)
+      })
     },
 
     noteRead(directory, api, exchange) {

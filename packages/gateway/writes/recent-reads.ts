@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache'
 import type { Api, Directory } from '../../apis/directory.js'
-import type { CapturedRequest, Exchange } from '../../model/traffic/exchange.js'
+import type { CapturedRequest, ChunkedObservation, Exchange } from '../../model/traffic/exchange.js'
 import type { Origin } from '../../model/traffic/origin.js'
 import { whyNotSentAgain } from '../../replay/permit.js'
 import { rehearsalOf } from '../../replay/request.js'
 
 /** The latest GET of some APIs that are replayed anyway, so that sending one again is harmless. */
 export interface RecentReads {
-  note(api: Api, exchange: Exchange): void
+  note(api: Api, exchange: Exchange<ChunkedObservation>): void
   /** As `candidate` is to see them, the quickest first. */
   list(directory: Directory, candidate: Origin): CapturedRequest[]
 }

@@ -15,14 +15,19 @@ export interface Observation {
   body: Buffer
 }
 
+/** An observation whose body may still be in the pieces in which it came. Joining them would copy a large body once more. */
+export interface ChunkedObservation extends Omit<Observation, 'body'> {
+  body: Buffer | Buffer[]
+}
+
 /** One request with legacy's response. */
-export interface Exchange {
+export interface Exchange<Response = Observation> {
   /** When legacy finished answering, in milliseconds since the epoch. */
   at: number
   /** How long legacy took, if that is known. */
   latencyMs?: number
   request: CapturedRequest
-  response: Observation
+  response: Response
   /** The API is cut over, and `response` is the candidate's. It is legacy that is to be asked. */
   byCandidate?: true
   /** For a write: what became of its rehearsal, in the form of `writeRehearsalReport`. */

@@ -30,6 +30,7 @@ export type SkipReason =
   | 'stream'
   | 'aborted'
   | 'no-response'
+  | 'malformed'
   | 'overload'
   | 'expired'
   | 'backoff'

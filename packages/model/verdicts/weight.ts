@@ -32,6 +32,7 @@ export const WEIGHTS: Record<Reason, Weight> = {
   stream: 'none',
   aborted: 'none',
   'no-response': 'none',
+  malformed: 'none',
   rival: 'none',
   'before-images-differ': 'none',
   'late-write': 'none',

@@ -119,6 +119,9 @@ export const legacyFlags = {
 
 export const proxyFlags = {
   port: required('PORT', 'where clients connect', port, '8080'),
+  forwardedFor: toggle("add the client's address to X-Forwarded-For"),
+  proxyProtocol: optional('PORT', 'send clients to this port of legacy, with the PROXY protocol', count(1, 65_535)),
+  loopbackSource: toggle('let every client look local to a system that listens on loopback'),
   record: optional('FILE', 'also append the captured reads, masked, to this JSON Lines file', text),
   captureLimit: mebibytes('a larger body is proxied and skipped', MAX_CAPTURE_BYTES, DEFAULT_CAPTURE_BYTES),
   bufferLimit: mebibytes('the most that waits for the bus', 4096 * MIB, DEFAULT_BUFFER_BYTES),
