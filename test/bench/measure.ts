@@ -13,7 +13,7 @@ export async function pin(core: 0 | 1, ...pids: (number | undefined)[]) {
 }
 
 /** Asks for `paths` in turn, and refuses a run in which any request failed. */
-export async function wrk(origin: string, paths: string[], seconds: number, connections = 64) {
+export async function wrk(origin: string, paths: string[], seconds: number, connections = 64, keepAlive = true) {
   const script = join(scratchFolder(), 'paths.lua')
   writeFileSync(
     script,
@@ -22,6 +22,7 @@ export async function wrk(origin: string, paths: string[], seconds: number, conn
      function request() n = n % #all + 1 return all[n] end`,
   )
   const options = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout', '30s', '-s', script]
+  if (!keepAlive) options.push('--header', 'Connection: close')
   const { stdout } = await exec('taskset', ['--cpu-list', '1', 'wrk', ...options, origin])
   if (/Non-2xx|Socket errors/.test(stdout)) throw new Error(`Requests failed:\n${stdout}`)
   return {

@@ -15,11 +15,10 @@ export async function openLoop(origin: string, paths: string[], perSecond: numbe
         pool.dispatch(
           { method: 'GET', path: paths[sent % paths.length] as string },
           {
-            onConnect() {},
-            onHeaders: (status) => status === 200 || Boolean(reject(new Error(`Status ${status}`))),
-            onData: () => true,
-            onComplete: () => latencies.push(performance.now() - at) === total && resolve(),
-            onError: reject,
+            onRequestStart() {},
+            onResponseStart: (_, status) => status === 200 || reject(new Error(`Status ${status}`)),
+            onResponseEnd: () => latencies.push(performance.now() - at) === total && resolve(),
+            onResponseError: (_, error) => reject(error),
           },
         )
       }

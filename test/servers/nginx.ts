@@ -29,7 +29,7 @@ export async function startNginx(options: NginxOptions): Promise<NginxServer> {
       master_process off;
       pid nginx.pid;
       error_log stderr notice;
-      events { worker_connections 4096; }
+      events { worker_connections 12000; }
       http {
         access_log off;
         types {
