@@ -30,7 +30,7 @@ test.each([
   ['<meta name=csrf-token content=@><script nonce=@></script>', SECRETS],
   ['<a href="/a;jsessionid=@?b=1">a</a>', SECRETS],
   ['<form><form action="/a?x=@"><p title=a title=@><body data-x=@><?php @ ?><input value="@', SECRETS],
-  ['<frameset> @ <frame> </b @> <!-- -->@', SECRETS],
+  ['<frameset> @ <frame> </b x=@> <!-- -->@', SECRETS],
   ['<p><!--[if IE]><a href="/a?token=@"><![endif]-->', SECRETS],
   [
     '<title>@ | Site</title><table><tr><th class="field-username"><a title="Edit @">@</a><td>1<td>2</table><p>Welcome, @.',

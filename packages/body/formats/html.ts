@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { getBOMEncoding, normalizeEncoding } from '@exodus/bytes/encoding.js'
 import { html as tags } from 'parse5'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
@@ -15,7 +16,7 @@ export const html: BodyFormat = {
   types: /^text\/html$/,
   charsetIn(bytes) {
     if (getBOMEncoding(bytes)) return undefined
-    for (const [tag] of bytes.toString('latin1', 0, CHARSET_WITHIN).matchAll(COMMENT_OR_META)) {
+    for (const tag of bytes.toString('latin1', 0, CHARSET_WITHIN).match(COMMENT_OR_META) ?? []) {
       const label = tag.startsWith('<!') ? undefined : CHARSET.exec(tag)?.[1]?.toLowerCase()
       // A tag that can be read as ASCII is not in UTF-16, whatever it says.
       if (label) return normalizeEncoding(label)?.startsWith('utf-16') ? 'utf-8' : label
@@ -28,6 +29,16 @@ export const html: BodyFormat = {
 export function pageTextOf(content: Content): string | undefined {
   const text = content.format === html && content.intact ? content.text() : undefined
   return text !== undefined && isPage(text) ? text : undefined
+}
+
+/** The same in UTF-8. Most pages are in it already, and show in their first tags that they are pages. */
+export function pageBytesOf(content: Content): Buffer | undefined {
+  const { format, intact, bytes, media } = content
+  if (format !== html || !intact) return undefined
+  const start = /^\s*<.*>/s.exec(bytes.toString('latin1', 0, 256))?.[0] ?? ''
+  if (isPage(start) && (media.charset ?? html.charsetIn?.(bytes) ?? 'utf-8') === 'utf-8' && isUtf8(bytes)) return bytes
+  const text = pageTextOf(content)
+  return text === undefined ? undefined : Buffer.from(text)
 }
 
 /** Some servers label all they send as HTML. In their JSON, XML and plain text, spaces and letter case matter. */

@@ -1,8 +1,7 @@
 import type { Content } from '../../body/format.js'
-import { pageTextOf } from '../../body/formats/html.js'
+import { pageBytesOf } from '../../body/formats/html.js'
 import { readPage } from '../../body/html/page.js'
 import { TooLarge } from '../../body/limits.js'
-import { TextPair } from '../../body/text-pair.js'
 import type { HeaderList } from '../../model/traffic/headers.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { trailAt } from '../differences.js'
@@ -32,16 +31,17 @@ export function createPageComparator(policy: Pick<Policy, 'rules' | 'waivers'>):
   const namesLines = [...policy.rules, ...policy.waivers].some(({ at }) => /\[ *\d+ *\]$/.test(at))
 
   return (walk, [legacy, candidate], headers, clauses) => {
-    const [ours, theirs] = [pageTextOf(legacy), pageTextOf(candidate)]
-    if (ours === undefined || theirs === undefined) return undefined
+    const [ourBytes, theirBytes] = [pageBytesOf(legacy), pageBytesOf(candidate)]
+    if (!ourBytes || !theirBytes) return undefined
     const { at, replayedAt = at, masked } = walk.context
     const shapeOf = shapeInPlace(headers, masked)
     const blanked: Blanked = (tag, attributes, name) => replaceTokens(tag, attributes, name, shapeOf)
     // A pattern can run out of stack, and then the parser decides.
-    if (unlessThrown(() => differOnlyInTokens(new TextPair(ours, theirs), blanked))) return true
+    if (unlessThrown(() => differOnlyInTokens(ourBytes, theirBytes, blanked))) return true
 
     try {
       const { limits } = legacy
+      const [ours = '', theirs = ''] = [legacy.text(), candidate.text()]
       const pageWalk = new PageWalk(walk, pagePolicy, blanked, limits)
       const [ourPage, theirPage] = [readPage(ours, limits), readPage(theirs, limits)]
       const asWritten = (): boolean => pageWalk.elements(ourPage, theirPage)

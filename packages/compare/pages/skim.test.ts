@@ -40,6 +40,14 @@ test.each([
   "<svg><script>'<a title='</script>",
 ])('a field after %s is no token', (start) => expect(bothWays(`${start}${FIELD}'>-->`)).toBe('mismatch'))
 
+test('a long page is skipped as a short one is, and a difference anywhere in it is found', () => {
+  const long = `<script>${'a<b;'.repeat(900)}</script>${`<p class="é">1</p>${FIELD}`.repeat(300)}`
+  expect(bothWays(long)).toBe('skipped')
+  for (const { index } of [...long.matchAll(/1|;/g)].filter((_, i) => i % 150 === 149))
+    expect(bothWays(long, `${long.slice(0, index)}2${long.slice(index + 1)}`)).toBe('mismatch')
+  expect(bothWays('<p title="é">', '<p title="&Atilde;&copy;">')).toBe('mismatch')
+})
+
 test('skipping changes no verdict and no difference', () => {
   const tags =
     'script style textarea title svg math select template table col noscript frameset desc foreignObject p a b'
@@ -63,7 +71,22 @@ test('skipping changes no verdict and no difference', () => {
   ]
   const piece = fc.oneof(
     fc.constantFrom(...tags.split(' ').flatMap((tag) => [`<${tag}>`, `</${tag}>`, `<${tag}/>`, `<${tag}>x</${tag}>`])),
-    fc.constantFrom(...scraps, '<a b=', "<a b='", '<a b="', 'x', '\0', '\r', '&amp', 'é', '<script>', '</script>'),
+    fc.constantFrom(
+      ...scraps,
+      '<a b=',
+      '<a =',
+      '<a b=c=',
+      '<a=',
+      "<a b='",
+      '<a b="',
+      'x',
+      '\0',
+      '\r',
+      '&amp',
+      'é',
+      '<script>',
+      '</script>',
+    ),
     fc.constantFrom(FIELD, FIELD, '<a href=/a;jsessionid=@>', '<script nonce=@>', '<meta content=@ name=_csrf>'),
     fc.constantFrom(FIELD, FIELD, '<p>', '<input type=text type=hidden name=_csrf value=@>', '<b nonce="@">', '@'),
   )

@@ -1,5 +1,4 @@
 import { decodeHTMLAttribute } from 'entities/decode'
-import { sticky, type TextPair } from '../../body/text-pair.js'
 
 // Two pages that differ only in tokens need no parser. This scanner follows the tokenizer of the HTML Standard (§13.2.5)
 // as far as the last difference, to be sure that each one is in a start tag. It gives up at all that is unusual.
@@ -16,16 +15,22 @@ const ATTRIBUTES = `(?:${SPACE}+${NAME}(?:${SPACE}*=${SPACE}*(?:${VALUE}))?)*${S
 const RAW = 'script|style|textarea|title|xmp|iframe|noembed|noframes'
 /** After one of these it takes the parser to tell whether `<script>` starts a script. */
 const UNSURE = 'math|foreignobject|desc|frameset|col'
-const SPECIAL = `(?:${RAW}|${UNSURE}|svg|plaintext)${END_OF_NAME}`
 const TAG_NAME = String.raw`[a-z][\w:-]*`
 
-/** Text and ordinary tags. The bound keeps the pattern's own stack small. */
+/** Bytes are made into strings in pieces, since one string of a large page would cost as much as scanning it. */
+const WINDOW = 4096
+const FEW = 256
+
+const SPECIAL = `(?:${RAW}|${UNSURE}|svg|plaintext)${END_OF_NAME}`
+/** The commonest tags are quicker to match by themselves. */
+const COMMON_TAG = String.raw`/?(?:[a-z][a-z\d]?|div|span)(?: [a-z-]+="[^"]*")*>`
+/** Text, and the tags that change nothing for the tokenizer. */
 const ORDINARY = new RegExp(
-  `(?:[^<]*<(?:/(?!svg)${TAG_NAME}>|(?!${SPECIAL})${TAG_NAME}(?:>|${ATTRIBUTES}))){1,500}`,
+  `(?:[^<]*<(?:${COMMON_TAG}|/(?!svg)${TAG_NAME}>|(?!${SPECIAL})${TAG_NAME}${ATTRIBUTES}))+|[^<]+`,
   'iy',
 )
-const TEXT = sticky('[^<]+|<(?=[^a-zA-Z/!?])')
-const COMMENT = sticky(String.raw`<!--(?:-?>|[^]*?--!?>)|<(?:\?|!(?=[dD]))[^>]*>`)
+/** A comment, a document type, or a `<` that is only text. */
+const NO_TAG = /<!--(?:-?>|.*?--!?>)|<(?:\?|!(?=d))[^>]*>|<(?=[^a-z/!?])/isy
 const END_TAG = new RegExp(`</${TAG_NAME}${SPACE}*>`, 'iy')
 const START_TAG = new RegExp(`<(${TAG_NAME})${ATTRIBUTES}`, 'iy')
 const ATTRIBUTE = new RegExp(`${SPACE}(${NAME})(?:${SPACE}*=${SPACE}*(${VALUE}))?`, 'g')
@@ -41,53 +46,99 @@ const SCRIPT = new RegExp(
   'iy',
 )
 
-/** True only if both pages have one tree, but for tokens of the same shapes. */
-export function differOnlyInTokens(pair: TextPair, blanked: Blanked): boolean {
+/** True only if two pages in UTF-8 have one tree, but for tokens of the same shapes. */
+export function differOnlyInTokens(ours: Buffer, theirs: Buffer, blanked: Blanked): boolean {
+  let at = 0
+  /** How much further on the candidate's page is. */
+  let shift = 0
+  let equalTo = nextDifference(ours, theirs, at, shift)
   let openDrawings = 0
   let isSure = true
-  while (pair.equal.length < pair.ours.length || pair.ours.length - pair.at !== pair.theirs.length - pair.theirAt) {
-    if (pair.skip(ORDINARY) || pair.skip(TEXT) || pair.skip(COMMENT)) continue
-    const from = pair.at
-    if (pair.skip(END_TAG)) {
-      if (openDrawings > 0 && /^<\/svg[\s>]/i.test(pair.ours.slice(from, pair.at))) openDrawings--
+  function skip(pattern: RegExp): string | undefined {
+    const [found] = matchAt(pattern, ours, at, equalTo) ?? []
+    at += found?.length ?? 0
+    return found
+  }
+
+  while (equalTo < ours.length || ours.length + shift !== theirs.length) {
+    ORDINARY.lastIndex = 0
+    if (ORDINARY.test(ours.toString('latin1', at, Math.min(at + WINDOW, equalTo)))) {
+      at += ORDINARY.lastIndex
       continue
     }
-    const [ours, name] = matchAt(pair.ours, from) ?? []
-    const [theirs, theirName] = matchAt(pair.theirs, pair.theirAt) ?? []
+    const start = ours.toString('latin1', at, at + 2)
+    if (!/^<[a-z]/i.test(start)) {
+      const found = skip(start === '</' ? END_TAG : NO_TAG)
+      if (found === undefined) return false
+      if (openDrawings > 0 && /^<\/svg[\s>]/i.test(found)) openDrawings--
+      continue
+    }
+    const [ourTag, name] = matchAt(START_TAG, ours, at, ours.length) ?? []
     const tag = name?.toLowerCase()
-    if (!ours || !theirs || !tag || name !== theirName || tag === 'plaintext') return false
-    if (ours !== theirs && !tagsAgree(tag, ours, theirs, blanked)) return false
-    pair.resume(from + ours.length, pair.theirAt + theirs.length)
+    if (!ourTag || !tag || tag === 'plaintext') return false
+    if (at + ourTag.length > equalTo) {
+      const [theirTag] = matchAt(START_TAG, theirs, at + shift, theirs.length) ?? []
+      if (!theirTag || !tagsAgree(tag, ourTag, theirTag, blanked)) return false
+      shift += theirTag.length - ourTag.length
+      equalTo = nextDifference(ours, theirs, at + ourTag.length, shift)
+    }
+    at += ourTag.length
 
     if (tag === 'svg') openDrawings++
     if (IS_UNSURE.test(tag)) isSure = false
     const content = tag === 'script' && isSure && openDrawings === 0 ? SCRIPT : PLAIN_CONTENT.get(tag)
-    if (content && !pair.skip(content)) return false
+    if (content && skip(content) === undefined) return false
   }
   return true
 }
 
-function matchAt(text: string, at: number): RegExpExecArray | null {
-  START_TAG.lastIndex = at
-  return START_TAG.exec(text)
+/** Tries a pattern at `from`, on text with a character for each byte. Each pattern needs what ends its match. */
+function matchAt(pattern: RegExp, bytes: Buffer, from: number, end: number): RegExpExecArray | null {
+  for (let size = FEW; ; size *= 8) {
+    pattern.lastIndex = 0
+    const found = pattern.exec(bytes.toString('latin1', from, Math.min(from + size, end)))
+    if (found || from + size >= end) return found
+  }
+}
+
+/** Gives the position in `ours` at which it stops being equal to `theirs`, which is `shift` bytes further on. */
+function nextDifference(ours: Buffer, theirs: Buffer, start: number, shift: number): number {
+  const end = Math.min(ours.length, theirs.length - shift)
+  let from = start
+  let isBracketed = false
+  for (let step = FEW; step >= FEW && from < end; step = isBracketed ? step >> 1 : step * 8) {
+    const to = Math.min(from + step, end)
+    if (ours.compare(theirs, from + shift, to + shift, from, to) === 0) from = to
+    else isBracketed = true
+  }
+  while (from < end && ours[from] === theirs[from + shift]) from++
+  return from
 }
 
 function tagsAgree(tag: string, ours: string, theirs: string, blanked: Blanked): boolean {
-  // The parser makes NUL and CR into other characters, and heeds the slash of `/>` in SVG.
-  if (/[\0\r]/.test(ours + theirs) || ours.replace(ATTRIBUTE, ' $1') !== theirs.replace(ATTRIBUTE, ' $1')) return false
-  const [a, b] = [attributesOf(ours), attributesOf(theirs)]
+  // The parser makes NUL and CR into other characters.
+  if (/[\0\r]/.test(ours + theirs)) return false
+  const [[a, ourFrame], [b, theirFrame]] = [attributesOf(ours), attributesOf(theirs)]
+  if (ourFrame !== theirFrame) return false
   for (const [name, value] of a) {
     if (value !== b.get(name) && blanked(tag, a, name) !== blanked(tag, b, name)) return false
   }
   return true
 }
 
-/** Of two attributes with one name, the first counts. */
-function attributesOf(tag: string): Map<string, string> {
+/** A tag's attributes, and the tag without their values. Of two attributes with one name, the first counts. */
+function attributesOf(tag: string): [attributes: Map<string, string>, frame: string] {
   const attributes = new Map<string, string>()
-  for (const [, name = '', value = ''] of tag.matchAll(ATTRIBUTE)) {
-    const written = /^["']/.test(value) ? value.slice(1, -1) : value
-    if (!attributes.has(name.toLowerCase())) attributes.set(name.toLowerCase(), decodeHTMLAttribute(written))
+  let frame = ''
+  let copied = 0
+  for (let found = ATTRIBUTE.exec(tag); found; found = ATTRIBUTE.exec(tag)) {
+    const name = (found[1] as string).toLowerCase()
+    const value = found[2] ?? ''
+    const written = value[0] === '"' || value[0] === "'" ? value.slice(1, -1) : value
+    const text = /[&\x80-\xff]/.test(written) ? decodeHTMLAttribute(Buffer.from(written, 'latin1').toString()) : written
+    if (!attributes.has(name)) attributes.set(name, text)
+    frame += `${tag.slice(copied, found.index)} ${name}`
+    copied = ATTRIBUTE.lastIndex
   }
-  return attributes
+  return [attributes, frame + tag.slice(copied)]
 }
