@@ -14,7 +14,11 @@ const BATCH_BYTES = 512 * 1024
 const LINGER_MS = 20
 /** Counts alone are in no hurry. */
 const SKIPS_LINGER_MS = 250
-const MAX_IN_FLIGHT = 4
+/** A send lasts a turn of the event loop at least, and one busy turn can fill dozens of batches. */
+const MAX_IN_FLIGHT = 64
+/** Before compression. It keeps a backlog from outlasting the bus's time limit on a slow link. */
+const MAX_IN_FLIGHT_BYTES = 16 * 2 ** 20
+const MAX_SPARE_BUFFERS = 16
 /** What a waiting batch is charged beyond its bytes, so that tiny ones cannot pile up without end. */
 const BATCH_OVERHEAD = 1024
 /** Past this many counts for one API in a batch, skips are counted without their build. */
@@ -47,6 +51,7 @@ export interface Outbox {
 interface Waiting {
   header: BatchHeader
   counts: BatchWriter['counts']
+  rawBytes: number
   charged: number
   record: Promise<Buffer>
 }
@@ -69,6 +74,7 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
   let captured = 0
   let held = 0
   let unsent = 0
+  let inFlightBytes = 0
   let abandoned = false
 
   function cutIn(ms: number): void {
@@ -97,29 +103,37 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
     const rawBytes = writer.size()
     const used = scratch
     const record = sealBatch(keys, writer.finish(header)).then((sealed) => {
-      if (spare.length < MAX_IN_FLIGHT) spare.push(used)
+      if (spare.length < MAX_SPARE_BUFFERS) spare.push(used)
       batch.charged = sealed.length + BATCH_OVERHEAD
       held += batch.charged - rawBytes
       return sealed
     })
-    const batch: Waiting = { header, counts: writer.counts, charged: 0, record }
+    const batch: Waiting = { header, counts: writer.counts, rawBytes, charged: 0, record }
     scratch = spare.pop() ?? Buffer.allocUnsafe(BATCH_BYTES)
     writer = batchWriter(scratch)
     skips = new Map()
     queue.push(batch)
     unsent++
-    if (senders.size < MAX_IN_FLIGHT) {
-      const sender = sendQueue(() => senders.delete(sender))
+    sendQueue()
+  }
+
+  function sendQueue(): void {
+    while (senders.size < MAX_IN_FLIGHT && inFlightBytes < MAX_IN_FLIGHT_BYTES) {
+      const batch = queue.shift()
+      if (!batch) return
+      inFlightBytes += batch.rawBytes
+      const sender: Promise<void> = send(batch).then(() => {
+        held -= batch.charged
+        inFlightBytes -= batch.rawBytes
+        senders.delete(sender)
+        sendQueue()
+      })
       senders.add(sender)
     }
   }
 
-  async function sendQueue(done: () => void): Promise<void> {
-    for (let batch = queue.shift(); batch; batch = queue.shift()) {
-      await send(batch)
-      held -= batch.charged
-    }
-    done()
+  async function allSent(): Promise<void> {
+    while (senders.size > 0) await Promise.all(senders)
   }
 
   async function send(batch: Waiting): Promise<void> {
@@ -192,7 +206,7 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
     async close() {
       cut()
       const deadline = new AbortController()
-      await Promise.race([Promise.all(senders), sleep(DRAIN_MS, undefined, deadline)])
+      await Promise.race([allSent(), sleep(DRAIN_MS, undefined, deadline)])
       deadline.abort()
       abandoned = true
       if (unsent > 0) log.error({ batches: unsent }, 'Stopping with batches that could not be published')
