@@ -13,7 +13,7 @@ import { cpuSeconds, pin } from './measure.js'
 import { pathsOf, requestsTo, type Stage } from './setup.js'
 
 const BATCH_BYTES = 500_000
-const ROUND_SECONDS = 3
+const ROUND_SECONDS = 2.5
 /** The most that the bodies of one round may take. */
 const ROUND_BYTES = 1e9
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/
