@@ -7,6 +7,7 @@ import { byteCount } from '../http/message.js'
 import type { ChunkedObservation, Exchange } from '../model/traffic/exchange.js'
 import { countAnswer, type Refusal, type RefusalCounts } from '../model/traffic/refusals.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
+import { returnBuffer } from '../runtime/buffer-pool.js'
 import { type Log, outageLog } from '../runtime/log.js'
 import type { Keys } from '../secret/keys.js'
 
@@ -18,7 +19,6 @@ const SKIPS_LINGER_MS = 250
 const MAX_IN_FLIGHT = 64
 /** Before compression. It keeps a backlog from outlasting the bus's time limit on a slow link. */
 const MAX_IN_FLIGHT_BYTES = 16 * 2 ** 20
-const MAX_SPARE_BUFFERS = 16
 /** What a waiting batch is charged beyond its bytes, so that tiny ones cannot pile up without end. */
 const BATCH_OVERHEAD = 1024
 /** Past this many counts for one API in a batch, skips are counted without their build. */
@@ -63,10 +63,7 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
   const queue: Waiting[] = []
   const senders = new Set<Promise<void>>()
   const skipped = new Map<SkipReason, number>()
-  // A fresh buffer for each batch would cost page faults, and full collections on account of external memory.
-  const spare: Buffer[] = []
-  let scratch: Buffer = Buffer.allocUnsafe(BATCH_BYTES)
-  let writer = batchWriter(scratch)
+  let writer = batchWriter(BATCH_BYTES)
   let skips = new Map<string, Map<string, Skips>>()
   const answers = new Map<string, RefusalCounts>()
   let timer: NodeJS.Timeout | undefined
@@ -101,16 +98,15 @@ export function createOutbox({ publisher, keys, log, bufferBytes, legacy }: Outb
     }
     answers.clear()
     const rawBytes = writer.size()
-    const used = scratch
-    const record = sealBatch(keys, writer.finish(header)).then((sealed) => {
-      if (spare.length < MAX_SPARE_BUFFERS) spare.push(used)
+    const bytes = writer.finish(header)
+    const record = sealBatch(keys, bytes).then((sealed) => {
+      returnBuffer(bytes)
       batch.charged = sealed.length + BATCH_OVERHEAD
       held += batch.charged - rawBytes
       return sealed
     })
     const batch: Waiting = { header, counts: writer.counts, rawBytes, charged: 0, record }
-    scratch = spare.pop() ?? Buffer.allocUnsafe(BATCH_BYTES)
-    writer = batchWriter(scratch)
+    writer = batchWriter(BATCH_BYTES)
     skips = new Map()
     queue.push(batch)
     unsent++

@@ -5,6 +5,7 @@ import { networkInterfaces } from 'node:os'
 import { connect as connectTls } from 'node:tls'
 import { LRUCache } from 'lru-cache'
 import type { Origin } from '../model/traffic/origin.js'
+import { borrowBuffer } from '../runtime/buffer-pool.js'
 
 const CONNECT_MS = 10_000
 /** How long one of several addresses may take before the next is tried. */
@@ -27,7 +28,10 @@ export interface Dialled {
 
 type Client = Partial<Pick<Socket, 'remoteAddress' | 'localAddress' | 'remotePort' | 'localPort'>>
 
-/** Opens a connection on behalf of `client`. With `received`, what the system sends goes there, to keep, and not to the stream. */
+/**
+ * Opens a connection on behalf of `client`. With `received`, what the system sends goes there and not to the stream, in
+ * buffers that it may keep or give to `returnBuffer`.
+ */
 export type Dial = (client: Client, received?: (chunk: Buffer) => void) => Promise<Dialled>
 
 export function dialler(system: Origin, { proxyProtocol, loopbackSource }: DialOptions): Dial {
@@ -50,7 +54,7 @@ export function dialler(system: Origin, { proxyProtocol, loopbackSource }: DialO
   ): Promise<Dialled> {
     const localAddress = loopbackSource ? undefined : sourceFor(client, host)
     const callback = (length: number): boolean => {
-      const chunk = Buffer.allocUnsafe(length)
+      const chunk = borrowBuffer(length)
       buffer.copy(chunk, 0, 0, length)
       received?.(chunk)
       return true

@@ -1,12 +1,12 @@
 import { once } from 'node:events'
 import { networkInterfaces } from 'node:os'
-import { setImmediate as tick } from 'node:timers/promises'
+import { setTimeout as sleep, setImmediate as tick } from 'node:timers/promises'
 import fc from 'fast-check'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { parseOrigin } from '../../packages/model/traffic/origin.js'
 import { gatewayParts } from '../../test/harness/captures.js'
 import { connectTo, cut, cuts, exchanges, type Peer, startRawServer } from '../../test/harness/http-bytes.js'
-import { startSystem } from '../../test/harness/system.js'
+import { inParallel, startSystem } from '../../test/harness/system.js'
 import { startSidecar } from './sidecar.js'
 
 const GET = 'GET /me HTTP/1.1\r\nHost: shop.test\r\n\r\n'
@@ -81,6 +81,30 @@ it('both ends see the bytes that they would without a sidecar, and what is captu
   await expect.poll(() => [bus.exchanges().length, bus.skips()]).toEqual([expected.length, {}])
   bus.batches.sort((a, b) => a.sequence - b.sequence)
   expect(bus.exchanges().map(({ request, response }) => ({ request, response }))).toEqual(expected)
+})
+
+it('never mixes the large answers of clients that read at different speeds, nor their captures', async () => {
+  const bodies = Array.from({ length: 60 }, (_, n) => Buffer.alloc(20_000 + (n % 6) ** 4 * 9000, `answer ${n};`))
+  const legacy = await startSystem(({ url }, res) => {
+    const body = bodies[Number(url.split('=')[1])]
+    // Two writes make it chunked.
+    if (body.length % 7 < 3) res.write(body.subarray(0, 17_000))
+    res.end(body.subarray(res.headersSent ? 17_000 : 0))
+  })
+  const apis = [{ name: 'GET /kept' }, { name: 'GET /passed', ratio: 0 }]
+  const parts = await gatewayParts({ apis })
+  const options = { legacy: parseOrigin(legacy.url, ''), host: '127.0.0.1', port: 0, bufferBytes: 2 ** 28 }
+  const sidecar = await startSidecar({ ...parts, ...options })
+  onTestFinished(() => sidecar.close().then(legacy.close))
+  const isAnswer = (n, body) => bodies[n].equals(Buffer.from(body))
+  await inParallel(bodies.length, 8, async (n) => {
+    const response = await fetch(`${sidecar.url}/${n % 5 ? 'kept' : 'passed'}?n=${n}`)
+    await sleep((n % 4) * 40)
+    expect(isAnswer(n, await response.arrayBuffer())).toBe(true)
+  })
+  await expect.poll(() => parts.bus.exchanges().length).toBe(48)
+  for (const { request, response } of parts.bus.exchanges())
+    expect(isAnswer(Number(request.url.split('=')[1]), response.body)).toBe(true)
 })
 
 describe("an old server's answer", () => {

@@ -3,10 +3,11 @@ import type { Observer } from '../../packages/gateway/observer.js'
 import type { Dial } from '../../packages/http/dial.js'
 import { originForm } from '../../packages/model/traffic/origin.js'
 import type { SkipReason } from '../../packages/model/verdicts/verdict.js'
+import { MIN_POOLED_BYTES } from '../../packages/runtime/buffer-pool.js'
+import { resetAfterFlush, returnAfterFlush } from './after-flush.js'
 import type { Head } from './head.js'
 import { LegacyLink, type LinkListener } from './legacy-link.js'
 import { MessageReader, type Part } from './message-reader.js'
-import { resetAfterFlush } from './reset.js'
 import type { Rewrite } from './rewrite.js'
 import { type CallHost, SocketCall } from './socket-call.js'
 
@@ -38,6 +39,8 @@ export class Connection implements CallHost, LinkListener {
   /** The request whose body is arriving. */
   private receiving: SocketCall | undefined
   private legacy: LegacyLink | undefined
+  /** Large chunks from legacy that the reader or a capture may still hold. */
+  private readonly borrowed: Buffer[] = []
   /** Why no further request can be paired with an answer, once that is so. */
   private unpaired: SkipReason | undefined
   /** The latest request has not gone to legacy, so the client must not see what legacy does with an idle connection. */
@@ -95,7 +98,7 @@ export class Connection implements CallHost, LinkListener {
   }
 
   fromLegacy(chunk: Buffer): void {
-    const { client, answers, calls } = this
+    const { client, answers, calls, borrowed } = this
     if (this.isLegacyBypassed) return void this.dropLegacy()
     client.write(chunk)
     if (client.writableLength >= client.writableHighWaterMark) this.legacy?.pause()
@@ -104,6 +107,9 @@ export class Connection implements CallHost, LinkListener {
       const part = answers.next(calls[0]?.method ?? 'GET')
       if (part && part.kind !== 'gap') this.readAnswer(part)
     }
+    if (chunk.length >= MIN_POOLED_BYTES) borrowed.push(chunk)
+    if (borrowed.length > 0 && !answers.holdsBytes && !calls[0]?.isCapturing)
+      returnAfterFlush(client, borrowed.splice(0))
     this.wake()
   }
 

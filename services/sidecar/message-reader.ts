@@ -51,6 +51,11 @@ export class MessageReader {
     return this.state === 'until-close' || this.state === 'lost'
   }
 
+  /** Whether it still has part of a head or a line from what it was fed. */
+  get holdsBytes(): boolean {
+    return this.pendingBytes > 0
+  }
+
   get hasInput(): boolean {
     return this.at < this.chunk.length
   }

@@ -4,10 +4,10 @@ import type { Call, CallTap, HeadListener } from '../../packages/gateway/call.js
 import { NO_BYTES } from '../../packages/http/message.js'
 import { type HeaderList, headerValue, withoutHeaders } from '../../packages/model/traffic/headers.js'
 import type { SkipReason } from '../../packages/model/verdicts/verdict.js'
+import { resetAfterFlush } from './after-flush.js'
 import { AnswerWriter } from './answer-writer.js'
 import { type Head, printHead } from './head.js'
 import type { Part } from './message-reader.js'
-import { resetAfterFlush } from './reset.js'
 import type { Rewrite } from './rewrite.js'
 
 /** The most that is held of a request while nobody awaits its body, and while someone does. */
@@ -62,6 +62,11 @@ export class SocketCall implements Call {
 
   get socket(): Socket {
     return this.host.client
+  }
+
+  /** Whether the chunks of its answer are being kept. */
+  get isCapturing(): boolean {
+    return this.tap?.isDone === false
   }
 
   /** Whether the connection must wait before it reads more of the body. */

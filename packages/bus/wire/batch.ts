@@ -2,6 +2,7 @@ import { byteCount, NO_BYTES } from '../../http/message.js'
 import type { ChunkedObservation, Exchange } from '../../model/traffic/exchange.js'
 import type { RefusalCounts } from '../../model/traffic/refusals.js'
 import type { SkipReason } from '../../model/verdicts/verdict.js'
+import { borrowBuffer, returnBuffer } from '../../runtime/buffer-pool.js'
 
 /** Requests of the API named `api` that the gateway did not capture. */
 export interface Skips {
@@ -53,16 +54,17 @@ export interface BatchWriter {
   finish(header: BatchHeader): Buffer
 }
 
-/** Writes into `scratch` as long as that is large enough. What `finish` gives is then a view of it. */
-export function batchWriter(scratch: Buffer = NO_BYTES): BatchWriter {
+/** Starts with room for `capacity` bytes. What `finish` gives is borrowed, and may be given to `returnBuffer`. */
+export function batchWriter(capacity = 0): BatchWriter {
   const counts: BatchWriter['counts'] = new Map()
-  let buffer = scratch
+  let buffer = borrowBuffer(capacity)
   let size = 0
 
   function reserve(bytes: number): void {
     if (size + bytes <= buffer.length) return
-    const grown = Buffer.allocUnsafe(2 * size + bytes + 4096)
+    const grown = borrowBuffer(2 * size + bytes + 4096)
     buffer.copy(grown, 0, 0, size)
+    returnBuffer(buffer)
     buffer = grown
   }
 
