@@ -42,7 +42,7 @@ export default defineConfig({
     setupFiles: 'test/harness/setup.ts',
     reporters: ['default', summaryReporter],
     // Most slow tests wait for a server. Vitest's default would run them one by one on two cores.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     // It sees the code that a test imports, and not what runs from dist/ in another process or thread.
     coverage: { include: ['{packages,services}/**/*.ts'], reporter: ['text-summary', 'html'], reportOnFailure: true },
     // Tests share two cores and their servers. The summary names each one that passed only the second time.

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process'
-import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
 import { describe, expect, it, onTestFinished } from 'vitest'
@@ -24,21 +24,15 @@ async function copyOfSource() {
   return copy
 }
 
-const SOURCES = {
-  async 'a tarball'() {
-    const copy = await copyOfSource()
-    symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'))
-    return join(copy, (await inFolder(copy)('npm', 'pack', '--silent')).split('\n').at(-1))
-  },
-  async 'a git URL'() {
-    const copy = await copyOfSource()
-    const git = (...args: string[]) =>
-      inFolder(copy)('git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args)
-    await git('init')
-    await git('add', '.')
-    await git('commit', '--message', 'Copy')
-    return `git+file://${copy}`
-  },
+/** npm builds and packs a git dependency as `npm pack` does, so this stands for a tarball too. */
+async function gitUrl() {
+  const copy = await copyOfSource()
+  const git = (...args: string[]) =>
+    inFolder(copy)('git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args)
+  await git('init')
+  await git('add', '.')
+  await git('commit', '--message', 'Copy')
+  return `git+file://${copy}`
 }
 
 const APP = `
@@ -53,31 +47,27 @@ console.log(typeof gateway)
 
 // It downloads every dependency, so only CI runs it.
 describe.runIf(process.env.CI)('the package, installed into an empty folder (CI only)', () => {
-  it.each(Object.keys(SOURCES))(
-    'from %s, serves, and its plugin imports with types',
-    { timeout: 400_000 },
-    async (source) => {
-      const cwd = scratchFolder()
-      const exec = inFolder(cwd)
-      writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }')
-      await exec('npm', 'install', '--no-audit', '--no-fund', '--prefer-offline', await SOURCES[source]())
+  it('from a git URL, serves, and its plugin imports with types', { timeout: 400_000 }, async () => {
+    const cwd = scratchFolder()
+    const exec = inFolder(cwd)
+    writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }')
+    await exec('npm', 'install', '--no-audit', '--no-fund', '--prefer-offline', await gitUrl())
 
-      writeFileSync(join(cwd, 'app.ts'), APP)
-      await exec(join(ROOT, 'node_modules/.bin/tsc'), '--strict', '--module', 'nodenext', '--types', 'node', 'app.ts')
-      expect(await exec('node', 'app.js')).toBe('function')
+    writeFileSync(join(cwd, 'app.ts'), APP)
+    await exec(join(ROOT, 'node_modules/.bin/tsc'), '--strict', '--module', 'nodenext', '--types', 'node', 'app.ts')
+    expect(await exec('node', 'app.js')).toBe('function')
 
-      const system = await startSystem()
-      onTestFinished(system.close)
-      const serve = await startServe({
-        legacy: system.url,
-        candidate: system.url,
-        cwd,
-        data: join(cwd, 'data'),
-        program: [join(cwd, 'node_modules/.bin/understudy')],
-      })
-      await fetch(`${serve.proxy}/hello`)
-      expect(await serve.api.settled('GET /hello', 1)).toEqual({ match: 1 })
-      expect(await serve.stop()).toBe(0)
-    },
-  )
+    const system = await startSystem()
+    onTestFinished(system.close)
+    const serve = await startServe({
+      legacy: system.url,
+      candidate: system.url,
+      cwd,
+      data: join(cwd, 'data'),
+      program: [join(cwd, 'node_modules/.bin/understudy')],
+    })
+    await fetch(`${serve.proxy}/hello`)
+    expect(await serve.api.settled('GET /hello', 1)).toEqual({ match: 1 })
+    expect(await serve.stop()).toBe(0)
+  })
 })

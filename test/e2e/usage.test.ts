@@ -19,7 +19,7 @@ describe('bad usage exits with 2, one message, and nothing written', () => {
     [
       [...serve, '--config', writeConfig({ apis: [{ name: 'GET /a', ratio: -1 }] })],
       {},
-      ':5: apis[0].ratio must be at least 0',
+      ':5: apis[0].ratio must be a share from 0 to 1',
     ],
     [serve, { UNDERSTUDY_SECRET: 'short' }, 'UNDERSTUDY_SECRET must be set to at least 16 characters'],
     [admin, { UNDERSTUDY_ADMIN_TOKEN: undefined }, 'UNDERSTUDY_ADMIN_TOKEN must be set'],

@@ -109,9 +109,11 @@ describeWith(['postgres'], 'serve with a shared database', () => {
 
   it('sends legacy a write whose client left during the rehearsal', async () => {
     await serve.api.declare({ name: 'POST /left', mode: 'write' })
-    const body = JSON.stringify({ legacy: placeOrder(13), candidate: { sql: placeOrder(13), waitMs: 200 } })
+    const body = JSON.stringify({ legacy: placeOrder(13), candidate: { sql: placeOrder(13), waitMs: 1500 } })
     const socket = connect(Number(new URL(serve.proxy).port), '127.0.0.1').on('error', () => {})
-    socket.end(`POST /left HTTP/1.1\r\nHost: a\r\nContent-Length: ${body.length}\r\n\r\n${body}`)
+    socket.write(`POST /left HTTP/1.1\r\nHost: a\r\nContent-Length: ${body.length}\r\n\r\n${body}`)
+    // A client that only closes its own side is still answered.
+    setTimeout(() => socket.resetAndDestroy(), 500)
     expect(await serve.api.settled('POST /left', 1)).toEqual({ skipped: 1, aborted: 1 })
     await expect.poll(() => ledger.count('orders where fee = 13')).toBe(1)
   })

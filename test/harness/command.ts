@@ -32,7 +32,10 @@ export interface RunOptions {
   program?: string[]
 }
 
-export function launch(args: string[], { env, cwd, program = [process.execPath, MAIN] }: RunOptions = {}) {
+/** A test's embedded store is too short-lived to repay the optimising of all but its hottest code. */
+const UNDERSTUDY = [process.execPath, ...(process.env.VITEST ? ['--wasm-tiering-budget=200000000'] : []), MAIN]
+
+export function launch(args: string[], { env, cwd, program = UNDERSTUDY }: RunOptions = {}) {
   const child = spawn(program[0] as string, [...program.slice(1), ...args], {
     cwd,
     env: { ...process.env, UNDERSTUDY_SECRET: SECRET, UNDERSTUDY_ADMIN_TOKEN: TOKEN, ...env },

@@ -6,7 +6,7 @@ import { startPostgres, UNPRIVILEGED } from './postgres.js'
 
 /** A server with a certificate for 127.0.0.1, and the paths of that and its key. `rules` are lines of pg_hba.conf. */
 export async function startPostgresWithTls(rules: string) {
-  const tls = selfSignedCertificate()
+  const tls = selfSignedCertificate('IP:127.0.0.1')
   const folder = scratchFolder()
   chmodSync(folder, 0o755)
   const [cert, key, hba] = ['cert.pem', 'key.pem', 'hba.conf'].map((name) => join(folder, name))

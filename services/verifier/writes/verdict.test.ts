@@ -16,7 +16,7 @@ function verdictsGiven({ writes, prediction, beforeImagesDiffer = false, ...more
   }
   return ['match', 'waived', 'mismatch'].map((judged) => {
     const { verdict, reason } = writeVerdict(
-      { verdict: judged, waivers: more.waivers, write: { beforeImagesDiffer } },
+      { verdict: judged, differences: [], waivers: more.waivers, write: { beforeImagesDiffer } },
       facts,
       200,
     )
