@@ -1,4 +1,4 @@
-import { wordSet } from './words.js'
+import { wordSet } from '../runtime/word-set.js'
 
 // Names that are also ordinary words, places or abbreviations are left out: Mark, Grace, Victoria, Park, Ben.
 

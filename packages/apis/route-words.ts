@@ -1,4 +1,4 @@
-import { wordSet } from './words.js'
+import { wordSet } from '../runtime/word-set.js'
 
 /** Verbs that start the name of a route: `reset-mfa`, `getByEmail`. */
 export const ACTIONS = wordSet(`

@@ -11,11 +11,6 @@ export function wordsOf(name: string): readonly string[] {
   return known.memo(name)
 }
 
-/** The words of a list that is written with spaces or line breaks between them. */
-export function wordSet(list: string): Set<string> {
-  return new Set(list.trim().split(/\s+/))
-}
-
 /** Whether `words` has a word, or the singular of which it is the plural. */
 export function isAmong(words: Set<string>, word: string): boolean {
   if (words.has(word)) return true

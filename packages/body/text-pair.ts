@@ -51,18 +51,32 @@ export class TextPair {
     return this.at === this.ours.length && this.theirAt === this.theirs.length
   }
 
-  /** Compares ever longer slices, and then halves the one that differs. V8 compares two slices as memory. */
+  /** V8 compares two slices as memory. */
   private nextDifference(): number {
     const { ours, theirs, shift } = this
     const end = Math.min(ours.length, theirs.length - shift)
-    let from = this.at
-    let isBracketed = false
-    for (let step = FEW; step >= FEW && from < end; step = isBracketed ? step >> 1 : step * 8) {
-      const to = Math.min(from + step, end)
-      if (ours.slice(from, to) === theirs.slice(from + shift, to + shift)) from = to
-      else isBracketed = true
-    }
+    let from = nearDifference(this.at, end, FEW, (a, b) => ours.slice(a, b) === theirs.slice(a + shift, b + shift))
     while (from < end && ours.charCodeAt(from) === theirs.charCodeAt(from + shift)) from++
     return from
   }
+}
+
+/**
+ * A position up to which two sides are equal, about `few` before they differ or end. It compares ever longer stretches,
+ * and then halves the one that differs.
+ */
+export function nearDifference(
+  start: number,
+  end: number,
+  few: number,
+  areEqual: (from: number, to: number) => boolean,
+): number {
+  let from = start
+  let isBracketed = false
+  for (let step = few; step >= few && from < end; step = isBracketed ? step >> 1 : step * 8) {
+    const to = Math.min(from + step, end)
+    if (areEqual(from, to)) from = to
+    else isBracketed = true
+  }
+  return from
 }

@@ -4,7 +4,7 @@ import { connect, isIP, isIPv4, type Socket } from 'node:net'
 import { networkInterfaces } from 'node:os'
 import { connect as connectTls } from 'node:tls'
 import { LRUCache } from 'lru-cache'
-import type { Origin } from '../model/traffic/origin.js'
+import { bareHost, type Origin } from '../model/traffic/origin.js'
 import { borrowBuffer } from '../runtime/buffer-pool.js'
 
 const CONNECT_MS = 10_000
@@ -35,7 +35,7 @@ type Client = Partial<Pick<Socket, 'remoteAddress' | 'localAddress' | 'remotePor
 export type Dial = (client: Client, received?: (chunk: Buffer) => void) => Promise<Dialled>
 
 export function dialler(system: Origin, { proxyProtocol, loopbackSource }: DialOptions): Dial {
-  const hostname = system.hostname.replace(/[[\]]/g, '')
+  const hostname = bareHost(system.hostname)
   const isTls = system.origin.startsWith('https:')
   const port = proxyProtocol ?? Number(system.port || (isTls ? 443 : 80))
   const addresses = new LRUCache<string, string[]>({

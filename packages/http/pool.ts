@@ -1,6 +1,6 @@
 import { isIP, type Socket } from 'node:net'
 import { buildConnector, type Dispatcher, Pool } from 'undici'
-import type { Origin } from '../model/traffic/origin.js'
+import { bareHost, type Origin } from '../model/traffic/origin.js'
 import { dropInterimAnswers } from './interim.js'
 import { MAX_HEADER_BYTES } from './message.js'
 
@@ -35,7 +35,7 @@ export function connectionsTo(system: Origin, single?: SingleConnection, dial?: 
         )
     : buildConnector({})
   // Left alone, undici takes the TLS name from `Host`, which is the client's to choose.
-  const servername = isIP(system.hostname.replace(/[[\]]/g, '')) ? undefined : system.hostname
+  const servername = isIP(bareHost(system.hostname)) ? undefined : system.hostname
   const pool = new Pool(system.origin, {
     headersTimeout: 0,
     bodyTimeout: 0,

@@ -1,4 +1,5 @@
-import { wordSet, wordsOf } from '../apis/words.js'
+import { wordsOf } from '../apis/words.js'
+import { wordSet } from '../runtime/word-set.js'
 
 // Brings the many spellings of a field's name to one: `USRPWDENC` and `user_password_encrypted` give the same terms.
 

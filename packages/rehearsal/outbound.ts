@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { buffer } from 'node:stream/consumers'
+import { bareHost } from '../model/traffic/origin.js'
 import type { OutboundCall } from '../model/writes/prediction.js'
 
 const MAX_CALLS = 100
@@ -70,7 +71,7 @@ export function outboundRecorder({ allow = [], answers = {} }: OutboundOptions):
 }
 
 function matches(pattern: string, { host, port }: Destination): boolean {
-  const bare = (text: string): string => text.toLowerCase().replace(/[[\]]/g, '')
+  const bare = (text: string): string => bareHost(text.toLowerCase())
   const wanted = bare(pattern)
   return [bare(host), bare(`${host}:${port}`)].some((name) =>
     wanted.startsWith('*.') ? name.endsWith(wanted.slice(1)) : name === wanted,

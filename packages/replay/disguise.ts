@@ -8,6 +8,7 @@ import {
 import { type Parameters, type Readings, readingsOf } from '../apis/operations/readings.js'
 import type { RequestHead } from '../apis/router.js'
 import { isSafeMethod, pathSegments } from '../model/settings/api-name.js'
+import { queryOf } from '../model/traffic/origin.js'
 import { unlessThrown } from '../runtime/unless-thrown.js'
 
 /** CGI and its heirs take `_` in a header's name for `-`. */
@@ -34,7 +35,7 @@ export function mayBeDisguisedWrite(request: RequestHead, persistedQueries = NON
     if (OVERRIDE_HEADER.test(headers[i] as string) && overrides(method, headers[i + 1])) return true
   }
   if (!isSafeMethod(method) && LEAVES_ITS_TEMPLATE.test(url)) return true
-  const query = url.includes('?') ? url.slice(url.indexOf('?') + 1) : ''
+  const query = queryOf(url)
   if (isSafeMethod(method) && !query && !request.body?.length) return false
 
   const segments = pathSegments(url)

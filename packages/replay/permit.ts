@@ -7,7 +7,7 @@ import { actionAmong, actionInQuery } from '../model/settings/actions.js'
 import { parseApiName } from '../model/settings/api-name.js'
 import type { CandidateSettings } from '../model/settings/settings.js'
 import type { CapturedRequest } from '../model/traffic/exchange.js'
-import type { Origin } from '../model/traffic/origin.js'
+import { type Origin, queryOf } from '../model/traffic/origin.js'
 import type { SkipReason } from '../model/verdicts/verdict.js'
 import type { Keys } from '../secret/keys.js'
 import { REPLAY_HEADER, replayMarker } from '../secret/replay-mark.js'
@@ -55,7 +55,7 @@ function hidesAction({ name, isDeclaredRead }: Api, { url }: RequestHead): boole
   if (isDeclaredRead) return false
   const { segments: own, label } = parseApiName(name)
   if (actionAmong(resolvedSegments(url).map((segment) => (own.includes(segment) ? '' : segment)))) return true
-  return label === undefined && url.includes('?') && actionInQuery(url.slice(url.indexOf('?') + 1)) !== undefined
+  return label === undefined && actionInQuery(queryOf(url)) !== undefined
 }
 
 /** Gives the only function that makes replays. It refuses a request, or gives it addressed and with the replay mark. */

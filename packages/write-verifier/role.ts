@@ -11,10 +11,9 @@ export function currentRole(): Role {
   return role
 }
 
-/** Gives false if the process rehearses. */
-export function startServing(): boolean {
+/** It has no effect on a process that rehearses. */
+export function startServing(): void {
   if (role === 'undecided') role = 'serving'
-  return role === 'serving'
 }
 
 /** From now on all code is restricted. What belongs to no request or rehearsal runs in `scope`. */

@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream'
 import { proxyControl } from '../../packages/gateway/writes/proxy-control.js'
 import { type Address, listen } from '../../packages/http/listen.js'
 import { connectionsTo } from '../../packages/http/pool.js'
-import { type Origin, parseOrigin } from '../../packages/model/traffic/origin.js'
+import { bareHost, type Origin, parseOrigin } from '../../packages/model/traffic/origin.js'
 import { DEFAULT_PROXY_PORT } from '../../packages/rehearsal/protocol/proxy-command.js'
 import type { Log } from '../../packages/runtime/log.js'
 import { UsageError } from '../../packages/runtime/usage-error.js'
@@ -58,7 +58,7 @@ export async function isolate(options: IsolateOptions): Promise<Isolation> {
       return
     }
     const { hostname, port } = proxy.origin
-    const outside = connect({ host: hostname.replace(/[[\]]/g, ''), port: Number(port || 80), noDelay: true })
+    const outside = connect({ host: bareHost(hostname), port: Number(port || 80), noDelay: true })
     pipeline(inside.setNoDelay(), outside, inside, () => outside.destroy())
   }
 

@@ -1,4 +1,5 @@
 import type { CapturedRequest } from '../../model/traffic/exchange.js'
+import { queryOf } from '../../model/traffic/origin.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
 import { graphqlOperation } from './graphql.js'
 import { jsonRpcOperation } from './json-rpc.js'
@@ -12,7 +13,7 @@ const MAX_BODY_BYTES = 256 * 1024
 /** The GraphQL, JSON-RPC or SOAP operation that a request asks for, if it is sent to such an endpoint. */
 export function operationOf(request: Omit<CapturedRequest, 'body'> & { body?: Buffer }): Operation | undefined {
   const { method, url, headers } = request
-  const query = url.includes('?') ? url.slice(url.indexOf('?') + 1) : ''
+  const query = queryOf(url)
   const body = method === 'POST' ? request.body : undefined
   const soap = body && soapOperation(headers, body)
   if (soap || (body?.length ?? 0) > MAX_BODY_BYTES) return soap

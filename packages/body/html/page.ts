@@ -1,4 +1,5 @@
 import type { DefaultTreeAdapterTypes as Dom } from 'parse5'
+import { wordSet } from '../../runtime/word-set.js'
 import { checkDepth, FULL_LIMITS, type Limits } from '../limits.js'
 import { unindented } from './code.js'
 import { parseHtml } from './parse.js'
@@ -26,20 +27,20 @@ export const COMMENT = '#comment'
 /** The `html` element holds the document type as an attribute. The parser gives no other one in capitals. */
 const DOCTYPE = 'DOCTYPE'
 
-const setOf = (names: string): Set<string> => new Set(names.split(/\s+/))
 /** Space beside these is not shown (HTML Standard, "Rendering"). */
 const BLOCKS =
-  setOf(`address article aside blockquote body br caption center col colgroup dd details dialog dir div dl dt
+  wordSet(`address article aside blockquote body br caption center col colgroup dd details dialog dir div dl dt
   fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head header hgroup hr html legend li listing main
   menu nav ol optgroup option p plaintext pre search section summary table tbody td tfoot th thead tr ul xmp`)
 /** These stand in a line as a word does, and space at their inner edges is not shown. */
-const BOXES = setOf('audio button canvas iframe marquee math meter object progress select svg textarea video')
+const BOXES = wordSet('audio button canvas iframe marquee math meter object progress select svg textarea video')
 /** These take no room, so a space before one is the same as a space after it. */
-const UNSEEN = setOf(`area base datalist link meta param script source style template title track ${COMMENT}`)
-const PREFORMATTED = setOf('pre textarea listing plaintext xmp script style')
+const UNSEEN = wordSet(`area base datalist link meta param script source style template title track ${COMMENT}`)
+const PREFORMATTED = wordSet('pre textarea listing plaintext xmp script style')
 const KEEPS_SPACE = /white-space(?:-collapse)?\s*:\s*(?:pre|break-spaces)/i
-const IN_SVG_TEXT = setOf('tspan textPath a')
-const BOOLEANS = setOf(`allowfullscreen async autofocus autoplay checked controls default defer disabled formnovalidate
+const IN_SVG_TEXT = wordSet('tspan textPath a')
+const BOOLEANS =
+  wordSet(`allowfullscreen async autofocus autoplay checked controls default defer disabled formnovalidate
   hidden inert ismap itemscope loop multiple muted nomodule noshade novalidate nowrap open playsinline readonly required
   reversed selected`)
 const SPACES = /[ \t\n\r\f]+/g

@@ -1,4 +1,5 @@
 import { decodeHTMLAttribute } from 'entities/decode'
+import { nearDifference } from '../../body/text-pair.js'
 
 // Two pages that differ only in tokens need no parser. This scanner follows the tokenizer of the HTML Standard (§13.2.5)
 // as far as the last difference, to be sure that each one is in a start tag. It gives up at all that is unusual.
@@ -104,13 +105,7 @@ function matchAt(pattern: RegExp, bytes: Buffer, from: number, end: number): Reg
 /** Gives the position in `ours` at which it stops being equal to `theirs`, which is `shift` bytes further on. */
 function nextDifference(ours: Buffer, theirs: Buffer, start: number, shift: number): number {
   const end = Math.min(ours.length, theirs.length - shift)
-  let from = start
-  let isBracketed = false
-  for (let step = FEW; step >= FEW && from < end; step = isBracketed ? step >> 1 : step * 8) {
-    const to = Math.min(from + step, end)
-    if (ours.compare(theirs, from + shift, to + shift, from, to) === 0) from = to
-    else isBracketed = true
-  }
+  let from = nearDifference(start, end, FEW, (a, b) => ours.compare(theirs, a + shift, b + shift, a, b) === 0)
   while (from < end && ours[from] === theirs[from + shift]) from++
   return from
 }

@@ -1,22 +1,22 @@
+import { wordSet } from '../../runtime/word-set.js'
+
 // Old systems often change data on a GET. The words of the path are the only sign of that before the first replay.
 
-const setOf = (words: string): Set<string> => new Set(words.trim().split(/\s+/))
-
 /** Verbs that name a change wherever they stand in a path. */
-const VERBS = setOf(`
+const VERBS = wordSet(`
   accept acknowledge activate add approve assign cancel clear confirm create deactivate decline delete destroy disable
   disconnect dismiss enable enroll execute expire flush generate impersonate increment insert invalidate kill logoff
   logout publish purge reactivate rebuild recalculate redeem regenerate reindex reject remove rename renew resend reset
   restart restore revoke rotate save send shutdown signoff signout submit subscribe suspend terminate toggle truncate
   unblock unfollow unlike unlink unlock unpublish unsubscribe update upvote downvote verify withdraw`)
 /** Verbs that are nouns too. `/transfer/7` and `/archive` name things, but `/posts/7/archive` is an action. */
-const ALSO_NOUNS = setOf(`
+const ALSO_NOUNS = wordSet(`
   archive ban block capture charge claim close complete deposit follow join leave like lock merge move pause pay process
   refresh refund release resume retry run start stop sync transfer trigger void vote`)
 /** Verbs that name a change when a word follows: `mark-read`, `setLanguage`. */
-const WITH_OBJECT = setOf('mark set')
+const WITH_OBJECT = wordSet('mark set')
 /** Words that make a verb the subject of a read: `cancel-reasons`, `getLastUpdate`, `can-delete`. */
-const READS = setOf(`
+const READS = wordSet(`
   can count get has history is last latest list log logs ons options policy preview reason reasons rules status`)
 /** What follows a verb in one word: `sendcode`, `deleteuser`. */
 const RUN_TOGETHER = /^(.{3,}?)(?:account|all|cache|cart|code|e?mail|item|order|otp|password|session|sms|token|user)s?$/

@@ -1,20 +1,19 @@
 import type { Command, Redis } from 'ioredis'
 import type { Destination } from '../../rehearsal/outbound.js'
+import { wordSet } from '../../runtime/word-set.js'
 import { intercept, loadedModules } from '../intercept.js'
 import { currentRole, restriction } from '../role.js'
 import { blockUnlessAllowed, destinationIn, peerOf } from './destinations.js'
 
 /** Commands that change no data, including those with which a client sets up its connection. */
-const HARMLESS = new Set(
+const HARMLESS = wordSet(
   `auth hello select ping echo info time quit readonly asking multi exec discard watch unwatch
   subscribe unsubscribe psubscribe punsubscribe ssubscribe sunsubscribe
   get mget getrange getbit bitcount strlen exists type ttl pttl keys scan dbsize
   hget hmget hgetall hkeys hvals hlen hexists hstrlen hscan lrange lindex llen lpos
   smembers sismember smismember scard sinter sunion sdiff srandmember sscan
   zrange zrevrange zrangebyscore zrevrangebyscore zrangebylex zscore zmscore zrank zrevrank zcard zcount zscan
-  xrange xrevrange xread xlen geopos geodist geosearch eval_ro evalsha_ro fcall_ro json.get json.mget ft.search`.split(
-    /\s+/,
-  ),
+  xrange xrevrange xread xlen geopos geodist geosearch eval_ro evalsha_ro fcall_ro json.get json.mget ft.search`,
 )
 const HARMLESS_SUBCOMMAND =
   /^(client (id|info|setinfo|setname|getname|tracking|caching|maint_notifications)|cluster (info|slots|shards|nodes))$/

@@ -4,7 +4,7 @@ import { buildConnector } from 'undici'
 import { mayBeOneInstance } from '../../../packages/gateway/cutover/same-instance.js'
 import { proxyControl } from '../../../packages/gateway/writes/proxy-control.js'
 import { headerValue } from '../../../packages/model/traffic/headers.js'
-import type { Origin } from '../../../packages/model/traffic/origin.js'
+import { bareHost, type Origin } from '../../../packages/model/traffic/origin.js'
 import { ISOLATED_HEADER, ISOLATED_PATH } from '../../../packages/rehearsal/protocol/isolated.js'
 import { readRehearsalReply } from '../../../packages/rehearsal/protocol/reply.js'
 import { rehearsalRequest } from '../../../packages/rehearsal/protocol/request.js'
@@ -29,7 +29,7 @@ export function connectionCheck(name: string, flag: string, system: Origin, lega
     async run() {
       const { protocol } = new URL(system.origin)
       await new Promise((resolve, reject) => {
-        const address = { ...system, protocol, hostname: system.hostname.replace(/[[\]]/g, '') }
+        const address = { ...system, protocol, hostname: bareHost(system.hostname) }
         buildConnector({})(address, (error, socket) => (error ? reject(error) : resolve(socket.destroy())))
       })
       return [

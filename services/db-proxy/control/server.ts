@@ -7,6 +7,7 @@ import { type SecureContext, TLSSocket } from 'node:tls'
 import { peek } from '../../../packages/database/postgres/reader.js'
 import { endToEnd } from '../../../packages/http/message.js'
 import { withoutHeaders } from '../../../packages/model/traffic/headers.js'
+import { bareHost } from '../../../packages/model/traffic/origin.js'
 import {
   destinationOf,
   type OutboundOptions,
@@ -100,7 +101,7 @@ export function createHttpServer({ control, outbound, tls }: HttpServerOptions):
     socket.unshift(head)
     if (calls.allows({ host, port })) {
       calls.record({ method: 'CONNECT', url: target.origin, outcome: 'allowed' })
-      const upstream = connect(Number(port), host.replace(/[[\]]/g, ''), () => {
+      const upstream = connect(Number(port), bareHost(host), () => {
         socket.write(ESTABLISHED)
         pipeline(socket, upstream, socket, ignore)
       }).on('error', () => socket.destroy())
