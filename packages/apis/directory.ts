@@ -3,7 +3,7 @@ import { persistedIdIn } from '../model/settings/operation-label.js'
 import type { ApiSettings, GlobalSettings } from '../model/settings/settings.js'
 import { type ListedApi, modeOf, operationLabelOf, type Snapshot, settingsOf } from '../model/settings/snapshot.js'
 import { windowTest } from '../model/settings/window.js'
-import type { Observation } from '../model/traffic/exchange.js'
+import type { ChunkedObservation } from '../model/traffic/exchange.js'
 import type { RefusalCounts } from '../model/traffic/refusals.js'
 import { rateLimiter } from '../runtime/rate.js'
 import { createDiscovery, type Discovery, SLUG_PARAMETER } from './discovery.js'
@@ -51,7 +51,7 @@ export interface Directory {
   /** Whether a request that counts under `api` may, on some server, reach a route that is off. */
   mayReachOffRoute(api: Api, request: RequestHead): boolean
   /** The API of a request that legacy has answered. The whole `answer` can show that a route serves GraphQL. */
-  settle(request: RequestHead, status: number, route?: string, answer?: Observation): Api
+  settle(request: RequestHead, status: number, route?: string, answer?: ChunkedObservation): Api
 }
 
 /** Indexes the APIs of a snapshot. The APIs that `previous` has discovered are carried over. */
@@ -105,7 +105,7 @@ export function createDirectory(snapshot: Snapshot, previous?: Directory): Direc
     request: RequestHead,
     template: string | undefined,
     status?: number,
-    answer?: Observation,
+    answer?: ChunkedObservation,
   ): Api | undefined {
     const segments = pathSegments(request.url)
     const declared = route(request, segments)

@@ -57,7 +57,7 @@ export class Capture implements TapListener {
   captured(body: Buffer, response: ChunkedObservation, latencyMs: number): void {
     const { context, directory, head, rehearsal } = this
     const request = { method: head.method, url: head.url, headers: head.headers, body }
-    const api = this.api ?? directory.settle(request, response.status, this.call.route, joined(response))
+    const api = this.api ?? directory.settle(request, response.status, this.call.route, response)
     if (!this.api) context.legacy.note(api, response.status, () => response.headers)
     if (!this.api && !admit(context, directory, api, request)) return
     const exchange = { at: Date.now(), latencyMs, request, response }
@@ -69,7 +69,7 @@ export class Capture implements TapListener {
   private settle(api: Api, exchange: Exchange<ChunkedObservation>, rehearsal: PendingWrite): void {
     const { context } = this
     // The application may reuse its buffer during the settle time.
-    exchange.response.body = joined(exchange.response).body
+    exchange.response.body = Buffer.concat([exchange.response.body].flat())
     const settling = rehearsal.close().then((completed) => {
       context.outbox.add(api.name, { ...exchange, rehearsal: writeRehearsalReport(completed) })
       context.settling.delete(settling)
@@ -119,9 +119,4 @@ export class Capture implements TapListener {
     this.counted = true
     this.tap.finish('aborted')
   }
-}
-
-/** The body is a copy. */
-function joined({ status, headers, body }: ChunkedObservation): Observation {
-  return { status, headers, body: Buffer.concat([body].flat()) }
 }

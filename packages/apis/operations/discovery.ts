@@ -2,8 +2,9 @@ import { contentOf } from '../../body/content.js'
 import { parseJson } from '../../body/formats/json.js'
 import { FULL_LIMITS } from '../../body/limits.js'
 import { fieldOf, isFields } from '../../body/value.js'
+import { joinChunks } from '../../http/message.js'
 import { isQueryLabel, OTHER_QUERIES } from '../../model/settings/operation-label.js'
-import type { Observation } from '../../model/traffic/exchange.js'
+import type { ChunkedObservation } from '../../model/traffic/exchange.js'
 import { headerValue } from '../../model/traffic/headers.js'
 import { entryOf } from '../../runtime/maps.js'
 import { unlessThrown } from '../../runtime/unless-thrown.js'
@@ -32,7 +33,7 @@ export interface OperationDiscovery {
    */
   known(route: string, request: RequestHead): string | undefined
   /** The same once legacy has answered. It discovers the operation, unless legacy rejected it or a limit is reached. */
-  discover(route: string, request: RequestHead, status: number, answer?: Observation): string
+  discover(route: string, request: RequestHead, status: number, answer?: ChunkedObservation): string
 }
 
 /** Splits a route such as `POST /graphql` into an API for each operation. */
@@ -89,8 +90,10 @@ function isWorthReading({ bodiesToTry }: Endpoint, { headers }: RequestHead): bo
 }
 
 /** Whether legacy ran a document. A route that only stores it, such as `POST /saved-queries`, must not become a read. */
-function answersFields(answer: Observation | undefined, fields: string[]): boolean {
-  const value = answer && unlessThrown(() => parseJson(contentOf(answer, ANSWER_LIMITS).text() ?? ''))
+function answersFields(answer: ChunkedObservation | undefined, fields: string[]): boolean {
+  if (!answer) return false
+  const whole = { headers: answer.headers, body: joinChunks([answer.body].flat()) }
+  const value = unlessThrown(() => parseJson(contentOf(whole, ANSWER_LIMITS).text() ?? ''))
   const data = fieldOf(Array.isArray(value) ? value[0] : value, 'data')
   return isFields(data) && Object.keys(data).sort().join() === [...new Set(fields)].sort().join()
 }
